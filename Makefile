@@ -1,0 +1,34 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+
+.PHONY: run test lint install browser
+
+run: install
+	$(BIN)/labeler up $(ARGS)
+
+test: lint browser
+	$(BIN)/pytest $(ARGS)
+
+# mypy and import-linter cannot follow the package-dir mapping of pyproject.toml, so they read a
+# copy that is laid out as the package installs.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint
+	cp -Rp labeler pyproject.toml build/lint/
+	cp -Rp backends migrations templates build/lint/labeler/
+	cd build/lint && ../../$(BIN)/mypy --cache-dir ../../.mypy_cache labeler
+	cd build/lint && ../../$(BIN)/lint-imports --no-cache --no-logo
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[studio,postgres,dev]'
+	touch $@
+
+# The browser tests take the system's Chromium, or else the one that Playwright downloads.
+browser: install
+	@command -v chromium >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -qy chromium fonts-noto-color-emoji; } \
+	|| $(BIN)/playwright install chromium

@@ -1,0 +1,20 @@
+"""Label aspect sentiment in posts with pictures, with Label Studio and GMP."""
+
+from typing import TYPE_CHECKING
+
+from labeler.errors import LabelerError
+from labeler.posts import Aspect, Post, Role, Sentiment
+
+if TYPE_CHECKING:
+    from labeler.project import Project
+
+__all__ = ["Aspect", "LabelerError", "Post", "Project", "Role", "Sentiment"]
+
+
+def __getattr__(name: str) -> object:
+    # On first use, so that `labeler --help` does not wait for SQLAlchemy.
+    if name == "Project":
+        from labeler.project import Project
+
+        return Project
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,66 @@
+"""The command line: thin commands over `labeler.Project`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labeler.cli import data, model, studio
+from labeler.cli.output import printable, start_notes
+from labeler.errors import LabelerError
+
+app = typer.Typer(
+    name="labeler",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("labeler"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    project: Annotated[
+        Path,
+        typer.Option(envvar="LABELER_PROJECT", metavar="DIR", help="The project's folder."),
+    ] = Path("labeler-project"),
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Label aspect sentiment in posts with pictures, in Label Studio, over GMP's suggestions."""
+    context.obj = project
+
+
+app.command()(studio.up)
+app.command()(data.init)
+app.command("import")(data.import_files)
+app.command()(studio.connect)
+app.command()(studio.serve)
+app.command()(studio.sync)
+app.command()(data.sample)
+app.command()(model.retrain)
+app.command()(model.predict)
+app.command()(model.evaluate)
+app.command()(data.status)
+app.add_typer(model.models, name="models")
+app.command()(data.export)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    start_notes()
+    try:
+        app(arguments, prog_name="labeler")
+    except (LabelerError, OSError) as error:
+        sys.exit(f"Error: {printable(str(error))}")

@@ -1,0 +1,231 @@
+"""Commands about posts and labels."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from labeler.cli.model import model_json
+from labeler.cli.options import AsJson, Captions, Images, Split, Unlabelled, open_project
+from labeler.cli.output import counted, note, print_json, print_table
+from labeler.errors import LabelerError
+
+if TYPE_CHECKING:
+    from labeler.loop.importing import ImportReport
+    from labeler.loop.sampling import FewShotSet
+    from labeler.loop.status import Status
+    from labeler.project import Project
+
+
+def init(
+    context: typer.Context,
+    task: Annotated[
+        Literal["jmasa"], typer.Option(help="jmasa: aspects and their sentiments.")
+    ] = "jmasa",
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="An SQLite or PostgreSQL URL.")
+    ] = None,
+) -> None:
+    """Create a project, to change its settings before anything else."""
+    project = open_project(context)
+    project.init(task=task, database=database)
+    print(f"Created a project. Its settings are in {project.folder / 'labeler.toml'}.")
+
+
+def import_files(
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(help="JSON Lines, CSV or Twitter JSON.")],
+    images: Images = None,
+    captions: Captions = None,
+    split: Split = None,
+    unlabelled: Unlabelled = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add posts, with their labels. Importing again adds nothing twice."""
+    report = open_project(context).import_files(
+        *files, images=images, captions=captions, split=split, unlabelled=unlabelled
+    )
+    if as_json:
+        print_json(report)
+    else:
+        print(import_summary(report))
+    note_import_gaps(report)
+
+
+def import_summary(report: "ImportReport") -> str:
+    summary = f"Added {counted(report.added, 'post')} and {counted(report.labels_added, 'label')}."
+    if report.already_there:
+        summary += f" Already there: {counted(report.already_there, 'post')}."
+    return summary
+
+
+def note_import_gaps(report: "ImportReport") -> None:
+    if report.missing_pictures:
+        note(
+            f"{counted(report.missing_pictures, 'picture')} missing, starting with "
+            f"{report.first_missing_picture}. The posts are kept. "
+            "To attach the pictures, import again with --images DIR."
+        )
+    if report.roles_kept:
+        note(
+            f"{counted(report.roles_kept, 'post')} had another role already, and kept it. "
+            "A role never changes."
+        )
+
+
+def export(
+    context: typer.Context,
+    format: Annotated[
+        Literal["jsonl", "csv", "twitter"] | None,
+        typer.Option(help="Default: csv for a .csv file, twitter for .json, otherwise jsonl."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Add the unlabelled posts.")] = False,
+    few_shot: Annotated[
+        Literal["train", "dev"] | None, typer.Option("--set", help="Only the few-shot set.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+    ] = None,
+) -> None:
+    """Write the labelled posts."""
+    written = open_project(context).export(
+        output or sys.stdout, format=format, unlabelled=everything, few_shot=few_shot
+    )
+    note(f"Exported {counted(written, 'post')}.")
+
+
+def sample(
+    context: typer.Context,
+    quota: Annotated[
+        str | None,
+        typer.Argument(
+            help="16, NEU=64,POS=32,NEG+NEU=8, twitter15 or twitter17. "
+            "Default: about 140 posts in the pool's proportions."
+        ),
+    ] = None,
+    per_combo: Annotated[
+        bool, typer.Option("--per-combo", help="Draw the few-shot set, and aim the queue at it.")
+    ] = False,
+    with_dev: Annotated[
+        bool, typer.Option("--with-dev", help="Draw the same quotas from the dev posts too.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same posts.")] = 0,
+    size: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="List the next N posts to label.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw a few-shot set, or list the next posts to label."""
+    if per_combo == (size is not None) or (not per_combo and (quota or with_dev)):
+        raise LabelerError("Give either --per-combo [QUOTA] [--with-dev], or --size N.")
+    project = open_project(context)
+    if size is not None:
+        _list_next(project, size, as_json)
+        return
+    few_shot = project.sample_per_combo(quota, seed=seed, with_dev=with_dev)
+    if as_json:
+        print_json(_set_json(few_shot, with_members=True))
+    else:
+        _print_set(few_shot)
+    for name, part in (("train", few_shot.train), ("dev", few_shot.dev)):
+        if part and part.short:
+            lacking = ", ".join(f"{count} {each}" for each, count in part.short.items())
+            note(f"The {name} set is short of {lacking}. New labels will top it up.")
+
+
+def _list_next(project: "Project", size: int, as_json: bool) -> None:
+    picks = project.next_posts(size)
+    pairs = list(zip(picks, project.posts(pick.post_id for pick in picks), strict=True))
+    if as_json:
+        print_json(
+            [
+                {
+                    "id": post.id,
+                    "text": post.text,
+                    "delta": x.delta,
+                    "blind": x.blind,
+                    "reason": x.reason,
+                }
+                for x, post in pairs
+            ]
+        )
+    elif pairs:
+        rows = (
+            (post.id, "-" if x.delta is None else f"{x.delta:.2f}", x.reason, post.text[:100])
+            for x, post in pairs
+        )
+        print_table(("Post", "δ", "Reason", "Text"), rows)
+    if len(picks) < size:
+        note(f"Left to label: {counted(len(picks), 'post')}.")
+
+
+def _set_json(few_shot: "FewShotSet", *, with_members: bool) -> dict[str, Any]:
+    result: dict[str, Any] = {"id": few_shot.id, "quotas": few_shot.quotas, "seed": few_shot.seed}
+    for name, part in (("train", few_shot.train), ("dev", few_shot.dev)):
+        result[name] = part and {"counts": part.counts, "short": part.short}
+        if part and with_members:
+            result[name]["posts"] = sorted(part.members)
+    return result
+
+
+def _print_set(few_shot: "FewShotSet") -> None:
+    parts = {"Train": few_shot.train} | ({"Dev": few_shot.dev} if few_shot.dev else {})
+    rows = [
+        (name, wanted, *(part.counts[name] for part in parts.values()))
+        for name, wanted in few_shot.quotas.items()
+    ]
+    total = ("All", sum(few_shot.quotas.values()), *(len(x.members) for x in parts.values()))
+    print_table(("Combination", "Quota", *parts), [*rows, total])
+
+
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show the labels, the quotas, the model and what is running."""
+    found = open_project(context).status()
+    if not as_json:
+        _print_status(found)
+        return
+    result = {name: getattr(found, name) for name in found.__slots__ if name != "running"}
+    result["model"] = found.model and model_json(found.model)
+    result["few_shot_set"] = found.few_shot_set and _set_json(
+        found.few_shot_set, with_members=False
+    )
+    idle: dict[str, Any] = dict.fromkeys(("studio_url", "project_url", "backend_url"))
+    idle["problems"] = []
+    print_json(result | (asdict(found.running) if found.running else idle))
+
+
+def _print_status(found: "Status") -> None:
+    def listed(counts: dict[str, int]) -> str:
+        return f" ({', '.join(f'{n:,} {name}' for name, n in counts.items())})" if counts else ""
+
+    lines = [
+        ("Posts", f"{found.posts:,}{listed(found.roles)}"),
+        ("Labelled", f"{found.labelled:,}{listed(found.combinations)}"),
+    ]
+    if found.unusable or found.flagged:
+        lines.append(
+            ("Set aside", f"{found.unusable} unusable, {found.flagged} with invalid spans")
+        )
+    if model := found.model:
+        scores = model.dev_scores
+        measured = (
+            f"F1 {scores.f1:.1f} on {counted(scores.posts, 'dev post')}"
+            if scores
+            else "unmeasured: too few dev posts were labelled"
+        )
+        lines.append(("Model", f"{model.name}, from {counted(model.labels, 'label')}, {measured}"))
+        lines.append(("Since then", f"{counted(found.new_labels, 'new train label')}"))
+        lines.append(("Unscored", counted(found.unscored or 0, "post")))
+    else:
+        lines.append(("Model", "none yet"))
+    if found.training:
+        lines.append(("Retrain", "running"))
+    if running := found.running:
+        lines += [("Label Studio", running.project_url), ("ML backend", running.backend_url)]
+        lines += [("Problem", problem) for problem in running.problems]
+    print_table(lines[0], lines[1:])
+    if found.few_shot_set:
+        print()
+        _print_set(found.few_shot_set)

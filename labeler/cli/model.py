@@ -1,0 +1,125 @@
+"""Commands about models."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from labeler.cli.options import AsJson, Captions, Images, open_project
+from labeler.cli.output import counted, note, print_json, print_table
+
+if TYPE_CHECKING:
+    from labeler.store.models import ModelRecord
+
+models = typer.Typer()
+
+
+def model_json(model: "ModelRecord") -> dict[str, Any]:
+    record = {"name": model.name} | asdict(model)
+    del record["last_revision_id"]
+    return record
+
+
+def retrain(
+    context: typer.Context,
+    all_labels: Annotated[
+        bool, typer.Option("--all", help="Train on every train label, not only the few-shot set.")
+    ] = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**32 - 1, help="Default: the setting training.seed.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train GMP. The new model serves if it is no worse on dev."""
+    report = open_project(context).retrain(all_labels=all_labels, seed=seed)
+    model = report.model
+    if as_json:
+        print_json(asdict(report) | {"model": model_json(model)})
+        return
+    print(f"Trained {model.name} on {counted(model.labels, 'label')} in {model.seconds:.0f} s.")
+    if report.left_out:
+        print(f"The few-shot set leaves out {counted(report.left_out, 'label')}; --all uses them.")
+    if scores := model.dev_scores:
+        rival = report.rival_scores
+        versus = f", against {rival.f1:.1f} for {report.rival}" if rival else ""
+        print(f"F1 is {scores.f1:.1f} on {counted(scores.posts, 'dev post')}{versus}.")
+    else:
+        print("It is unmeasured: too few dev posts are labelled.")
+    if model.active:
+        print("It now serves.")
+    else:
+        print(f"{report.rival} keeps serving. `labeler models use {model.version}` overrules that.")
+
+
+def predict(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="Any file that `import` reads.")],
+    images: Images = None,
+    captions: Captions = None,
+) -> None:
+    """Print predictions for a file as JSON Lines, without importing it."""
+    from labeler.formats import jsonl, records
+
+    pairs = open_project(context).predict(file, images=images, captions=captions)
+    jsonl.write_records((records.prediction_record(*pair) for pair in pairs), sys.stdout)
+
+
+def evaluate(
+    context: typer.Context,
+    file: Annotated[
+        Path | None, typer.Argument(help="A labelled file. Default: the project's dev posts.")
+    ] = None,
+    images: Images = None,
+    captions: Captions = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the active model by exact match."""
+    result = open_project(context).evaluate(file, images=images, captions=captions)
+    scores = result.scores
+    if as_json:
+        rest = {"unlabelled": result.unlabelled, "seen_in_training": result.seen_in_training}
+        print_json({"model": result.model} | asdict(scores) | rest)
+    else:
+        figures = (f"{x:.1f}" for x in (scores.precision, scores.recall, scores.f1, scores.span_f1))
+        header = ("Model", "Posts", "Precision", "Recall", "F1", "F1 of spans alone")
+        print_table(header, [(result.model, scores.posts, *figures)])
+    if result.unlabelled:
+        note(f"Left out {counted(result.unlabelled, 'post')} with no label.")
+    if result.seen_in_training:
+        note(f"The model was trained on {result.seen_in_training} of these, which flatters it.")
+
+
+@models.callback(invoke_without_command=True)
+def list_models(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the model versions."""
+    if context.invoked_subcommand:
+        return
+    records = open_project(context).models()
+    if as_json:
+        print_json([model_json(each) for each in records])
+    elif not records:
+        note("There are no models yet. `labeler retrain` makes one.")
+    else:
+        print_table(("Model", "Made (UTC)", "By", "Labels", "Dev F1", "State"), map(_row, records))
+
+
+def _row(model: "ModelRecord") -> tuple[object, ...]:
+    scores = model.dev_scores
+    return (
+        model.name,
+        f"{model.created_at:%Y-%m-%d %H:%M}",
+        "loop" if model.by_loop else "retrain",
+        model.labels,
+        f"{scores.f1:.1f} ({counted(scores.posts, 'post')})" if scores else "unmeasured",
+        "serving" if model.active else "" if model.has_weights else "weights removed",
+    )
+
+
+@models.command()
+def use(
+    context: typer.Context, version: Annotated[str, typer.Argument(help="Such as 3 or gmp-3.")]
+) -> None:
+    """Roll back or forward to a model version."""
+    print(f"{open_project(context).use_model(version)} now serves.")

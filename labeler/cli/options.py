@@ -1,0 +1,34 @@
+"""What several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labeler.cli.output import ProgressDisplay
+from labeler.posts import Role
+
+if TYPE_CHECKING:
+    from labeler.project import Project
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Images = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Folder of the pictures. Default: the file's own folder."),
+]
+Captions = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="JSON object of picture names and captions.")
+]
+Split = Annotated[
+    Role | None,
+    typer.Option(help="The new posts' role. Default: one in five is dev, the rest train."),
+]
+Unlabelled = Annotated[bool, typer.Option("--unlabelled", help="Leave out the files' labels.")]
+
+
+def open_project(context: typer.Context) -> "Project":
+    from labeler.project import Project
+
+    display = ProgressDisplay()
+    context.call_on_close(display.close)
+    return context.with_resource(Project(context.obj, progress=display))

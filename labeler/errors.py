@@ -1,0 +1,13 @@
+"""The exceptions meant for users."""
+
+
+class LabelerError(Exception):
+    """A problem that the user can fix. The message names the item, the problem and the remedy."""
+
+
+class StudioError(LabelerError):
+    """Label Studio could not be reached, or refused a call."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status

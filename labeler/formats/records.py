@@ -1,0 +1,158 @@
+"""The one shape of a post in a file. Every reader yields it, and every writer starts from it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, TextIO
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from labeler.posts import (
+    MAX_TEXT_LENGTH,
+    Aspect,
+    Post,
+    Role,
+    in_reading_order,
+    sentiment_named,
+    trimmed_aspect,
+)
+from labeler.predictions import Prediction
+
+Row = tuple[str, Any]
+"""A place in a file, such as "row 7", and what was read there."""
+
+
+class RowError(Exception):
+    """A problem at one place in a file. Its message lacks only the file's name."""
+
+
+@contextmanager
+def at_row(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise  # the whole file's problem
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"]))
+        raise RowError(f"{place}: {field}: {problem['msg']}. Correct it and try again.") from None
+    except json.JSONDecodeError as error:
+        raise RowError(f"{place}: {_json_problem(error)}. Correct it and try again.") from None
+    except (ValueError, RecursionError) as error:
+        raise RowError(f"{place}: {error}. Correct it and try again.") from None
+
+
+def read_json(file: TextIO) -> Any:
+    try:
+        return json.load(file)
+    except json.JSONDecodeError as error:
+        hint = " If it has a post per line, name it .jsonl." if error.msg == "Extra data" else ""
+        raise RowError(f"line {error.lineno}: {_json_problem(error)}.{hint}") from None
+    except RecursionError:
+        raise RowError("line 1: the JSON is nested too deeply to be posts.") from None
+
+
+def _json_problem(error: json.JSONDecodeError) -> str:
+    return f"not valid JSON ({error.msg}, column {error.colno})"
+
+
+def _stripped(value: Any) -> Any:
+    return value.strip() or None if isinstance(value, str) else value
+
+
+def _lower_case(value: Any) -> Any:
+    return _stripped(value.lower()) if isinstance(value, str) else value
+
+
+class _AspectRecord(BaseModel):
+    start: int
+    end: int
+    sentiment: str
+    text: str | None = None
+
+
+class _PostRecord(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    text: str = Field(max_length=MAX_TEXT_LENGTH)
+    id: Annotated[str | None, BeforeValidator(_stripped)] = Field(None, max_length=500)
+    image: Annotated[str | None, BeforeValidator(_stripped)] = Field(None, max_length=4000)
+    caption: Annotated[str | None, BeforeValidator(_stripped)] = Field(None, max_length=4000)
+    split: Annotated[Role | None, BeforeValidator(_lower_case)] = None
+    aspects: list[_AspectRecord] | None = None
+
+
+FIELDS = ("id", "text", "image", "caption", "split", "aspects")
+
+
+def parse_record(record: Any, *, with_labels: bool) -> tuple[Post, set[str]]:
+    """Return the post and the keys that went unused. Raises ValueError for a bad record."""
+    if not isinstance(record, dict):
+        raise ValueError('a post must be an object such as {"text": "Loved Paris"}')
+    values = {key.strip().lower(): value for key, value in record.items()}
+    if not with_labels:
+        values["aspects"] = None
+    elif "delta" in values:
+        raise ValueError("these are predictions, which are never labels: add --unlabelled")
+    elif isinstance(values.get("aspects"), str):
+        values["aspects"] = json.loads(values["aspects"].strip() or "null")
+    parsed = _PostRecord.model_validate(values)
+    if not parsed.text.strip():
+        raise ValueError("the text is empty")
+    if "\0" in parsed.text:
+        raise ValueError("the text holds a NUL character, so the file may not be UTF-8")
+    aspects = None
+    if parsed.aspects is not None:
+        aspects = in_reading_order(_aspect(parsed.text, each) for each in parsed.aspects)
+    post = Post(
+        id=parsed.id or "",
+        text=parsed.text,
+        image=parsed.image,
+        caption=parsed.caption,
+        role=parsed.split,
+        aspects=aspects,
+    )
+    return post, values.keys() - FIELDS
+
+
+def _aspect(text: str, record: _AspectRecord) -> Aspect:
+    sentiment = sentiment_named(record.sentiment)
+    if sentiment is None:
+        raise ValueError(f"the sentiment {record.sentiment!r} is not POS, NEU or NEG")
+    aspect = trimmed_aspect(text, record.start, record.end, sentiment)
+    found = text[aspect.start : aspect.end]
+    if record.text is not None and record.text.strip() != found:
+        raise ValueError(
+            f"the span {record.start}-{record.end} holds {found!r}, not {record.text!r} "
+            "(offsets count code points, and the end is exclusive)"
+        )
+    return aspect
+
+
+def post_record(post: Post) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": post.id, "text": post.text, "image": post.image}
+    if post.caption:
+        record["caption"] = post.caption
+    if post.role:
+        record["split"] = post.role
+    record["aspects"] = None
+    if post.aspects is not None:
+        record["aspects"] = [_aspect_record(post.text, aspect) for aspect in post.aspects]
+    return record
+
+
+def prediction_record(post: Post, prediction: Prediction) -> dict[str, Any]:
+    aspects = [
+        _aspect_record(post.text, aspect) | {"probabilities": dict(predicted.probabilities)}
+        for aspect, predicted in zip(prediction.likeliest, prediction.aspects, strict=True)
+    ]
+    return post_record(post) | {"aspects": aspects, "delta": prediction.delta}
+
+
+def _aspect_record(text: str, aspect: Aspect) -> dict[str, Any]:
+    return {
+        "start": aspect.start,
+        "end": aspect.end,
+        "text": text[aspect.start : aspect.end],
+        "sentiment": aspect.sentiment,
+    }

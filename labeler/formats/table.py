@@ -1,0 +1,71 @@
+"""CSV: one post per row, with its aspects as JSON in one cell."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TextIO
+
+from labeler.formats.records import FIELDS, Row, RowError, post_record
+from labeler.posts import MAX_TEXT_LENGTH, Post
+
+_SEPARATORS = ",;\t|"
+_LINES_TO_FIND_HEADER = 20
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. A cell that
+# already has apostrophes there gets one more, so that reading can always take exactly one off.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def read(file: TextIO) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), 100 * MAX_TEXT_LENGTH))
+    opening = list(islice(file, _LINES_TO_FIND_HEADER))
+    header_row, separator, names = _find_header(opening)
+    is_our_export = tuple(names) == FIELDS
+    rows = csv.reader(chain(opening[header_row:], file), delimiter=separator, strict=True)
+    number = header_row
+    try:
+        for number, cells in enumerate(rows, header_row + 1):
+            if any(map(str.strip, cells[len(names) :])):
+                raise RowError(
+                    f"row {number}: it has {len(cells)} cells, and the header has {len(names)}. "
+                    f'Put "quotes" around text that holds {separator!r}.'
+                )
+            if any(map(str.strip, cells)):
+                values = map(_unguarded, cells) if is_our_export else cells
+                yield f"row {number}", {k: v for k, v in zip(names, values, strict=False) if k}
+    except csv.Error as error:
+        raise RowError(f"row {number + 1}: {error}. Check its quotes.") from None
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first row with a `text` cell is the header, and shows the separator."""
+    for number, line in enumerate(lines, 1):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            names = [cell.strip().lower() for cell in cells]
+            if "text" in names:
+                if twice := [name for name in FIELDS if names.count(name) > 1]:
+                    raise RowError(f"row {number}: two columns are named {twice[0]}. Rename one.")
+                return number, separator, names
+    raise RowError("row 1: no column is named text. Give the posts' column that header.")
+
+
+def write(posts: Iterable[Post], file: TextIO) -> None:
+    # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
+    file.write("\ufeff")
+    writer = csv.DictWriter(file, FIELDS)
+    writer.writeheader()
+    for post in posts:
+        record = post_record(post)
+        if post.aspects is not None:
+            record["aspects"] = json.dumps(record["aspects"], ensure_ascii=False)
+        writer.writerow({name: _guarded(value or "") for name, value in record.items()})
+
+
+def _guarded(cell: str) -> str:
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -1,0 +1,121 @@
+"""The loop itself: pull labels, score, publish, retrain, and wait for a reason to go again."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+
+from labeler.errors import LabelerError
+from labeler.loop.connecting import look_up
+from labeler.loop.publishing import publish
+from labeler.loop.pulling import pull
+from labeler.loop.scoring import Scorer
+from labeler.loop.trainer import Trainer
+from labeler.loop.workspace import Workspace
+from labeler.progress import Progress, silent
+from labeler.studio.client import StudioClient
+
+logger = logging.getLogger(__name__)
+
+_POSTS_PER_TURN = 1024
+_FULL_PULL_SECONDS = 3600
+_REST_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class SyncReport:
+    revisions: int
+    """Annotations that were new, edited or deleted."""
+    published: int
+    """Posts in the new ranking, or 0 if the last one still holds."""
+
+
+def pull_everything(workspace: Workspace, client: StudioClient, progress: Progress) -> int:
+    with workspace.turn("sync"):
+        return pull(workspace, look_up(workspace, client), everything=True, progress=progress)
+
+
+def sync_once(
+    workspace: Workspace, client: StudioClient, scorer: Scorer, progress: Progress
+) -> SyncReport:
+    revisions = pull_everything(workspace, client, progress)
+    if model := scorer.active():
+        scorer.score_pool(model, progress=progress)
+    version = model.version if model else None
+    more, published = _pull_and_publish(workspace, client, version, True, progress)
+    return SyncReport(revisions + more, published)
+
+
+def _pull_and_publish(
+    workspace: Workspace,
+    client: StudioClient,
+    model_version: int | None,
+    settled: bool,
+    progress: Progress,
+) -> tuple[int, int]:
+    """In one turn of the lock, since publishing must know every task that Label Studio has."""
+    with workspace.turn("sync"):
+        remote = look_up(workspace, client)
+        revisions = pull(workspace, remote, everything=False)
+        published = publish(workspace, remote, model_version, settled=settled, progress=progress)
+    return revisions, published
+
+
+class Loop:
+    def __init__(self, workspace: Workspace, scorer: Scorer, progress: Progress = silent) -> None:
+        self._workspace = workspace
+        self._scorer = scorer
+        self._progress = progress
+        self._woken = threading.Event()
+        self._training_asked = threading.Event()
+        self._full_pull_at = 0.0
+        self._unscored = 0
+        self.trainer = Trainer(workspace)
+
+    def wake(self, train: bool = False) -> None:
+        """May be called from any thread."""
+        if train:
+            self._training_asked.set()
+        self._woken.set()
+
+    def turn(self, client: StudioClient) -> None:
+        """Do a bounded share of whatever the stored state calls for."""
+        workspace = self._workspace
+        self._woken.clear()
+        self._unscored = 0
+        # Noted before the pull, so that the retrain has every label made before the click.
+        if self._training_asked.is_set():
+            self._training_asked.clear()
+            self.trainer.requested = True
+
+        if time.monotonic() >= self._full_pull_at:
+            pull_everything(workspace, client, self._progress)
+            self._full_pull_at = time.monotonic() + _FULL_PULL_SECONDS
+
+        model = self._scorer.active()
+        failure = None
+        try:
+            if model is not None:
+                self._scorer.load(self._scorer.folder_of(model))  # ready for /predict in any case
+                self._unscored = self._scorer.score_pool(model, _POSTS_PER_TURN, self._progress)
+        except LabelerError as error:
+            failure = error  # a model that cannot run must not stop labels, nor its replacement
+        version = model.version if model else None
+        _, published = _pull_and_publish(workspace, client, version, not self._unscored, silent)
+        if published:
+            by = model.name if model else "chance, until there is a model"
+            logger.info("Published the next %d posts, ordered by %s.", published, by)
+        self.trainer.start_if_due()
+        if failure is not None:
+            raise failure
+
+    def wait(self, stop: threading.Event) -> None:
+        """Return when there may be work: a webhook came, a retrain ended, or it is time to look."""
+        if self._unscored:
+            self.trainer.collect()
+            return
+        deadline = time.monotonic() + self._workspace.settings.loop.poll_seconds
+        # Always rest a little, so that a burst of webhooks costs Label Studio one pull.
+        while not stop.wait(_REST_SECONDS):
+            if self.trainer.collect() or self._woken.is_set() or time.monotonic() >= deadline:
+                return

@@ -1,0 +1,178 @@
+"""Bringing Label Studio's tasks and annotations into the store.
+
+Webhooks get lost and do not cover every change, so this polling is the only way labels come in.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from labeler.loop.connecting import Remote
+from labeler.loop.workspace import Workspace
+from labeler.posts import Post, digest
+from labeler.progress import Progress, silent
+from labeler.store import labels, links, posts
+from labeler.store.database import chunks
+from labeler.store.labels import Revision, Status
+from labeler.store.links import KnownTask, Link
+from labeler.studio.layout import POST_ID_KEY, REASON_KEY, Layout
+from labeler.studio.payloads import Annotation, Task, annotated_aspects
+
+logger = logging.getLogger(__name__)
+
+# Label Studio stamps a change a moment before it commits it.
+_COMMIT_MARGIN = timedelta(seconds=5)
+_CHUNK_TASKS = 250
+_LONGEST_IMAGE_NAME = 4000
+
+
+def pull(
+    workspace: Workspace, remote: Remote, *, everything: bool, progress: Progress = silent
+) -> int:
+    """Read what changed, or every task. Return the number of new label revisions."""
+    client, link = remote.client, remote.link
+    until, totals = link.pulled_until, remote.project.totals
+    revisions = 0
+    # Deletions and bulk actions leave no time stamp, but they show in the totals. So does an
+    # annotator who submits while we read, hence a second short pass before a full one.
+    for attempt in range(3):
+        newest = client.last_change(link.project_id)
+        with workspace.database.read() as connection:
+            in_step = newest == until and totals == links.task_totals(connection, link)
+        if in_step and not everything:
+            break
+        since = None
+        if until is not None and not everything and attempt < 2:
+            since = datetime.fromisoformat(until) - _COMMIT_MARGIN
+        revisions += _read_tasks(workspace, remote, since, progress)
+        if newest is not None:
+            with workspace.database.write() as connection:
+                links.save_pulled_until(connection, link, newest)
+        if since is None:
+            break
+        until, totals = newest, client.project(link.project_id).totals
+    return revisions
+
+
+def _read_tasks(
+    workspace: Workspace, remote: Remote, since: datetime | None, progress: Progress
+) -> int:
+    revisions = 0
+    seen: set[int] = set()
+    for tasks in chunks(remote.client.tasks(remote.link.project_id, since), _CHUNK_TASKS):
+        with workspace.database.write() as connection:
+            revisions += record_tasks(connection, remote.link, remote.layout, tasks)
+        seen.update(task.id for task in tasks)
+        progress("Reading Label Studio", len(seen), None if since else remote.project.totals[0])
+    # A task deleted while we paged shifts the pages, and may hide another. Forgetting that one
+    # would import it twice, so tasks are forgotten only after a listing that adds up.
+    if since is None and len(seen) == remote.client.project(remote.link.project_id).totals[0]:
+        with workspace.database.write() as connection:
+            links.keep_only_tasks(connection, remote.link, seen)
+    return revisions
+
+
+def record_tasks(connection: Connection, link: Link, layout: Layout, tasks: Sequence[Task]) -> int:
+    """Store the tasks' posts, and a revision for each annotation that is new, edited or gone."""
+    before = links.tasks_by_id(connection, link, (task.id for task in tasks))
+    found = known_posts(connection, layout, tasks, before)
+    new = {
+        task.id: post
+        for task in tasks
+        if task.id not in found and (post := post_of_task(layout, task))
+    }
+    merged = posts.merge_posts(connection, list(new.values()))
+    found |= {task_id: stored for task_id, (stored, _) in zip(new, merged, strict=True)}
+
+    # By task, since one whose text was edited is another post now, and its older annotations
+    # belong to the first.
+    by_key = {f"{link.id}:{task.id}": task for task in tasks if task.id in found}
+    said: dict[str | None, dict[str, Revision]] = defaultdict(dict)
+    for revision in labels.revisions_of_tasks(connection, by_key):
+        said[revision.task][revision.source] = revision
+    revisions = [
+        revision
+        for key, task in by_key.items()
+        for revision in _changes(key, layout, task, found[task.id], said[key])
+    ]
+    labels.add_revisions(connection, revisions)
+    links.save_tasks(connection, link, (_known(task, found.get(task.id)) for task in tasks))
+    return len(revisions)
+
+
+def known_posts(
+    connection: Connection, layout: Layout, tasks: Sequence[Task], known: dict[int, KnownTask]
+) -> dict[int, Post]:
+    """The stored post of each task that names one, or was tied to one, and still has its text."""
+    named = {
+        task.id: (task.id in known and known[task.id].post_id) or str(task.data.get(POST_ID_KEY))
+        for task in tasks
+    }
+    stored = posts.posts_by_id(connection, set(named.values()))
+    return {
+        task.id: post
+        for task in tasks
+        if (post := stored.get(named[task.id])) and post.text == layout.text_of(task.data)
+    }
+
+
+def post_of_task(layout: Layout, task: Task) -> Post | None:
+    text, image = layout.text_of(task.data), layout.image_of(task.data)
+    if image and len(image) > _LONGEST_IMAGE_NAME:
+        image = f"inline-{digest(image)}"  # a data URI
+    return None if text is None else Post("", text, image)
+
+
+def _known(task: Task, post: Post | None) -> KnownTask:
+    skips = sum(annotation.was_cancelled for annotation in task.annotations)
+    reason = task.data.get(REASON_KEY)
+    return KnownTask(
+        task_id=task.id,
+        post_id=post.id if post else None,
+        reason=reason if isinstance(reason, str) else None,
+        annotations=len(task.annotations) - skips,
+        skips=skips,
+    )
+
+
+def _changes(
+    key: str, layout: Layout, task: Task, post: Post, said: dict[str, Revision]
+) -> Iterator[Revision]:
+    standing = {source: x for source, x in said.items() if x.status is not Status.WITHDRAWN}
+    for annotation in sorted(task.annotations, key=lambda each: (str(each.updated_at), each.id)):
+        if annotation.was_cancelled:
+            continue
+        revision = _revision(key, layout, task, post, annotation)
+        old = standing.pop(revision.source, None)
+        # A flagged annotation may have become readable, if its label has since been named.
+        is_freed = old and old.status is Status.FLAGGED and revision.status is not Status.FLAGGED
+        if old is None or old.submitted != revision.submitted or is_freed:
+            if revision.status is Status.FLAGGED:
+                logger.warning("Task %d has an annotation that is no valid label.", task.id)
+            yield revision
+    for source, gone in standing.items():
+        yield Revision(gone.post_id, source, Status.WITHDRAWN, task=key)
+
+
+def _revision(key: str, layout: Layout, task: Task, post: Post, annotation: Annotation) -> Revision:
+    flagged = Revision(
+        post_id=post.id,
+        source=f"studio:{key}:{annotation.id}",
+        task=key,
+        status=Status.FLAGGED,
+        annotator=annotation.annotator,
+        labelled_at=annotation.updated_at,
+        seconds_spent=annotation.lead_time,
+        submitted=annotation.result,
+        shown=task.shown_with(annotation),
+    )
+    try:
+        aspects = annotated_aspects(layout, post.text, annotation.result)
+    except ValueError:
+        return flagged
+    status = Status.UNUSABLE if aspects is None else Status.LABEL
+    return replace(flagged, status=status, aspects=aspects or ())

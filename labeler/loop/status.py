@@ -1,0 +1,80 @@
+"""Where a project stands."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection
+
+from labeler.loop.sampling import FewShotSet, current_set
+from labeler.loop.workspace import Workspace, replacing
+from labeler.posts import Role
+from labeler.store import labels, models, posts, predictions
+from labeler.store.models import ModelRecord
+
+
+@dataclass(frozen=True, slots=True)
+class RunState:
+    """What a running loop tells other processes."""
+
+    studio_url: str
+    project_url: str
+    backend_url: str
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    posts: int
+    roles: dict[str, int]
+    labelled: int
+    dev_labelled: int
+    combinations: dict[str, int]
+    unusable: int
+    flagged: int
+    few_shot_set: FewShotSet | None
+    model: ModelRecord | None
+    new_labels: int
+    """Train labels that came after the last retrain."""
+    unscored: int | None
+    training: bool
+    running: RunState | None
+
+
+def save_run_state(workspace: Workspace, state: RunState) -> None:
+    with replacing(workspace.run_file) as file:
+        json.dump(asdict(state), file)
+
+
+def read_status(workspace: Workspace) -> Status:
+    running = None
+    # The file outlives a loop that was killed, but the lock does not.
+    if workspace.is_locked("loop"):
+        with suppress(FileNotFoundError):
+            running = RunState(**json.loads(workspace.run_file.read_bytes()))
+    with workspace.database.read() as connection:
+        roles = posts.count_by_role(connection)
+        combinations = labels.count_by_combination(connection)
+        set_aside = labels.count_set_aside(connection)
+        model = models.active_model(connection)
+        return Status(
+            posts=sum(roles.values()),
+            roles=roles,
+            labelled=sum(combinations.values()),
+            dev_labelled=posts.count_labelled(connection, Role.DEV),
+            combinations=combinations,
+            unusable=set_aside.get(labels.Status.UNUSABLE, 0),
+            flagged=set_aside.get(labels.Status.FLAGGED, 0),
+            few_shot_set=current_set(connection),
+            model=model,
+            new_labels=labels_since_training(connection),
+            unscored=predictions.count_unscored(connection, model.version) if model else None,
+            training=workspace.is_locked("retrain"),
+            running=running,
+        )
+
+
+def labels_since_training(connection: Connection) -> int:
+    """Train labels that no model has been offered, whether or not that model came to serve."""
+    last_seen = max((each.last_revision_id for each in models.list_models(connection)), default=0)
+    return posts.count_labelled(connection, Role.TRAIN, after_revision=last_seen)

@@ -1,0 +1,83 @@
+"""The loop's retrain, in a process of its own so that the backend keeps answering."""
+
+import logging
+import os
+import sys
+import time
+from pathlib import Path
+
+from labeler.errors import LabelerError
+from labeler.loop.retraining import retrain
+from labeler.loop.status import labels_since_training
+from labeler.loop.workspace import Workspace
+from labeler.processes import Child, exit_with_parent
+from labeler.progress import silent
+from labeler.store import models
+
+logger = logging.getLogger("labeler.loop.trainer")
+
+_RETRY_SECONDS = 300
+
+
+class Trainer:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._child: Child | None = None
+        self._retry_at = 0.0
+        self.requested = False
+        self.problem: str | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._child is not None
+
+    def start_if_due(self) -> None:
+        if self.running or self._workspace.is_locked("retrain"):
+            return
+        with self._workspace.database.read() as connection:
+            enough = (
+                labels_since_training(connection) >= self._workspace.settings.loop.retrain_every
+            )
+        if self.requested or (enough and time.monotonic() >= self._retry_at):
+            self.requested = False
+            logger.info("Retraining in the background.")
+            self._child = Child(
+                __name__,
+                str(self._workspace.folder),
+                log=self._workspace.logs_folder / "retrain.log",
+                # Spinning threads would take the cores that Label Studio and scoring need.
+                environment={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
+            )
+
+    def collect(self) -> bool:
+        """Report a retrain that has ended, and say whether there was one."""
+        child = self._child
+        if child is None or child.exit_code is None:
+            return False
+        child.stop()
+        self._child = self.problem = None
+        if child.exit_code:
+            reason = child.last_line() if child.exit_code > 0 else "It was killed."
+            self.problem = f"The last retrain failed. {reason} Its log is {child.log}."
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+        else:
+            with self._workspace.database.read() as connection:
+                model = models.list_models(connection)[-1]
+            outcome = "now serves" if model.active else "did worse on dev, so it does not serve"
+            logger.info("%s, trained on %d labels, %s.", model.name, model.labels, outcome)
+        return True
+
+    def stop(self) -> None:
+        if self._child is not None:
+            self._child.stop()
+
+
+if __name__ == "__main__":
+    exit_with_parent()
+    if hasattr(os, "nice"):
+        os.nice(10)  # annotators come first
+    try:
+        # Every label, since a full few-shot set would leave the loop nothing new to learn from.
+        retrain(Workspace(Path(sys.argv[1])), use_all=True, by_loop=True, progress=silent)
+    except LabelerError as error:
+        sys.exit(str(error))

@@ -1,0 +1,42 @@
+"""Decoding pictures, for the model and for annotators."""
+
+import hashlib
+import io
+import logging
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+logger = logging.getLogger(__name__)
+
+
+def picture_digest(path: str) -> str | None:
+    """A hash of the file's content, or None if it cannot be read."""
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        logger.warning("Going on without the picture %s: %s", path, error.strerror)
+        return None
+
+
+def open_picture(path: str, longest_side: int) -> Image.Image | None:
+    """Decode a picture upright, in RGB on white, or return None if it cannot be read."""
+    try:
+        with Image.open(path) as picture:
+            picture.thumbnail((longest_side, longest_side))
+            upright = ImageOps.exif_transpose(picture).convert("RGBA")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        logger.warning("Going on without the picture %s: %s", path, error)
+        return None
+    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+
+
+def display_copy(path: str, longest_side: int) -> bytes | None:
+    """A JPEG that every browser shows, without the original's metadata."""
+    picture = open_picture(path, longest_side)
+    if picture is None:
+        return None
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()

@@ -1,0 +1,55 @@
+"""Child processes that never outlive labeler."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+_GRACE_SECONDS = 10
+
+
+class Child:
+    """A Python module run as a process. It must call `exit_with_parent` first."""
+
+    def __init__(
+        self, module: str, *arguments: str, log: Path, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self.log = log
+        log.parent.mkdir(exist_ok=True)
+        with log.open("wb") as output:
+            self._process = subprocess.Popen(
+                # -P keeps files in the user's working folder from shadowing modules.
+                [sys.executable, "-P", "-u", "-m", module, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=environment,
+                # Out of reach of the terminal's Ctrl-C, so that we decide the order of stopping.
+                start_new_session=True,
+            )
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def last_line(self) -> str:
+        return self.log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+
+    def stop(self) -> None:
+        try:
+            self._process.communicate(timeout=_GRACE_SECONDS)  # closes the pipe that it watches
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def exit_with_parent() -> None:
+    """End this process when its input pipe closes, as it does even if the parent is killed."""
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,250 @@
+"""The Python API. Each command of the command line is one method here.
+
+Methods import their step when called, since the model's and Label Studio's libraries take seconds
+to load and most commands need neither.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, TextIO
+
+from labeler.errors import LabelerError
+from labeler.loop import sampling
+from labeler.loop.status import Status, read_status
+from labeler.loop.workspace import Workspace, create_project, is_project
+from labeler.posts import Post, Role
+from labeler.predictions import Prediction
+from labeler.priority import Pick
+from labeler.progress import Progress, silent
+from labeler.settings import Settings, default_project_folder
+from labeler.store import models, posts
+
+if TYPE_CHECKING:
+    from labeler.loop.cycle import SyncReport
+    from labeler.loop.evaluating import Evaluation
+    from labeler.loop.importing import ImportReport
+    from labeler.loop.retraining import RetrainReport
+    from labeler.loop.running import Ready
+    from labeler.loop.scoring import Scorer
+
+PathLike = str | Path
+
+
+class Project:
+    """A labelling project in `folder`. The first method that writes creates it.
+
+    Mistakes raise `LabelerError`. `progress` is called with (activity, done, total).
+    """
+
+    def __init__(self, folder: PathLike | None = None, *, progress: Progress = silent) -> None:
+        self.folder = Path(folder or default_project_folder()).expanduser()
+        self._progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the database's connections and the loaded model."""
+        vars(self).pop("_scorer", None)
+        if workspace := vars(self).pop("_workspace", None):
+            workspace.database.close()
+
+    @property
+    def exists(self) -> bool:
+        return is_project(self.folder)
+
+    @property
+    def settings(self) -> Settings:
+        return self._workspace.settings
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self.folder)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        from labeler.loop.scoring import Scorer
+
+        return Scorer(self._workspace)
+
+    def _created(self) -> Workspace:
+        if not self.exists:
+            self.init()
+        return self._workspace
+
+    def init(self, *, task: str = "jmasa", database: str | None = None) -> None:
+        """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
+        if task != "jmasa":
+            raise LabelerError(f"This release has no task {task!r}. Use jmasa.")
+        create_project(self.folder, task=task, **({"database": database} if database else {}))
+
+    def import_files(
+        self,
+        *files: PathLike,
+        images: PathLike | None = None,
+        captions: PathLike | None = None,
+        split: Role | str | None = None,
+        unlabelled: bool = False,
+    ) -> ImportReport:
+        """Add the files' posts, and their labels unless `unlabelled`: all of them, or none."""
+        from labeler.loop.importing import Attachments, import_files
+
+        attachments = Attachments.find(images, captions)
+        return import_files(
+            self._created(),
+            [Path(file) for file in files],
+            attachments,
+            role=Role(split) if split else None,
+            with_labels=not unlabelled,
+            progress=self._progress,
+        )
+
+    def export(
+        self,
+        target: PathLike | TextIO,
+        *,
+        format: str | None = None,
+        unlabelled: bool = False,
+        few_shot: Literal["train", "dev"] | None = None,
+    ) -> int:
+        """Write the labelled posts, with the `unlabelled` ones too, or half of the few-shot set."""
+        from labeler.loop.exporting import export
+
+        return export(
+            self._workspace,
+            Path(target) if isinstance(target, str) else target,
+            format,
+            unlabelled=unlabelled,
+            part=Role(few_shot) if few_shot else None,
+            progress=self._progress,
+        )
+
+    def posts(self, ids: Iterable[str] | None = None) -> list[Post]:
+        """Every stored post with its label, or those with these ids."""
+        with self._workspace.database.read() as connection:
+            if ids is None:
+                return list(posts.all_posts(connection, labelled_only=False))
+            return list(posts.posts_by_id(connection, ids).values())
+
+    def sample_per_combo(
+        self,
+        quota: str | int | Mapping[str, int] | None = None,
+        *,
+        seed: int = 0,
+        with_dev: bool = False,
+    ) -> sampling.FewShotSet:
+        """Draw the few-shot set from the labelled posts, and aim the queue at what it lacks."""
+        given = str(quota) if isinstance(quota, int) else quota
+        return sampling.draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
+
+    def next_posts(self, size: int) -> list[Pick]:
+        """The head of the queue, after scoring any posts that the active model has not seen."""
+        if model := self._scorer.active():
+            self._scorer.score_pool(model, progress=self._progress)
+        with self._workspace.database.read() as connection:
+            return sampling.next_posts(
+                connection, self.settings.queue, model.version if model else None, size
+            )
+
+    def retrain(self, *, all_labels: bool = False, seed: int | None = None) -> RetrainReport:
+        """Train GMP on the few-shot set, or on every train label. It serves if it is no worse."""
+        from labeler.loop.retraining import retrain
+
+        return retrain(self._workspace, use_all=all_labels, seed=seed, progress=self._progress)
+
+    def predict(
+        self,
+        source: PathLike | Iterable[Post],
+        *,
+        images: PathLike | None = None,
+        captions: PathLike | None = None,
+    ) -> Iterator[tuple[Post, Prediction]]:
+        """The active model's predictions for a file or for posts, in order. Nothing is imported."""
+        from labeler.loop.evaluating import predict
+        from labeler.loop.importing import Attachments
+
+        items = Path(source) if isinstance(source, str | Path) else list(source)
+        return predict(self._scorer, items, Attachments.find(images, captions), self._progress)
+
+    def evaluate(
+        self,
+        file: PathLike | None = None,
+        *,
+        images: PathLike | None = None,
+        captions: PathLike | None = None,
+    ) -> Evaluation:
+        """Score the active model on a labelled file, or on the dev posts."""
+        from labeler.loop.evaluating import evaluate
+        from labeler.loop.importing import Attachments
+
+        path, attachments = Path(file) if file else None, Attachments.find(images, captions)
+        return evaluate(self._workspace, self._scorer, path, attachments, self._progress)
+
+    def status(self) -> Status:
+        return read_status(self._workspace)
+
+    def models(self) -> list[models.ModelRecord]:
+        with self._workspace.database.read() as connection:
+            return models.list_models(connection)
+
+    def use_model(self, version: int | str) -> str:
+        """Make a model serve, given as `3` or `gmp-3`. Return its name."""
+        model = next((x for x in self.models() if str(version) in (x.name, str(x.version))), None)
+        if model is None:
+            raise LabelerError(f"There is no model {version}. `labeler models` lists them.")
+        self._scorer.load(self._scorer.folder_of(model))  # one that cannot run must not serve
+        with self._workspace.database.write() as connection:
+            models.activate(connection, model.version)
+        return model.name
+
+    def connect(
+        self, url: str, *, project_id: int | None = None, labels: Mapping[str, str] | None = None
+    ) -> str:
+        """Create or adopt a project in your Label Studio, and read its tasks. Return its page.
+
+        The token comes from `LABEL_STUDIO_API_KEY`. `labels` maps the project's labels to POS,
+        NEU and NEG where their names do not say.
+        """
+        from labeler.loop import connecting
+        from labeler.loop.cycle import pull_everything
+
+        workspace = self._created()
+        with workspace.only_loop():
+            link = connecting.connect_team(workspace, url, project_id, labels or {})
+            with closing(connecting.open_client(workspace, link)) as client:
+                pull_everything(workspace, client, self._progress)
+        return link.page
+
+    def sync(self) -> SyncReport:
+        """Pull labels, score the pool and publish the queue, once."""
+        from labeler.loop import connecting
+        from labeler.loop.cycle import sync_once
+
+        link = connecting.connected_link(self._workspace)
+        with closing(connecting.open_client(self._workspace, link)) as client:
+            return sync_once(self._workspace, client, self._scorer, self._progress)
+
+    def serve(
+        self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None
+    ) -> None:
+        """Run the ML backend and the loop for a connected project, until `stop` or Ctrl-C."""
+        from labeler.loop.connecting import connected_link
+
+        connected_link(self._workspace)
+        self.up(on_ready, stop)
+
+    def up(
+        self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None
+    ) -> None:
+        """Like `serve`, starting a private Label Studio unless connected to the team's."""
+        from labeler.loop.running import run
+
+        run(self._created(), on_ready, stop or threading.Event(), self._progress)

@@ -1,0 +1,145 @@
+"""A project's settings: `labeler.toml`, overridden by `LABELER_SECTION__NAME` variables."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from labeler.errors import LabelerError
+
+SETTINGS_FILE = "labeler.toml"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ModelSettings(_Section):
+    backbone: str = Field(
+        default="facebook/bart-base", description="A BART model: hub name or folder"
+    )
+    image_encoder: str = Field(
+        default="microsoft/resnet-50", description="The frozen image encoder: hub name or folder"
+    )
+    image_slots: int = Field(
+        default=4, ge=0, le=16, description="Vectors per picture; 0 ignores pictures"
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="`auto`, `cpu` or `cuda`; `auto` takes a GPU if there is one"
+    )
+
+
+class TrainingSettings(_Section):
+    epochs: int = Field(default=15, ge=1, description="Passes over the labels")
+    max_steps: int = Field(
+        default=2000, ge=1, description="Fewer epochs run if they would pass this"
+    )
+    batch_size: int = Field(default=8, ge=1, description="Posts per step")
+    learning_rate: float = Field(default=1e-4, gt=0, description="Peak rate of AdamW")
+    count_loss_weight: float = Field(
+        default=0.1, ge=0, description="λ, the aspect-number loss's weight"
+    )
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="Seed of the weights, order and dropout"
+    )
+
+
+class LoopSettings(_Section):
+    retrain_every: int = Field(
+        default=25, ge=1, description="New train labels that start a retrain"
+    )
+    min_dev_posts: int = Field(
+        default=30, ge=1, description="Dev labels needed to compare two models"
+    )
+    keep_models: int = Field(
+        default=3, ge=1, description="The loop's newest models that keep weights"
+    )
+    poll_seconds: float = Field(
+        default=10, gt=0, description="Longest wait between looks at Label Studio"
+    )
+
+
+class QueueSettings(_Section):
+    head: int = Field(
+        default=200, ge=1, le=5000, description="Posts that Label Studio gets per ranking"
+    )
+    dev_target: int = Field(default=140, ge=0, description="Dev labels to collect from blind posts")
+
+
+class ServerSettings(_Section):
+    host: str = Field(default="127.0.0.1", description="Address that the ML backend binds")
+    port: int = Field(default=9090, ge=1, le=65535, description="Port of the ML backend")
+    public_url: str = Field(
+        default="", description="Where your Label Studio reaches it, if elsewhere"
+    )
+    studio_port: int = Field(
+        default=8080, ge=1, le=65535, description="Port of `up`'s Label Studio"
+    )
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LABELER_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    task: Literal["jmasa"] = Field(default="jmasa", description="What annotators label")
+    database: str = Field(
+        default="", description="SQLAlchemy URL; empty means `labeler.db` in the project"
+    )
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    loop: LoopSettings = LoopSettings()
+    queue: QueueSettings = QueueSettings()
+    server: ServerSettings = ServerSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The file arrives as keyword arguments, and the environment has to win over it.
+        return env_settings, init_settings
+
+
+def default_project_folder() -> Path:
+    return Path(os.environ.get("LABELER_PROJECT") or "labeler-project")
+
+
+def load_settings(folder: Path) -> Settings:
+    """Read a project's settings. A folder without the file has the defaults."""
+    path = folder / SETTINGS_FILE
+    try:
+        return Settings(**(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"]))
+        reason = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        raise LabelerError(
+            f"Setting {name}: {reason}. Correct it in {path} or in its LABELER_ variable."
+        ) from None
+    except ValueError as error:
+        raise LabelerError(f"{path} cannot be read: {error}. Correct it as UTF-8 TOML.") from None
+
+
+def settings_file_text(**chosen: str) -> str:
+    """A new `labeler.toml`. Defaults are commented out, so later releases can improve them."""
+    import tomlkit
+
+    lines = ["# To change a setting, remove the # before it."]
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            lines += ["", f"[{name}]"]
+            fields = type(field.default).model_fields
+        else:
+            fields = {name: field}
+        for key, each in fields.items():
+            assignment = tomlkit.dumps({key: chosen.get(key, each.default)}).strip()
+            lines.append(f"{'' if key in chosen else '# '}{assignment}  # {each.description}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,135 @@
+"""Opening the database, at the current schema."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+
+from labeler.errors import LabelerError
+
+SCHEMA_REVISION = "0001"
+"""The newest migration. Knowing it spares every command the import of Alembic."""
+
+CHUNK = 500
+_WRITER_WAIT_SECONDS = 120
+_POSTGRES_WRITER_LOCK = int.from_bytes(b"labeler")
+
+T = TypeVar("T")
+
+
+def database_url(folder: Path, setting: str) -> URL:
+    if not setting:
+        return URL.create("sqlite", database=str(folder / "labeler.db"))
+    try:
+        url = make_url(setting)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql"):
+        raise LabelerError(
+            "Setting database: give a URL such as sqlite:////data/labels.db "
+            "or postgresql://user:password@host/name."
+        )
+    if url.get_backend_name() == "sqlite":
+        # Relative to the project, so that it is the same file from any working folder.
+        return url.set(database=str(folder / (url.database or "labeler.db")))
+    return url
+
+
+def make_engine(url: URL) -> Engine:
+    if url.get_backend_name() != "sqlite":
+        try:
+            return create_engine(url, pool_pre_ping=True)
+        except ImportError as error:
+            raise LabelerError(
+                f"Setting database: {error}. Install labeler with its `postgres` extra."
+            ) from None
+    engine = create_engine(url, connect_args={"timeout": _WRITER_WAIT_SECONDS})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # `begin` below starts transactions, DDL included
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA foreign_keys=ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that reads first cannot wait for the write lock later: SQLite fails it.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self._engine = make_engine(url)
+        with self.read() as connection:
+            revision = _revision(connection)
+        if revision != SCHEMA_REVISION:
+            self._migrate(revision)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise  # our mistake, not the user's
+        except DBAPIError as error:
+            reason = str(error.orig).partition("\n")[0]
+            raise LabelerError(f"The database {self._engine.url} failed: {reason}.") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, kept whole or not at all. Writers take turns."""
+        with self.read() as connection, connection.execution_options(writes=True).begin():
+            if connection.dialect.name == "postgresql":
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITER_LOCK})"))
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self, revision: str | None) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        if revision is not None and revision > SCHEMA_REVISION:
+            raise LabelerError(
+                f"The database {self._engine.url} was made by a newer labeler. Upgrade labeler."
+            )
+        config = Config()
+        config.set_main_option("script_location", "labeler.migrations:.")
+        with self.write() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows, replacing any that have the same primary key."""
+    from sqlalchemy.dialects import postgresql, sqlite
+
+    if not rows:
+        return
+    insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(table)
+    changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+    statement = insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
+    connection.execute(statement, rows)

@@ -1,0 +1,122 @@
+"""What we know of the connected Label Studio project: its tasks and the order it was given."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Column, Connection, func, select
+
+from labeler.store.database import chunks, upsert
+from labeler.store.tables import rankings, studio_links, studio_tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    id: int
+    url: str
+    project_id: int
+    project_created_at: str
+    private: bool
+    label_names: Mapping[str, str]
+    pulled_until: str | None
+
+    @property
+    def page(self) -> str:
+        """The data page. A link straight into labelling would ignore our order."""
+        return f"{self.url}/projects/{self.project_id}/data"
+
+
+@dataclass(frozen=True, slots=True)
+class KnownTask:
+    task_id: int
+    post_id: str | None
+    reason: str | None = None
+    annotations: int = 0
+    skips: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    name: str
+    model_version: int | None
+    post_ids: Sequence[str]
+
+
+def active_link(connection: Connection) -> Link | None:
+    query = select(*(studio_links.c[name] for name in Link.__slots__)).where(studio_links.c.active)
+    row = connection.execute(query).first()
+    return None if row is None else Link(*row)
+
+
+def activate_link(
+    connection: Connection, project_id: int, project_created_at: str, **columns: Any
+) -> Link:
+    """Connect to a project. One that was connected before keeps its tasks, at any address."""
+    identity = {"project_id": project_id, "project_created_at": project_created_at}
+    connection.execute(studio_links.update().values(active=False))
+    update = studio_links.update().filter_by(**identity).values(active=True, **columns)
+    if not connection.execute(update).rowcount:
+        values = {"active": True, "label_names": {}} | identity | columns
+        connection.execute(studio_links.insert().values(values))
+    link = active_link(connection)
+    assert link is not None
+    return link
+
+
+def save_pulled_until(connection: Connection, link: Link, time: str) -> None:
+    connection.execute(studio_links.update().filter_by(id=link.id).values(pulled_until=time))
+
+
+def save_tasks(connection: Connection, link: Link, tasks: Iterable[KnownTask]) -> None:
+    upsert(connection, studio_tasks, [asdict(task) | {"link_id": link.id} for task in tasks])
+
+
+def _tasks(
+    connection: Connection, link: Link, column: Column[Any], values: Iterable[object]
+) -> list[KnownTask]:
+    query = (
+        select(*(studio_tasks.c[name] for name in KnownTask.__slots__))
+        .filter_by(link_id=link.id)
+        .order_by(studio_tasks.c.task_id.desc())
+    )
+    return [
+        KnownTask(*row)
+        for chunk in chunks(values)
+        for row in connection.execute(query.where(column.in_(chunk)))
+    ]
+
+
+def tasks_by_id(connection: Connection, link: Link, ids: Iterable[int]) -> dict[int, KnownTask]:
+    return {task.task_id: task for task in _tasks(connection, link, studio_tasks.c.task_id, ids)}
+
+
+def tasks_by_post(connection: Connection, link: Link, ids: Iterable[str]) -> dict[str, KnownTask]:
+    """Each post's task, or its oldest if the project holds the post twice."""
+    tasks = _tasks(connection, link, studio_tasks.c.post_id, ids)
+    return {task.post_id: task for task in tasks if task.post_id}
+
+
+def keep_only_tasks(connection: Connection, link: Link, task_ids: set[int]) -> None:
+    """Forget tasks that Label Studio no longer has. Their posts and labels stay."""
+    known = connection.scalars(select(studio_tasks.c.task_id).filter_by(link_id=link.id))
+    delete = studio_tasks.delete().filter_by(link_id=link.id)
+    for gone in chunks(set(known) - task_ids):
+        connection.execute(delete.where(studio_tasks.c.task_id.in_(gone)))
+
+
+def task_totals(connection: Connection, link: Link) -> tuple[int, int, int]:
+    """How many tasks, annotations and skips we have seen."""
+    query = select(
+        func.count(), func.sum(studio_tasks.c.annotations), func.sum(studio_tasks.c.skips)
+    ).where(studio_tasks.c.link_id == link.id)
+    tasks, annotations, skips = connection.execute(query).one()
+    return tasks, annotations or 0, skips or 0
+
+
+def published_ranking(connection: Connection, link: Link) -> Ranking | None:
+    row = connection.execute(select(rankings).filter_by(link_id=link.id)).first()
+    return None if row is None else Ranking(row.name, row.model_version, row.post_ids)
+
+
+def save_ranking(connection: Connection, link: Link, ranking: Ranking) -> None:
+    upsert(connection, rankings, [asdict(ranking) | {"link_id": link.id}])

@@ -1,0 +1,82 @@
+"""The record of every trained model."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from labeler.metrics import Scores
+from labeler.store.tables import models, predictions
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRecord:
+    version: int
+    active: bool
+    has_weights: bool
+    by_loop: bool
+    labels: int
+    set_id: int | None
+    last_revision_id: int
+    dev_scores: Scores | None
+    """None if there were too few dev posts to measure it."""
+    seconds: float
+    created_at: datetime
+    settings: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return model_name(self.version)
+
+
+def model_name(version: int | None) -> str:
+    return "no-model" if version is None else f"gmp-{version}"
+
+
+def add_model(connection: Connection, **columns: Any) -> int:
+    insert = models.insert().values(active=False, has_weights=True, **columns)
+    version: int = connection.execute(insert.returning(models.c.version)).scalar_one()
+    return version
+
+
+def activate(connection: Connection, version: int) -> None:
+    """Make one model serve. Other models' predictions go, since they can be computed again."""
+    connection.execute(models.update().values(active=models.c.version == version))
+    connection.execute(predictions.delete().where(predictions.c.model_version != version))
+
+
+def forget_weights(connection: Connection, versions: Collection[int]) -> None:
+    connection.execute(
+        models.update().where(models.c.version.in_(versions)).values(has_weights=False)
+    )
+
+
+def list_models(connection: Connection, *conditions: ColumnElement[bool]) -> list[ModelRecord]:
+    return [
+        ModelRecord(
+            version=row.version,
+            active=row.active,
+            has_weights=row.has_weights,
+            by_loop=row.by_loop,
+            labels=len(row.revision_ids),
+            set_id=row.set_id,
+            last_revision_id=row.last_revision_id,
+            dev_scores=row.dev_scores and Scores(**row.dev_scores),
+            seconds=row.seconds,
+            # SQLite gives back the UTC time without its zone.
+            created_at=row.created_at.replace(tzinfo=row.created_at.tzinfo or UTC),
+            settings=row.settings,
+        )
+        for row in connection.execute(select(models).where(*conditions).order_by(models.c.version))
+    ]
+
+
+def active_model(connection: Connection) -> ModelRecord | None:
+    return next(iter(list_models(connection, models.c.active)), None)
+
+
+def trained_revision_ids(connection: Connection, version: int) -> list[int]:
+    query = select(models.c.revision_ids).where(models.c.version == version)
+    return list(connection.execute(query).scalar_one())

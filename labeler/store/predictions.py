@@ -1,0 +1,97 @@
+"""The active model's predictions, and the unlabelled pool as the queue sees it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlalchemy import ColumnElement, Connection, exists, false, func, select
+
+from labeler.posts import Role, Sentiment
+from labeler.predictions import PredictedAspect, Prediction
+from labeler.priority import Candidate
+from labeler.store.database import CHUNK, chunks, upsert
+from labeler.store.tables import current_labels, posts, predictions, studio_tasks
+
+_IS_OPEN = ~exists().where(current_labels.c.post_id == posts.c.id)
+
+
+def _of_post(version: int | None) -> ColumnElement[bool]:
+    if version is None:
+        return false()
+    return (predictions.c.post_id == posts.c.id) & (predictions.c.model_version == version)
+
+
+def _needs_score(version: int) -> ColumnElement[bool]:
+    # Dev and test posts are served blind, so nothing would use their predictions.
+    return _IS_OPEN & (posts.c.role == Role.TRAIN) & ~exists().where(_of_post(version))
+
+
+def unscored_post_ids(connection: Connection, version: int) -> list[str]:
+    """In random order, so that a partly scored pool is a fair sample of the whole."""
+    query = select(posts.c.id).where(_needs_score(version)).order_by(posts.c.text_key)
+    return list(connection.scalars(query))
+
+
+def count_unscored(connection: Connection, version: int) -> int:
+    query = select(func.count()).select_from(posts).where(_needs_score(version))
+    return connection.scalar(query) or 0
+
+
+def save_predictions(
+    connection: Connection, version: int, by_post: Mapping[str, Prediction]
+) -> None:
+    rows = [
+        {
+            "model_version": version,
+            "post_id": post_id,
+            "aspects": [(each.start, each.end, each.probabilities) for each in prediction.aspects],
+            "delta": prediction.delta,
+            "combination": prediction.combination,
+        }
+        for post_id, prediction in by_post.items()
+    ]
+    upsert(connection, predictions, rows)
+
+
+def stored_predictions(
+    connection: Connection, version: int, post_ids: Iterable[str]
+) -> dict[str, Prediction]:
+    query = select(predictions).where(predictions.c.model_version == version)
+    return {
+        row.post_id: Prediction(
+            tuple(
+                PredictedAspect(start, end, {each: values[each] for each in Sentiment})
+                for start, end, values in row.aspects
+            )
+        )
+        for chunk in chunks(post_ids)
+        for row in connection.execute(query.where(predictions.c.post_id.in_(chunk)))
+    }
+
+
+def candidates(connection: Connection, version: int | None) -> Iterator[Candidate]:
+    """Stream every post that nobody has annotated, with what the model makes of it."""
+    skipped = exists().where(studio_tasks.c.post_id == posts.c.id, studio_tasks.c.skips > 0)
+    query = (
+        select(
+            posts.c.id,
+            posts.c.role,
+            posts.c.text_key,
+            predictions.c.delta,
+            predictions.c.combination,
+            skipped,
+        )
+        .outerjoin_from(posts, predictions, _of_post(version))
+        .where(_IS_OPEN)
+        .execution_options(yield_per=CHUNK)
+    )
+    roles = {str(role): role for role in Role}
+    for post_id, role, key, delta, name, was_skipped in connection.execute(query):
+        yield Candidate(post_id, roles[role], key, delta, name, was_skipped)
+
+
+def open_post_ids(connection: Connection, post_ids: Iterable[str]) -> set[str]:
+    """Those of the posts that nobody has annotated."""
+    return {
+        post_id
+        for chunk in chunks(post_ids)
+        for post_id in connection.scalars(select(posts.c.id).where(_IS_OPEN, posts.c.id.in_(chunk)))
+    }

@@ -1,0 +1,169 @@
+"""The schema as the queries see it. Only the migrations create it."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    DateTime,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+
+def _created_at() -> Column[datetime]:
+    return Column(
+        "created_at", DateTime(timezone=True), nullable=False, default=lambda: datetime.now(UTC)
+    )
+
+
+posts = Table(
+    "posts",
+    metadata,
+    Column("position", Integer, primary_key=True),  # import order
+    Column("id", Text, nullable=False, unique=True),
+    Column("text", Text, nullable=False),
+    Column("image", Text),
+    Column("picture_path", Text),
+    Column("caption", Text),
+    Column("role", Text, nullable=False),
+    Column("text_key", Text, nullable=False, index=True),
+)
+
+# Append-only. Of the rows with one post and `source`, the last says what that source says now.
+label_revisions = Table(
+    "label_revisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("post_id", Text, ForeignKey("posts.id"), nullable=False, index=True),
+    Column("source", Text, nullable=False),
+    Column("task", Text, index=True),  # the Label Studio task, as "link id:task id"
+    Column("status", Text, nullable=False),
+    Column("aspects", JSON, nullable=False),  # [[start, end, sentiment], ...]
+    Column("annotator", Text),
+    Column("labelled_at", DateTime(timezone=True)),
+    Column("seconds_spent", Float),
+    Column("submitted", JSON(none_as_null=True)),  # Label Studio's result, unchanged
+    Column("shown", JSON(none_as_null=True)),  # the pre-annotation, with its version
+    _created_at(),
+)
+
+# The revision in force for each post. It is derived from label_revisions.
+current_labels = Table(
+    "current_labels",
+    metadata,
+    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
+    Column("revision_id", Integer, ForeignKey("label_revisions.id"), nullable=False),
+    Column("combination", Text),  # null if the revision is no usable label
+)
+
+few_shot_sets = Table(
+    "few_shot_sets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("quotas", JSON, nullable=False),
+    Column("seed", Integer, nullable=False),
+    Column("with_dev", Boolean, nullable=False),
+    _created_at(),
+)
+
+few_shot_members = Table(
+    "few_shot_members",
+    metadata,
+    Column("set_id", Integer, ForeignKey("few_shot_sets.id"), primary_key=True),
+    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", Integer, primary_key=True),
+    Column("has_weights", Boolean, nullable=False),
+    Column("active", Boolean, nullable=False),
+    Column("by_loop", Boolean, nullable=False),
+    Column("set_id", Integer, ForeignKey("few_shot_sets.id")),
+    Column("revision_ids", JSON, nullable=False),  # the labels it was trained on
+    Column("last_revision_id", Integer, nullable=False),  # the newest label when training began
+    Column("settings", JSON, nullable=False),
+    Column("dev_scores", JSON(none_as_null=True)),
+    Column("seconds", Float, nullable=False),
+    _created_at(),
+)
+
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("model_version", Integer, ForeignKey("models.version"), primary_key=True),
+    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True, index=True),
+    Column("aspects", JSON, nullable=False),  # [[start, end, {sentiment: probability}], ...]
+    Column("delta", Float),
+    Column("combination", Text, nullable=False),
+)
+
+contexts = Table(
+    "contexts",
+    metadata,
+    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
+    Column("generator", Text, primary_key=True),
+    Column("template", Text, primary_key=True),
+    Column("text", Text, nullable=False),
+    _created_at(),
+)
+
+image_features = Table(
+    "image_features",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("encoder", Text, primary_key=True),
+    Column("features", LargeBinary, nullable=False),  # little-endian float32
+)
+
+# A Label Studio project. Its creation time tells it from another with the same address and id.
+studio_links = Table(
+    "studio_links",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("active", Boolean, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("project_id", Integer, nullable=False),
+    Column("project_created_at", Text, nullable=False),
+    Column("private", Boolean, nullable=False),  # started by `labeler up`
+    Column("label_names", JSON, nullable=False),  # their label to our sentiment, where not obvious
+    Column("pulled_until", Text),  # Label Studio's clock
+)
+
+studio_tasks = Table(
+    "studio_tasks",
+    metadata,
+    Column("link_id", Integer, ForeignKey("studio_links.id"), primary_key=True),
+    Column("task_id", Integer, primary_key=True, autoincrement=False),
+    Column("post_id", Text, ForeignKey("posts.id"), index=True),  # null if it has no usable text
+    Column("reason", Text),  # why it was picked, as the annotator now reads it
+    Column("annotations", Integer, nullable=False),
+    Column("skips", Integer, nullable=False),
+)
+
+# The order last published to a project.
+rankings = Table(
+    "rankings",
+    metadata,
+    Column("link_id", Integer, ForeignKey("studio_links.id"), primary_key=True),
+    Column("name", Text, nullable=False),  # Label Studio's model_version
+    Column("model_version", Integer, ForeignKey("models.version")),
+    Column("post_ids", JSON, nullable=False),
+)

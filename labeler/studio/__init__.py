@@ -1,0 +1,1 @@
+"""Label Studio: its API, its payloads, the ML backend protocol, and a private instance of it."""

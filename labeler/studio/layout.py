@@ -1,0 +1,98 @@
+"""Where a Label Studio project keeps the text, the picture and the sentiment labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import regex
+from label_studio_sdk.label_interface.interface import LabelInterface
+
+from labeler.errors import LabelerError
+from labeler.posts import MAX_TEXT_LENGTH, Post, Sentiment, sentiment_named
+
+POST_ID_KEY = "post_id"
+REASON_KEY = "why_this_post"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    labels_tag: str
+    text_tag: str
+    text_key: str
+    image_key: str | None
+    keys: frozenset[str]
+    """Every `$key` in the config. Label Studio refuses a task that lacks one."""
+    sentiments: Mapping[str, Sentiment]
+    """The project's labels that stand for a sentiment."""
+
+    @property
+    def shows_reason(self) -> bool:
+        return REASON_KEY in self.keys
+
+    def label_for(self, sentiment: Sentiment) -> str:
+        return next(label for label, meant in self.sentiments.items() if meant is sentiment)
+
+    def task_data(self, post: Post, picture_url: str, reason: str) -> dict[str, str]:
+        data = dict.fromkeys(sorted(self.keys), "")
+        if self.shows_reason:
+            data[REASON_KEY] = reason
+        if self.image_key:
+            data[self.image_key] = picture_url
+        return {self.text_key: "", POST_ID_KEY: post.id} | data | {self.text_key: post.text}
+
+    def text_of(self, data: Mapping[str, Any]) -> str | None:
+        """A task's text, or None if it has none that we can use."""
+        # Label Studio files the lines of an imported .txt file under this name.
+        text = data.get(self.text_key, data.get("$undefined$"))
+        usable = isinstance(text, str) and text.strip() and len(text) <= MAX_TEXT_LENGTH
+        return text if usable else None
+
+    def image_of(self, data: Mapping[str, Any]) -> str | None:
+        image = data.get(self.image_key) if self.image_key else None
+        return image or None if isinstance(image, str) else None
+
+
+def read_layout(config: str, label_names: Mapping[str, str]) -> Layout:
+    """Find the first Labels tag on a Text that has a label for each of the three sentiments.
+
+    `label_names` gives the sentiment of labels whose own names do not.
+    """
+    try:
+        interface = LabelInterface(config)
+    except Exception as error:  # the SDK raises whatever its XML parser does
+        raise LabelerError(f"The labelling config cannot be read: {error}") from None
+    objects = list(interface.objects)
+    image_keys = (tag.value_name for tag in objects if tag.tag == "Image" and tag.value_is_variable)
+    seen: list[str] = []
+    for control in interface.controls:
+        text = next((tag for tag in objects if tag.name in control.to_name), None)
+        if control.tag != "Labels" or text is None or text.tag != "Text":
+            continue
+        if not text.value_is_variable or text.attr.get("valueType", "").lower() == "url":
+            continue
+        seen += control.labels or []
+        meanings = {
+            label: _sentiment_of([label, tag.attr.get("value", "")], label_names)
+            for label, tag in (control.labels_attrs or {}).items()
+        }
+        sentiments = {label: meant for label, meant in meanings.items() if meant}
+        if set(sentiments.values()) == set(Sentiment):
+            keys = frozenset(regex.findall(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+)""", config))
+            image_key = next(image_keys, None)
+            return Layout(control.name, text.name, text.value_name, image_key, keys, sentiments)
+    if not seen:
+        raise LabelerError(
+            "The Label Studio project has no Labels tag on a Text tag, so it cannot hold aspects. "
+            "Add one, or run `labeler connect` without --id to make a new project."
+        )
+    raise LabelerError(
+        f"Cannot tell which of the labels {', '.join(seen)} are positive, neutral and negative. "
+        "Name them: `labeler connect … --labels 'Good=POS,Meh=NEU,Bad=NEG'`."
+    )
+
+
+def _sentiment_of(names: list[str], label_names: Mapping[str, str]) -> Sentiment | None:
+    """`names` are a label's alias, which results carry, and the value that annotators see."""
+    given = [label_names[name] for name in names if name in label_names]
+    undecorated = [regex.sub(r"^\P{L}+|\P{L}+$", "", name) for name in names]
+    return next(filter(None, map(sentiment_named, given + undecorated)), None)

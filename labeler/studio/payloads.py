@@ -1,0 +1,106 @@
+"""Label Studio's tasks and results, to and from our values. Its offsets are code points too."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from labeler.posts import Aspect, in_reading_order, trimmed_aspect
+from labeler.predictions import Prediction
+from labeler.studio.layout import Layout
+
+NO_ASPECT = "No aspect"
+UNUSABLE = "Unusable"
+_VERDICT_TAG = "verdict"
+
+
+class Annotation(BaseModel):
+    id: int
+    result: Any = None
+    was_cancelled: bool = False
+    """A skip. Its result still holds the predicted spans."""
+    completed_by: int | dict[str, Any] | None = None
+    lead_time: float | None = None
+    parent_prediction: int | None = None
+    updated_at: datetime | None = None
+
+    @property
+    def annotator(self) -> str | None:
+        who = self.completed_by
+        name = who.get("email") or who.get("id") if isinstance(who, dict) else who
+        return None if name is None else str(name)
+
+
+class Task(BaseModel):
+    id: int = 0
+    data: dict[str, Any]
+    annotations: list[Annotation] = []
+    predictions: list[dict[str, Any]] = []
+
+    def shown_with(self, annotation: Annotation) -> dict[str, Any] | None:
+        """The pre-annotation that an annotation started from."""
+        for prediction in self.predictions:
+            if prediction.get("id") == annotation.parent_prediction:
+                return {key: prediction.get(key) for key in ("model_version", "result")}
+        return None
+
+
+def prediction_result(
+    layout: Layout, text: str, prediction: Prediction | None
+) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": f"aspect{index}",
+            "from_name": layout.labels_tag,
+            "to_name": layout.text_tag,
+            "type": "labels",
+            "score": round(aspect.probabilities[aspect.sentiment], 3),
+            "value": {
+                "start": aspect.start,
+                "end": aspect.end,
+                "text": text[aspect.start : aspect.end],
+                "labels": [layout.label_for(aspect.sentiment)],
+            },
+        }
+        for index, aspect in enumerate(prediction.aspects if prediction else ())
+    ]
+
+
+def annotated_aspects(layout: Layout, text: str, result: Any) -> tuple[Aspect, ...] | None:
+    """The label in an annotation's result, or None if the annotator called the post unusable.
+
+    Raises ValueError if the result is no valid label. Label Studio's API accepts any.
+    """
+    try:
+        return _aspects(layout, text, result or [])
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError("it is not a list of spans") from error
+
+
+def _aspects(
+    layout: Layout, text: str, result: Sequence[Mapping[str, Any]]
+) -> tuple[Aspect, ...] | None:
+    verdicts = {
+        choice
+        for item in result
+        if item.get("from_name") == _VERDICT_TAG
+        for choice in item["value"].get("choices", ())
+    }
+    if UNUSABLE in verdicts:
+        return None
+    labelled = [item for item in result if item.get("type") == "labels"]
+    spans = [item for item in labelled if item.get("from_name") == layout.labels_tag]
+    if NO_ASPECT in verdicts:
+        # The key dismisses the model's suggestions, but contradicts a span of the annotator's own.
+        if any(span.get("origin") != "prediction" for span in spans):
+            raise ValueError(f"it has both spans and {NO_ASPECT!r}")
+        return ()
+    return in_reading_order(_aspect(layout, text, span["value"]) for span in spans)
+
+
+def _aspect(layout: Layout, text: str, value: Mapping[str, Any]) -> Aspect:
+    meant = {layout.sentiments.get(label) for label in value["labels"]}
+    if len(meant) != 1 or (sentiment := meant.pop()) is None:
+        raise ValueError(f"the labels {value['labels']} are not one sentiment")
+    return trimmed_aspect(text, value["start"], value["end"], sentiment)

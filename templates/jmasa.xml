@@ -1,0 +1,42 @@
+<View>
+  <!-- Posts and generated text go only into Text tags, which escape markup. Markdown would not. -->
+  <Style>
+    .labeler-row { display: flex; flex-wrap: wrap; gap: 24px; align-items: flex-start; }
+    .labeler-work { flex: 3 1 380px; min-width: 0; }
+    .labeler-picture { flex: 2 1 280px; min-width: 0; }
+    .labeler-post { font-size: 21px; line-height: 1.7; margin: 8px 0 12px; overflow-wrap: anywhere; }
+    .labeler-note { margin-top: 16px; font-size: 14px; opacity: 0.8; }
+    .labeler-note:has(.lsf-htx-richtext:empty) { display: none; }
+  </Style>
+  <View className="labeler-row">
+    <View className="labeler-work">
+      <Labels name="aspect" toName="text">
+        <Label value="POS" background="#1b9e55" hotkey="1" hint="The author is positive about it"/>
+        <Label value="NEU" background="#4575b4" hotkey="2" hint="The author only mentions it"/>
+        <Label value="NEG" background="#d73027" hotkey="3" hint="The author is negative about it"/>
+      </Labels>
+      <View className="labeler-post">
+        <Text name="text" value="$text"/>
+      </View>
+      <Choices name="verdict" toName="text" choice="single" showInline="true">
+        <Choice value="No aspect" hotkey="0"/>
+        <Choice value="Unusable" hotkey="9"/>
+      </Choices>
+      <View className="labeler-note">
+        <Header value="Background (generated, may be wrong)" size="5"/>
+        <Text name="context" value="$context" selectionEnabled="false"/>
+      </View>
+      <View className="labeler-note">
+        <Header value="Why this post" size="5"/>
+        <Text name="reason" value="$why_this_post" selectionEnabled="false"/>
+      </View>
+      <View className="labeler-note">
+        <Header value="Keys" size="5"/>
+        <Text name="keys" selectionEnabled="false" value="Press 1, 2 or 3 and select words to mark an aspect. Click a mark, then press a number to change it or Backspace to remove it. Ctrl+Enter submits."/>
+      </View>
+    </View>
+    <View className="labeler-picture">
+      <Image name="image" value="$image" zoomControl="true" maxHeight="70vh"/>
+    </View>
+  </View>
+</View>

@@ -1,0 +1,91 @@
+import json
+import os
+import shutil
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+from support import LABELLED, build_tiny_models, write_jsonl
+
+from labeler import Project
+from labeler.cli import main
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("LABELER_", "LABEL_STUDIO_")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    return build_tiny_models(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tiny_models):
+    """A labeler.toml with which a retrain takes a few seconds."""
+    return f"""
+        [model]
+        backbone = {json.dumps(tiny_models.backbone)}
+        image_encoder = {json.dumps(tiny_models.image_encoder)}
+        [training]
+        epochs = 30
+        learning_rate = 3e-3
+        [loop]
+        min_dev_posts = 5
+    """
+
+
+@pytest.fixture
+def project(tmp_path, tiny_settings):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project" / "labeler.toml").write_text(tiny_settings)
+    with Project(tmp_path / "project") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def trained_folder(tmp_path_factory, tiny_settings):
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "labeler.toml").write_text(tiny_settings)
+    with Project(folder) as opened:
+        opened.import_files(write_jsonl(folder / "labelled.jsonl", LABELLED), split="train")
+        opened.retrain()
+    return folder
+
+
+@pytest.fixture
+def trained(project, trained_folder):
+    """A project that holds LABELLED and a tiny GMP trained on it."""
+    shutil.copytree(trained_folder, project.folder, dirs_exist_ok=True)
+    return project
+
+
+@pytest.fixture
+def cli(project, capsys):
+    """Run a command in the project. The result has `code`, `out`, `err` and `json`."""
+
+    class Result:
+        def __init__(self, code):
+            self.out, self.err = capsys.readouterr()
+            self.code = 1 if isinstance(code, str) else code
+            self.err += code if isinstance(code, str) else ""
+
+        @property
+        def json(self):
+            assert self.code == 0, self.err
+            return json.loads(self.out)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main(["--project", str(project.folder), *map(str, arguments)])
+        return Result(stopped.value.code)
+
+    return run

@@ -1,0 +1,74 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support import wait_for
+
+
+class Command:
+    """A long-running labeler command, with its output in a file."""
+
+    def __init__(self, folder, arguments, environment):
+        self.log = folder.with_suffix(".log")
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "labeler", "--project", folder, *arguments],
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                env=os.environ | environment,
+            )
+
+    def printed(self, label, seconds=300):
+        """Wait for a line that starts with `label`, and return the rest of it."""
+
+        def find():
+            output = self.log.read_text()
+            assert self.process.poll() is None, output
+            lines = (x for x in output.splitlines() if x.startswith(f"{label}  "))
+            return next(lines, "").removeprefix(label).strip()
+
+        return wait_for(find, seconds)
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(60)
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def start_command(folder, *arguments, **environment):
+        started.append(Command(folder, arguments, environment))
+        return started[-1]
+
+    yield start_command
+    for command in started:
+        command.process.kill()
+        command.process.wait()
+        print(command.log.read_text())
+
+
+@pytest.fixture
+def page():
+    """A Chromium page that can reach nothing but loopback."""
+
+    def only_loopback(route):
+        url = urlsplit(route.request.url)
+        if url.hostname == "127.0.0.1" and not url.path.startswith("/heidi-tips"):
+            route.continue_()
+        else:
+            route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        context = browser.new_context(viewport={"width": 1360, "height": 700})
+        context.route("**/*", only_loopback)
+        context.set_default_timeout(60_000)
+        yield context.new_page()
+        browser.close()
