@@ -92,6 +92,14 @@ def in_reading_order(aspects: Iterable[Aspect]) -> tuple[Aspect, ...]:
     return ordered
 
 
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def is_storable(text: str) -> bool:
+    """JSON can carry a NUL or half an emoji, but a database cannot."""
+    return not _UNSTORABLE.search(text)
+
+
 def digest(*parts: object) -> str:
     """A short hash that is the same in every process and release."""
     joined = "\x1f".join(map(str, parts))

@@ -4,9 +4,12 @@
     .labeler-row { display: flex; flex-wrap: wrap; gap: 24px; align-items: flex-start; }
     .labeler-work { flex: 3 1 380px; min-width: 0; }
     .labeler-picture { flex: 2 1 280px; min-width: 0; }
-    .labeler-post { font-size: 21px; line-height: 1.7; margin: 8px 0 12px; overflow-wrap: anywhere; }
-    .labeler-note { margin-top: 16px; font-size: 14px; opacity: 0.8; }
-    .labeler-note:has(.lsf-htx-richtext:empty) { display: none; }
+    .labeler-post { margin: 8px 0 12px; overflow-wrap: anywhere; }
+    .labeler-post .lsf-htx-richtext { font-size: 22px; line-height: 1.7; }
+    .labeler-note { margin-top: 20px; opacity: 0.8; }
+    .labeler-note h4 { font-size: 15px; margin: 0 0 0 8px !important; }
+    .labeler-note .lsf-htx-richtext { font-size: 15px; }
+    .labeler-note:has(.lsf-richtext__line:only-child:empty) { display: none; }
   </Style>
   <View className="labeler-row">
     <View className="labeler-work">

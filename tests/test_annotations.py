@@ -105,7 +105,7 @@ def test_a_revision_records_who_when_and_what_was_shown(studio):
     annotation = {
         "id": 5,
         "result": [span(2, 7)],
-        "completed_by": {"id": 1, "email": "a@example.com"},
+        "created_username": "Team Lead a@example.com, 1",
         "updated_at": "2027-01-02T09:11:58Z",
         "lead_time": 2.5,
         "parent_prediction": 1,

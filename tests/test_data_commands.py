@@ -1,6 +1,7 @@
 """init, import, export, sample and status."""
 
 import json
+import os
 import stat
 import subprocess
 import sys
@@ -215,3 +216,13 @@ def test_the_demo_is_whole(project):
     status = project.status()
     assert status.new_labels >= Settings().loop.retrain_every
     assert len(status.combinations) == 8
+
+
+def test_export_writes_through_a_link_or_a_pipe(project, tmp_path):
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED[:1]))
+    (tmp_path / "link").symlink_to(tmp_path / "target")
+    project.export(tmp_path / "link")
+    os.mkfifo(tmp_path / "pipe")
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        project.export(tmp_path / "pipe")
+        assert pipe.read() == (tmp_path / "target").read_text() != ""

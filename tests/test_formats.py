@@ -81,6 +81,7 @@ def test_no_exported_cell_is_a_formula():
         'id,text\n007,"\'@a, b"\n',
         "\ufeffID;Text\r\n007;'@a, b\r\n;\r\n",
         "Our posts\n\n id \t text \t\n\n007\t'@a, b\t\n",
+        'id, text\n007, "\'@a, b"\n',
         "sep=;\rtext;id\r'@a, b;007\r",
     ],
 )
@@ -103,6 +104,7 @@ OVERLAPPING["aspects"].append({"start": 4, "end": 8, "sentiment": "NEG"})
         ("a.jsonl", '{"text": "a"}\n\n{"text": ', "row 3: not valid JSON"),
         ("a.jsonl", '{"words": "a"}', "row 1: text: Field required"),
         ("a.jsonl", '{"text": " "}', "row 1: the text is empty"),
+        ("a.jsonl", '{"text": "a \\ud83d"}', "row 1: the text holds .* half of a cut emoji"),
         ("a.jsonl", '["a"]', "row 1: a post must be an object"),
         ("a.jsonl", json.dumps({"text": "a" * (MAX_TEXT_LENGTH + 1)}), "at most 100000"),
         ("a.jsonl", "[" * 100_000, "row 1"),

@@ -54,8 +54,13 @@ def import_files(
     note_import_gaps(report)
 
 
+def _listed(counts: dict[str, int]) -> str:
+    return f" ({', '.join(f'{n:,} {name}' for name, n in counts.items())})" if counts else ""
+
+
 def import_summary(report: "ImportReport") -> str:
-    summary = f"Added {counted(report.added, 'post')} and {counted(report.labels_added, 'label')}."
+    added = counted(report.added, "post") + _listed(report.added_by_role)
+    summary = f"Added {added} and {counted(report.labels_added, 'label')}."
     if report.already_there:
         summary += f" Already there: {counted(report.already_there, 'post')}."
     return summary
@@ -197,12 +202,9 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 def _print_status(found: "Status") -> None:
-    def listed(counts: dict[str, int]) -> str:
-        return f" ({', '.join(f'{n:,} {name}' for name, n in counts.items())})" if counts else ""
-
     lines = [
-        ("Posts", f"{found.posts:,}{listed(found.roles)}"),
-        ("Labelled", f"{found.labelled:,}{listed(found.combinations)}"),
+        ("Posts", f"{found.posts:,}{_listed(found.roles)}"),
+        ("Labelled", f"{found.labelled:,}{_listed(found.combinations)}"),
     ]
     if found.unusable or found.flagged:
         lines.append(

@@ -8,7 +8,7 @@ from typing import TextIO
 from labeler.errors import LabelerError
 from labeler.formats import jsonl, table, twitter
 from labeler.formats.records import Row, RowError, at_row, parse_record, read_json
-from labeler.posts import Post
+from labeler.posts import Post, is_storable
 
 _READERS: dict[str, Callable[[TextIO], Iterator[Row]]] = {
     ".jsonl": jsonl.read,
@@ -40,12 +40,15 @@ def read_posts(path: Path, *, with_labels: bool = True) -> Iterator[tuple[str, P
             yield place, post, unused
 
 
-def read_captions(path: Path) -> dict[str, str]:
+def read_captions(path: Path) -> dict[str, str | None]:
     """Read a JSON object that maps picture names to captions."""
     with _opened(path) as file:
         captions = read_json(file)
-    if not isinstance(captions, dict) or not all(isinstance(x, str) for x in captions.values()):
+    if not isinstance(captions, dict):
         raise LabelerError(f'{path}: captions must be a JSON object such as {{"a.jpg": "A dog"}}.')
+    for name, caption in captions.items():
+        if caption is not None and not (isinstance(caption, str) and is_storable(caption)):
+            raise LabelerError(f"{path}: the caption of {name} is not plain text. Correct it.")
     return captions
 
 

@@ -13,6 +13,7 @@ from labeler.posts import (
     Post,
     Role,
     in_reading_order,
+    is_storable,
     sentiment_named,
     trimmed_aspect,
 )
@@ -96,11 +97,12 @@ def parse_record(record: Any, *, with_labels: bool) -> tuple[Post, set[str]]:
         raise ValueError("these are predictions, which are never labels: add --unlabelled")
     elif isinstance(values.get("aspects"), str):
         values["aspects"] = json.loads(values["aspects"].strip() or "null")
+    for name in FIELDS:
+        if isinstance(value := values.get(name), str) and not is_storable(value):
+            raise ValueError(f"the {name} holds a NUL character, or half of a cut emoji")
     parsed = _PostRecord.model_validate(values)
     if not parsed.text.strip():
         raise ValueError("the text is empty")
-    if "\0" in parsed.text:
-        raise ValueError("the text holds a NUL character, so the file may not be UTF-8")
     aspects = None
     if parsed.aspects is not None:
         aspects = in_reading_order(_aspect(parsed.text, each) for each in parsed.aspects)

@@ -20,11 +20,18 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 def read(file: TextIO) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 100 * MAX_TEXT_LENGTH))
     opening = list(islice(file, _LINES_TO_FIND_HEADER))
-    header_row, separator, names = _find_header(opening)
-    is_our_export = tuple(names) == FIELDS
-    rows = csv.reader(chain(opening[header_row:], file), delimiter=separator, strict=True)
-    number = header_row
+    number = 0
     try:
+        header_row, separator, names = _find_header(opening)
+        is_our_export = tuple(names) == FIELDS
+        rows = csv.reader(
+            chain(opening[header_row:], file),
+            delimiter=separator,
+            # Otherwise a text's leading space is its own, and offsets count it.
+            skipinitialspace=f"{separator} " in opening[header_row - 1],
+            strict=True,
+        )
+        number = header_row
         for number, cells in enumerate(rows, header_row + 1):
             if any(map(str.strip, cells[len(names) :])):
                 raise RowError(

@@ -27,7 +27,7 @@ class Attachments:
 
     images: Path | None = None
     """The default is the folder of the file itself."""
-    captions: Mapping[str, str] = field(default_factory=dict)
+    captions: Mapping[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def find(cls, images: str | Path | None, captions: str | Path | None) -> "Attachments":
@@ -60,6 +60,7 @@ class Attachments:
 class ImportReport:
     rows: int = 0
     added: int = 0
+    added_by_role: dict[str, int] = field(default_factory=dict)
     already_there: int = 0
     """Rows whose post was imported before, or stands earlier in the same import."""
     labels_added: int = 0
@@ -107,8 +108,12 @@ def _import_posts(
     revisions = []
     for post, (stored, is_new) in zip(posts, merged, strict=True):
         report.rows += 1
-        report.added += is_new
-        report.already_there += not is_new
+        if is_new:
+            report.added += 1
+            role = str(stored.role)
+            report.added_by_role[role] = report.added_by_role.get(role, 0) + 1
+        else:
+            report.already_there += 1
         report.roles_kept += post.role not in (None, stored.role)
         if stored.image and not stored.picture_path:
             report.missing_pictures += 1

@@ -16,12 +16,12 @@ from labeler.loop.sampling import next_posts
 from labeler.loop.workspace import Workspace
 from labeler.pictures import display_copy
 from labeler.posts import Post
+from labeler.predictions import Prediction
 from labeler.priority import Pick
 from labeler.progress import Progress, silent
-from labeler.store import links, posts, predictions
+from labeler.store import links, models, posts, predictions
 from labeler.store.database import chunks
 from labeler.store.links import KnownTask, Ranking
-from labeler.store.models import model_name
 from labeler.studio import launcher
 from labeler.studio.layout import REASON_KEY
 from labeler.studio.payloads import prediction_result
@@ -53,7 +53,11 @@ def publish(
         last = links.published_ranking(connection, remote.link)
         waiting = predictions.open_post_ids(connection, last.post_ids if last else ())
         tasks = links.tasks_by_post(connection, remote.link, (pick.post_id for pick in picks))
-    if not picks:
+        shown = (pick.post_id for pick in picks if not pick.blind)
+        marked = predictions.stored_predictions(connection, model_version or 0, shown)
+        active = models.active_model(connection)
+    # A model that has just been replaced has lost its predictions. The next turn has the new one.
+    if not picks or (active and active.version != model_version):
         return 0
     served = [each for each in last.post_ids if each in waiting and each in tasks] if last else []
     is_current = (
@@ -64,7 +68,7 @@ def publish(
     )
     if not is_current:
         tasks |= _import_tasks(workspace, remote, picks, tasks, progress)
-        _send_ranking(workspace, remote, model_version, picks, tasks)
+        _send_ranking(workspace, remote, model_version, picks, tasks, marked)
     _refresh_reasons(workspace, remote, picks[:FRONT], tasks)
     return 0 if is_current else len(picks)
 
@@ -127,14 +131,13 @@ def _send_ranking(
     model_version: int | None,
     picks: Sequence[Pick],
     tasks: Mapping[str, KnownTask],
+    marked: Mapping[str, Prediction],
 ) -> None:
     post_ids = [pick.post_id for pick in picks]
     with workspace.database.read() as connection:
         found = posts.posts_by_id(connection, post_ids)
-        shown = [pick.post_id for pick in picks if not pick.blind]
-        marked = predictions.stored_predictions(connection, model_version or 0, shown)
     # Named by the time, so that a retry never adds to a version that half arrived.
-    name = f"{model_name(model_version)} {datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"[:-3]
+    name = f"{models.model_name(model_version)} {datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"[:-3]
     remote.client.import_predictions(
         remote.link.project_id,
         [

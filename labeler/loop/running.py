@@ -79,7 +79,6 @@ def run(
         stack.enter_context(serving(app, listener))
 
         state = RunState(link.url, link.page, backend_url)
-        save_run_state(workspace, state)
         for turn in _turns(workspace, loop, client, link, state, stop):
             if turn == 0:
                 on_ready(Ready(link.page, backend_url, studio.login if studio else None))

@@ -11,12 +11,12 @@ from labeler.loop.retraining import retrain
 from labeler.loop.status import labels_since_training
 from labeler.loop.workspace import Workspace
 from labeler.processes import Child, exit_with_parent
-from labeler.progress import silent
 from labeler.store import models
 
 logger = logging.getLogger("labeler.loop.trainer")
 
 _RETRY_SECONDS = 300
+_PROGRESS = "Retrain:"
 
 
 class Trainer:
@@ -24,6 +24,7 @@ class Trainer:
         self._workspace = workspace
         self._child: Child | None = None
         self._retry_at = 0.0
+        self._last_progress = ""
         self.requested = False
         self.problem: str | None = None
 
@@ -50,9 +51,14 @@ class Trainer:
             )
 
     def collect(self) -> bool:
-        """Report a retrain that has ended, and say whether there was one."""
+        """Pass on the retrain's progress or outcome, and say whether it has just ended."""
         child = self._child
-        if child is None or child.exit_code is None:
+        if child is None:
+            return False
+        if child.exit_code is None:
+            if (line := child.last_line()).startswith(_PROGRESS) and line != self._last_progress:
+                self._last_progress = line
+                logger.info("%s", line)
             return False
         child.stop()
         self._child = self.problem = None
@@ -72,12 +78,17 @@ class Trainer:
             self._child.stop()
 
 
+def _print_progress(activity: str, done: int, total: int | None) -> None:
+    if total and activity == "Training" and 0 < done < total and done % (total // 4 or 1) == 0:
+        print(f"{_PROGRESS} step {done:,} of {total:,}.")
+
+
 if __name__ == "__main__":
     exit_with_parent()
     if hasattr(os, "nice"):
         os.nice(10)  # annotators come first
     try:
         # Every label, since a full few-shot set would leave the loop nothing new to learn from.
-        retrain(Workspace(Path(sys.argv[1])), use_all=True, by_loop=True, progress=silent)
+        retrain(Workspace(Path(sys.argv[1])), use_all=True, by_loop=True, progress=_print_progress)
     except LabelerError as error:
         sys.exit(str(error))

@@ -109,6 +109,11 @@ def create_project(folder: Path, **chosen: str) -> None:
 @contextmanager
 def replacing(path: Path, *, private: bool = False) -> Iterator[TextIO]:
     """Write a text file that appears whole or not at all."""
+    if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        return
+    path = path.resolve()
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         partial.touch(0o600 if private else 0o666)

@@ -119,7 +119,6 @@ class StudioClient:
                 project=project_id,
                 query=json.dumps(query),
                 page_size=_PAGE_SIZE,
-                include="id,data,annotations,predictions",
                 resolve_uri=False,
             ):
                 yield Task.model_validate(task.model_dump(warnings=False))

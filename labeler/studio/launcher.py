@@ -44,6 +44,7 @@ class PrivateStudio:
             )
         self.login = login
         self.url = f"http://{LOOPBACK}:{port}"
+        folder.mkdir(mode=0o700, exist_ok=True)  # its database holds the token in the clear
         pictures_folder(folder).mkdir(parents=True, exist_ok=True)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("LABEL_STUDIO_")}
         options = _options(folder, self.url, login)

@@ -8,7 +8,7 @@ import regex
 from label_studio_sdk.label_interface.interface import LabelInterface
 
 from labeler.errors import LabelerError
-from labeler.posts import MAX_TEXT_LENGTH, Post, Sentiment, sentiment_named
+from labeler.posts import MAX_TEXT_LENGTH, Post, Sentiment, is_storable, sentiment_named
 
 POST_ID_KEY = "post_id"
 REASON_KEY = "why_this_post"
@@ -45,11 +45,11 @@ class Layout:
         # Label Studio files the lines of an imported .txt file under this name.
         text = data.get(self.text_key, data.get("$undefined$"))
         usable = isinstance(text, str) and text.strip() and len(text) <= MAX_TEXT_LENGTH
-        return text if usable else None
+        return text if usable and is_storable(text) else None
 
     def image_of(self, data: Mapping[str, Any]) -> str | None:
         image = data.get(self.image_key) if self.image_key else None
-        return image or None if isinstance(image, str) else None
+        return image if isinstance(image, str) and image and is_storable(image) else None
 
 
 def read_layout(config: str, label_names: Mapping[str, str]) -> Layout:

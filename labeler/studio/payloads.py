@@ -1,5 +1,6 @@
 """Label Studio's tasks and results, to and from our values. Its offsets are code points too."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -17,19 +18,20 @@ _VERDICT_TAG = "verdict"
 
 class Annotation(BaseModel):
     id: int
-    result: Any = None
+    result: Any
+    """Required: were it missing from a reply, the post would pass for one with no aspects."""
     was_cancelled: bool = False
     """A skip. Its result still holds the predicted spans."""
-    completed_by: int | dict[str, Any] | None = None
+    created_username: str | None = None
+    """`name email, user id`. The other fields about the annotator differ by endpoint."""
     lead_time: float | None = None
     parent_prediction: int | None = None
     updated_at: datetime | None = None
 
     @property
     def annotator(self) -> str | None:
-        who = self.completed_by
-        name = who.get("email") or who.get("id") if isinstance(who, dict) else who
-        return None if name is None else str(name)
+        email = re.search(r"(\S+), \d+$", self.created_username or "")
+        return email[1] if email else self.created_username
 
 
 class Task(BaseModel):

@@ -1,0 +1,170 @@
+"""`labeler up`, with real Label Studio, Chromium, BART and ResNet."""
+
+import json
+import os
+import socket
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+from sqlalchemy import select
+from support import wait_for, write_jsonl
+
+from labeler import Aspect, Project, Sentiment
+from labeler.loop.connecting import backend_credentials
+from labeler.loop.workspace import Workspace
+from labeler.store import links, predictions, tables
+from labeler.templates import DEMO_POSTS
+
+pytestmark = pytest.mark.integration
+
+KEYS = {Sentiment.POS: "1", Sentiment.NEU: "2", Sentiment.NEG: "3"}
+SETTINGS = {"LABELER_LOOP__RETRAIN_EVERY": "2", "LABELER_TRAINING__EPOCHS": "8"}
+
+# Where two UTF-16 offsets of the post are on the screen.
+EDGES = """(post, [start, end]) => {
+    const point = (offset, side) => {
+        const walker = document.createTreeWalker(post, NodeFilter.SHOW_TEXT);
+        while (walker.nextNode().length <= offset) offset -= walker.currentNode.length;
+        const range = document.createRange();
+        range.setStart(walker.currentNode, offset);
+        range.setEnd(walker.currentNode, offset + 1);
+        const box = range.getBoundingClientRect();
+        return [box[side], (box.top + box.bottom) / 2];
+    };
+    return [point(start, "left"), point(end - 1, "right")];
+}"""
+
+
+class Annotator:
+    def __init__(self, page, up):
+        self.page = page
+        self.post = page.locator(".labeler-post")
+        self.marks = self.post.locator(".htx-highlight")
+        page.goto(up.printed("Label Studio"))
+        page.fill("#email", up.printed("Email"))
+        page.fill("#password", up.printed("Password"))
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Label All Tasks").click()
+
+    def sees(self, post, prediction):
+        expect(self.post).to_have_text(post.text, timeout=60_000)
+        spans = [post.text[each.start : each.end] for each in prediction.aspects]
+        expect(self.marks).to_have_text(spans)
+        shown = [mark.get_attribute("data-label").split(":")[-1] for mark in self.marks.all()]
+        assert shown == [each.sentiment for each in prediction.aspects]
+
+    def redraw_first_mark(self, text, aspect):
+        self.marks.first.click()
+        self.page.keyboard.press("Backspace")
+        self.page.keyboard.press(KEYS[aspect.sentiment])
+        offsets = [len(text[:edge].encode("utf-16-le")) // 2 for edge in (aspect.start, aspect.end)]
+        start, end = self.post.evaluate(EDGES, offsets)
+        self.page.mouse.move(start[0] + 1, start[1])
+        self.page.mouse.down()
+        self.page.mouse.move(end[0] - 1, end[1], steps=5)
+        self.page.mouse.up()
+        expect(self.marks.first).to_have_text(text[aspect.start : aspect.end])
+
+    def press(self, button):
+        text = self.post.inner_text()
+        self.page.get_by_role("button", name=button).click()
+        expect(self.post).not_to_have_text(text, timeout=60_000)
+
+
+def emoji_posts(path):
+    """The demo's labelled posts, and those of its others that open with an emoji."""
+    records = map(json.loads, DEMO_POSTS.read_text("utf-8").splitlines())
+    chosen = [each for each in records if "aspects" in each or ord(each["text"][0]) > 0xFFFF]
+    return write_jsonl(path, chosen)
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0
+
+
+def test_the_whole_loop(tmp_path, start, page):
+    folder = tmp_path / "posts"
+    options = [emoji_posts(tmp_path / "a.jsonl"), "--images", DEMO_POSTS.parent, "--split", "train"]
+    up = start(folder, "up", "--no-browser", *options, **SETTINGS)
+    project_page = up.printed("Label Studio")
+    project, workspace = Project(folder), Workspace(folder)
+
+    def published_model():
+        with workspace.database.read() as connection:
+            ranking = links.published_ranking(connection, links.active_link(connection))
+        return ranking and ranking.model_version
+
+    def queue(version):
+        """The front of our order, as (post, prediction) pairs."""
+        picks = project.next_posts(4)
+        deltas = [pick.delta for pick in picks if pick.delta is not None]
+        assert deltas == sorted(deltas)
+        ids = [pick.post_id for pick in picks]
+        with workspace.database.read() as connection:
+            stored = predictions.stored_predictions(connection, version, ids)
+        return [(post, stored[post.id]) for post in project.posts(ids)]
+
+    # The hardest post opens, with its picture and GMP's spans.
+    wait_for(lambda: published_model() == 1, 600)
+    (first, suggested), skipped, third, fourth = queue(1)
+    annotator = Annotator(page, up)
+    annotator.sees(first, suggested)
+    page.wait_for_function("document.querySelector('.labeler-picture img')?.naturalWidth == 480")
+    expect(page.get_by_text("Background (generated")).to_be_hidden()
+    if screenshot := os.environ.get("SCREENSHOT"):
+        page.wait_for_timeout(2000)
+        page.screenshot(path=screenshot)
+
+    # One span is drawn again by hand, after the emoji, with another sentiment.
+    old, *kept = suggested.likeliest
+    other = Sentiment.NEG if old.sentiment is Sentiment.POS else Sentiment.POS
+    corrected = Aspect(old.start, old.end, other)
+    annotator.redraw_first_mark(first.text, corrected)
+    annotator.press("Submit current annotation")
+    assert wait_for(lambda: project.posts([first.id])[0].aspects) == (corrected, *kept)
+    with workspace.database.read() as connection:
+        query = select(tables.label_revisions).filter_by(post_id=first.id)
+        revision = connection.execute(query).one()
+    assert revision.annotator == up.printed("Email")
+    assert revision.shown["model_version"].startswith("gmp-1 ")
+
+    # A skip gives no label, so it takes one more to start a retrain.
+    annotator.sees(*skipped)
+    annotator.press("skip-task")
+    annotator.sees(*third)
+    annotator.press("Submit current annotation")
+    annotator.sees(*fourth)
+    wait_for(lambda: project.status().training)
+    status = project.status()
+    assert (status.labelled, project.posts([skipped[0].id])[0].aspects) == (50, None)
+
+    headers = {"Authorization": backend_credentials(workspace).header}
+    with httpx.Client(base_url=status.running.backend_url, trust_env=False) as backend:
+        assert backend.get("/health").status_code == 200
+        assert backend.post("/webhook", json={}, headers=headers).status_code == 200
+    assert project.status().training
+
+    # The open task can still be submitted, and the next is the new model's hardest.
+    wait_for(lambda: published_model() == 2, 600)
+    assert project.models()[1].labels == 50
+    hardest = next(each for each in queue(2) if each[0].id != fourth[0].id)
+    annotator.press("Submit current annotation")
+    annotator.sees(*hardest)
+
+    # Ctrl-C keeps the last label and stops both servers.
+    assert project.status().running.problems == []
+    assert up.interrupt() == 0
+    assert (project.status().labelled, project.status().running) == (51, None)
+    assert not is_listening(project_page)
+    assert not is_listening(status.running.backend_url)
+
+    # Run again, it resumes. Killed outright, it still leaves nothing behind.
+    again = start(folder, "up", "--no-browser", **SETTINGS)
+    project_page = again.printed("Label Studio")
+    assert project_page.endswith("/projects/1/data")
+    assert (project.status().labelled, project.status().running.problems) == (51, [])
+    again.process.kill()
+    wait_for(lambda: not is_listening(project_page))
