@@ -81,6 +81,7 @@ def studio(project):
         ([span(2, 99)], "flagged", None),
         ([span("2", None)], "flagged", None),
         ([span(2, 7, "Mixed")], "flagged", None),
+        ([span(2, 7) | {"from_name": "entities"}], "flagged", None),
         (["nonsense"], "flagged", None),
     ],
 )

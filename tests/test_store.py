@@ -21,6 +21,7 @@ from labeler import Aspect, LabelerError, Post, Project, Role, Sentiment
 from labeler.store import labels, posts, tables
 from labeler.store.database import SCHEMA_REVISION, Database, database_url
 from labeler.store.labels import Revision, Status
+from labeler.store.merging import merge_posts
 
 ROOT = Path(__file__).parent.parent
 GOOD, BAD = (Aspect(0, 5, Sentiment.POS),), (Aspect(0, 5, Sentiment.NEG),)
@@ -99,7 +100,7 @@ def test_the_newest_standing_label_is_in_force_and_history_stays(database):
         return posts.posts_by_id(connection, ["p"])["p"].aspects
 
     with database.write() as connection:
-        posts.merge_posts(connection, [Post("p", "Paris")])
+        merge_posts(connection, [Post("p", "Paris")])
         assert after("first", Status.LABEL, GOOD) == GOOD
         assert after("second", Status.LABEL, BAD) == BAD
         assert after("third", Status.FLAGGED) == BAD
@@ -111,8 +112,8 @@ def test_the_newest_standing_label_is_in_force_and_history_stays(database):
 
 def test_a_retweet_takes_its_originals_role(database):
     with database.write() as connection:
-        posts.merge_posts(connection, [Post("a", "Paris is fine", role=Role.TEST)])
-        [(retweet, is_new)] = posts.merge_posts(connection, [Post("b", "RT @x: Paris is fine")])
+        merge_posts(connection, [Post("a", "Paris is fine", role=Role.TEST)])
+        [(retweet, is_new)] = merge_posts(connection, [Post("b", "RT @x: Paris is fine")])
     assert (retweet.role, is_new) == (Role.TEST, True)
 
 
@@ -123,15 +124,34 @@ def test_a_copy_of_a_held_out_post_is_not_trained_on(database):
         Post("other", "Paris is far", role=Role.TRAIN),
     ]
     with database.write() as connection:
-        posts.merge_posts(connection, given)
+        merge_posts(connection, given)
         labels.add_revisions(connection, [Revision(x.id, "s", Status.LABEL, GOOD) for x in given])
         assert [x.post_id for x in posts.labelled_posts(connection, Role.TRAIN)] == ["other"]
+
+
+def test_a_train_post_that_comes_again_as_test_is_not_trained_on(database):
+    with database.write() as connection:
+        merge_posts(connection, [Post("p", "Paris", role=Role.TRAIN)])
+        labels.add_revisions(connection, [Revision("p", "s", Status.LABEL, GOOD)])
+        assert posts.count_labelled(connection, Role.TRAIN) == 1
+        [(stored, _)] = merge_posts(connection, [Post("p", "Paris", role=Role.TEST)])
+        assert (stored.role, posts.count_labelled(connection, Role.TRAIN)) == (Role.TRAIN, 0)
+
+
+def test_a_post_without_an_id_finds_the_one_with_its_text_and_picture(database):
+    with database.write() as connection:
+        merge_posts(connection, [Post("p", "Paris", "a.jpg")])
+        merged = merge_posts(connection, [Post("", "Paris", "a.jpg"), Post("", "Paris", "b.jpg")])
+    assert [(stored.id == "p", is_new) for stored, is_new in merged] == [
+        (True, False),
+        (False, True),
+    ]
 
 
 def test_writers_take_turns(database):
     def add(_):
         with database.write() as connection:
-            return posts.merge_posts(connection, [Post("", "the same post")])[0][1]
+            return merge_posts(connection, [Post("", "the same post")])[0][1]
 
     with ThreadPoolExecutor(4) as threads:
         assert sum(threads.map(add, range(20))) == 1

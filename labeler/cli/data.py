@@ -76,7 +76,7 @@ def note_import_gaps(report: "ImportReport") -> None:
     if report.roles_kept:
         note(
             f"{counted(report.roles_kept, 'post')} had another role already, and kept it. "
-            "A role never changes."
+            "A role never changes, but no post given as dev or test is trained on."
         )
 
 

@@ -16,7 +16,7 @@ from labeler.posts import Post, Role
 from labeler.progress import Progress
 from labeler.store.database import chunks
 from labeler.store.labels import Revision, Status, add_revisions, revisions_of_posts
-from labeler.store.posts import IdTakenError, merge_posts
+from labeler.store.merging import IdTakenError, merge_posts
 
 logger = logging.getLogger(__name__)
 

@@ -19,6 +19,7 @@ from labeler.store import labels, links, posts
 from labeler.store.database import chunks
 from labeler.store.labels import Revision, Status
 from labeler.store.links import KnownTask, Link
+from labeler.store.merging import merge_posts
 from labeler.studio.layout import POST_ID_KEY, REASON_KEY, Layout
 from labeler.studio.payloads import Annotation, Task, annotated_aspects
 
@@ -85,7 +86,7 @@ def record_tasks(connection: Connection, link: Link, layout: Layout, tasks: Sequ
         for task in tasks
         if task.id not in found and (post := post_of_task(layout, task))
     }
-    merged = posts.merge_posts(connection, list(new.values()))
+    merged = merge_posts(connection, list(new.values()))
     found |= {task_id: stored for task_id, (stored, _) in zip(new, merged, strict=True)}
 
     # By task, since one whose text was edited is another post now, and its older annotations

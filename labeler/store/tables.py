@@ -32,6 +32,15 @@ def _created_at() -> Column[datetime]:
     )
 
 
+# One row for a text and all its retweets.
+text_groups = Table(
+    "text_groups",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("role", Text, nullable=False),  # its first post's, which later ones take by default
+    Column("held_out", Boolean, nullable=False),  # it was dev or test in some import
+)
+
 posts = Table(
     "posts",
     metadata,
@@ -42,7 +51,8 @@ posts = Table(
     Column("picture_path", Text),
     Column("caption", Text),
     Column("role", Text, nullable=False),
-    Column("text_key", Text, nullable=False, index=True),
+    Column("content_key", Text, nullable=False, index=True),
+    Column("text_key", Text, ForeignKey("text_groups.key"), nullable=False),
 )
 
 # Append-only. Of the rows with one post and `source`, the last says what that source says now.

@@ -98,6 +98,8 @@ def _aspects(
         if any(span.get("origin") != "prediction" for span in spans):
             raise ValueError(f"it has both spans and {NO_ASPECT!r}")
         return ()
+    if labelled and not spans:
+        raise ValueError("its spans belong to another tag, so it may answer another question")
     return in_reading_order(_aspect(layout, text, span["value"]) for span in spans)
 
 

@@ -120,6 +120,7 @@ def test_the_whole_loop(tmp_path, start, page):
 
     # One span is drawn again by hand, after the emoji, with another sentiment.
     old, *kept = suggested.likeliest
+    assert old.start > 0
     other = Sentiment.NEG if old.sentiment is Sentiment.POS else Sentiment.POS
     corrected = Aspect(old.start, old.end, other)
     annotator.redraw_first_mark(first.text, corrected)

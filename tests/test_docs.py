@@ -1,0 +1,51 @@
+"""The manual's tables and examples match the product."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import LABELLED, write_jsonl
+from typer.main import get_command
+
+from labeler.cli import app
+from labeler.formats import read_posts
+from labeler.settings import Settings
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_every_setting_is_listed_with_its_default():
+    listed = re.findall(
+        r"^\| `([\w.]+)` \| `(.*?)` \|", (DOCS / "settings.md").read_text("utf-8"), re.M
+    )
+    defaults = {}
+    for name, value in Settings().model_dump().items():
+        nested = isinstance(value, dict)
+        defaults |= {f"{name}.{k}": v for k, v in value.items()} if nested else {name: value}
+    assert {name: json.loads(value) for name, value in listed} == defaults
+
+
+def test_every_command_is_listed():
+    listed = re.findall(r"^\| `(\w+)", (DOCS / "commands.md").read_text("utf-8"), re.M)
+    assert set(listed) == set(get_command(app).commands)
+
+
+@pytest.mark.parametrize(("index", "name"), [(0, "a.jsonl"), (1, "a.json")])
+def test_the_example_files_are_read(tmp_path, index, name):
+    (tmp_path / name).write_text(examples("formats.md", "json")[index])
+    [(_, post, _)] = read_posts(tmp_path / name)
+    assert [post.text[each.start : each.end] for each in post.aspects] == ["Paris"]
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch, tiny_models):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LABELER_MODEL__BACKBONE", tiny_models.backbone)
+    write_jsonl(tmp_path / "posts.jsonl", LABELLED)
+    (tmp_path / "pictures").mkdir()
+    exec(examples("commands.md", "python")[0], {})
+    assert len(list(read_posts(tmp_path / "labels.csv"))) == len(LABELLED)
