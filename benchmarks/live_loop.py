@@ -1,0 +1,120 @@
+"""`labeler up` on a labelled file with its labels hidden, and a script as the annotator.
+
+    python benchmarks/live_loop.py FILE
+
+The script takes tasks from Label Studio's stream and submits the file's labels, through two
+retrains. Meanwhile it times the two calls for which Label Studio waits only one second.
+"""
+
+import argparse
+import json
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from labeler import Project
+from labeler.formats import read_posts
+
+SECONDS_PER_LABEL = 2
+
+
+class Stopwatch:
+    def __init__(self):
+        self.times = defaultdict(list)
+
+    @contextmanager
+    def timing(self, name):
+        started = time.perf_counter()
+        yield
+        self.times[name].append(1000 * (time.perf_counter() - started))
+
+    def report(self):
+        for name, times in sorted(self.times.items()):
+            p99 = statistics.quantiles(times, n=100, method="inclusive")[-1]
+            print(
+                f"{name}: {len(times)} calls, median {statistics.median(times):.0f} ms, "
+                f"p99 {p99:.0f} ms, slowest {max(times):.0f} ms"
+            )
+
+
+def probe(project, url, password, stopwatch, stop):
+    with httpx.Client(base_url=url, auth=("labeler", password), trust_env=False) as backend:
+        while not stop.wait(0.25):
+            phase = "during a retrain" if project.status().training else "otherwise"
+            with stopwatch.timing(f"/health {phase}"):
+                backend.get("/health").raise_for_status()
+            with stopwatch.timing(f"/webhook {phase}"):
+                backend.post("/webhook", json={"action": "ANNOTATION_CREATED"}).raise_for_status()
+
+
+def annotate(studio, truth, stopwatch):
+    """Label the next task. Return its post's id, and the model behind its pre-annotation."""
+    with stopwatch.timing("next task"):
+        task = studio.get("/api/projects/1/next/").raise_for_status().json()
+    result = [
+        {
+            "from_name": "aspect",
+            "to_name": "text",
+            "type": "labels",
+            "value": {"start": each.start, "end": each.end, "labels": [each.sentiment]},
+        }
+        for each in truth[task["data"]["text"]]
+    ]
+    with stopwatch.timing("submit"):
+        path = f"/api/tasks/{task['id']}/annotations/"
+        studio.post(path, json={"result": result}).raise_for_status()
+    return task["data"]["post_id"], task["predictions"][0]["model_version"].split()[0]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("file", type=Path)
+    file = parser.parse_args().file
+    truth = {post.text: post.aspects for _, post, _ in read_posts(file)}
+    stopwatch, stop, labelled = Stopwatch(), threading.Event(), []
+
+    with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
+        command = ["-m", "labeler", "--project", folder, "up", file, "--unlabelled", "--no-browser"]
+        started = time.monotonic()
+        up = subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE)
+        try:
+            up.stdout.readline()
+            print(f"Ready to label after {time.monotonic() - started:.0f} s")
+            running = project.status().running
+            secrets = json.loads((project.folder / "secrets.json").read_text())
+            arguments = (project, running.backend_url, secrets["backend_password"], stopwatch, stop)
+            prober = threading.Thread(target=probe, args=arguments, daemon=True)
+            prober.start()
+            headers = {"Authorization": f"Token {secrets['studio_token']}"}
+            options = {"headers": headers, "trust_env": False, "timeout": 60}
+            with httpx.Client(base_url=running.studio_url, **options) as studio:
+                models = []
+                while len(models) < 3:
+                    post_id, model = annotate(studio, truth, stopwatch)
+                    labelled.append(post_id)
+                    if model not in models:
+                        models.append(model)
+                        seconds = time.monotonic() - started
+                        print(f"{model} from task {len(labelled)}, {seconds:.0f} s in")
+                    time.sleep(SECONDS_PER_LABEL)
+            stop.set()
+            prober.join()
+        finally:
+            up.send_signal(signal.SIGINT)
+            up.wait()
+        right = sum(post.aspects == truth[post.text] for post in project.posts(set(labelled)))
+        print(f"{project.status().posts} posts, {len(labelled)} labels sent, {right} stored right")
+    stopwatch.report()
+
+
+if __name__ == "__main__":
+    main()
