@@ -71,7 +71,7 @@ def _pick(candidate: Candidate, open_quotas: Collection[str]) -> Pick:
         reason = "Drawn at random to measure the model, so nothing is marked for you."
         return Pick(candidate.post_id, None, True, reason)
     if candidate.combination is None:
-        reason = "No model has read it yet, so it is drawn at random."
+        reason = "Drawn at random, before a model had read it."
     elif candidate.delta is None:
         reason = "The model found no aspect in it."
     else:
