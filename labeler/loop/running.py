@@ -104,7 +104,8 @@ def _turns(
                 client.register_backend(link.project_id, state.backend_url, credentials)
                 registered = True
         except StudioError as error:
-            if error.status is not None:  # otherwise the turn reports that it is unreachable
+            # The turn meets, and reports, an unreachable server, a bad token or a lost project.
+            if error.status not in (None, httpx.codes.UNAUTHORIZED, httpx.codes.NOT_FOUND):
                 problems.append(f"{error} {_REGISTRATION_ADVICE}")
         try:
             loop.turn(client)
@@ -148,7 +149,7 @@ def _start_studio(workspace: Workspace) -> PrivateStudio:
         workspace.studio_folder, port, login, workspace.logs_folder / "studio.log"
     )
     logger.info(
-        "Starting Label Studio%s.", ", which takes about a minute the first time" * is_first
+        "Starting Label Studio.%s", " Its first start can take a minute." if is_first else ""
     )
     return studio
 

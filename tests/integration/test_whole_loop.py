@@ -56,9 +56,15 @@ class Annotator:
         assert shown == [each.sentiment for each in prediction.aspects]
 
     def redraw_first_mark(self, text, aspect):
+        # The editor acts on each input a moment later, so wait for each to show.
+        chosen, marks = self.page.locator(".lsf-label_selected"), self.marks.count()
         self.marks.first.click()
+        expect(chosen).to_have_count(1)
         self.page.keyboard.press("Backspace")
+        expect(self.marks).to_have_count(marks - 1)
+        expect(chosen).to_have_count(0)
         self.page.keyboard.press(KEYS[aspect.sentiment])
+        expect(chosen).to_contain_text(aspect.sentiment)
         offsets = [len(text[:edge].encode("utf-16-le")) // 2 for edge in (aspect.start, aspect.end)]
         start, end = self.post.evaluate(EDGES, offsets)
         self.page.mouse.move(start[0] + 1, start[1])
