@@ -1,16 +1,58 @@
-"""What a model is given for one post."""
+"""What a model is given: a post to read, or a lesson to learn."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.posts import Post
+from labeler.posts import Post, Sentiment
+from labeler.predictions import PredictedAspect, Prediction
+from labeler.progress import Progress
 
 Features = NDArray[np.float32]
+
+SENTIMENTS = (Sentiment.POS, Sentiment.NEU, Sentiment.NEG)
+"""The order of sentiments in every tensor, and so part of the saved format."""
+
+
+class FeatureCache(Protocol):
+    def __call__(
+        self,
+        model: str,
+        keys: Sequence[str],
+        compute: Callable[[Sequence[str]], Mapping[str, Features]],
+        chunk_size: int,
+        activity: str,
+        progress: Progress,
+        /,
+    ) -> dict[str, Features]:
+        """What `model` made of each key, with `compute` called on those that are not stored."""
 
 
 @dataclass(frozen=True, slots=True)
 class ModelInput:
     post: Post
     image_features: Features | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """A post with the answer to learn, from a person or from a model."""
+
+    item: ModelInput
+    answer: Prediction
+    tags: Features | None = None
+    """(words, 3): a teacher's belief in each `Tag`. Without it the answer's spans are certain."""
+    weight: float = 1.0
+
+    @classmethod
+    def from_label(cls, item: ModelInput) -> Self:
+        aspects = (
+            PredictedAspect(
+                x.start, x.end, {each: float(each is x.sentiment) for each in Sentiment}
+            )
+            for x in item.post.aspects or ()
+        )
+        return cls(item, Prediction(tuple(aspects)))

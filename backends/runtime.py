@@ -34,6 +34,11 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
+def attention_kind(device: torch.device) -> str:
+    """On a CPU the fused kernel's backward pass is slow on short texts: a fifth of each step."""
+    return "eager" if device.type == "cpu" else "sdpa"
+
+
 @contextmanager
 def loading(name: str, remedy: str) -> Iterator[None]:
     """Load a model without transformers' reports, and turn a failure into one message."""

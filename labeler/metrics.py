@@ -1,14 +1,20 @@
-"""Exact-match micro scores, as the GMP paper reports them."""
+"""Exact-match scores, as the GMP paper reports them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from labeler.posts import Aspect
+from labeler.posts import Aspect, Post, Sentiment, TaskKind
+from labeler.predictions import Prediction
 
 
 @dataclass(frozen=True, slots=True)
 class Scores:
-    """Percentages. `precision`, `recall` and `f1` need both span and sentiment right (JMASA)."""
+    """Percentages. `precision`, `recall` and `f1` depend on the task.
+
+    JMASA: micro averages, with span and sentiment both right. MATE: the same on spans alone.
+    MASC: macro averages over the three sentiments, and `f1` is the harmonic mean of the two.
+    """
 
     posts: int
     precision: float
@@ -16,29 +22,57 @@ class Scores:
     f1: float
     span_f1: float
     """F1 on the spans alone."""
+    accuracy: float | None = None
+    """MASC only."""
+
+    @property
+    def headline(self) -> float:
+        """The figure by which models are compared."""
+        return self.f1 if self.accuracy is None else self.accuracy
+
+    def __str__(self) -> str:
+        return f"{'F1' if self.accuracy is None else 'accuracy'} {self.headline:.1f}"
 
 
-def score(pairs: Iterable[tuple[Collection[Aspect], Collection[Aspect]]]) -> Scores:
+def score(
+    pairs: Iterable[tuple[Collection[Aspect], Collection[Aspect]]], task: TaskKind = TaskKind.JMASA
+) -> Scores:
     """Score (true aspects, predicted aspects) pairs, one per post."""
-    posts = true = predicted = right = right_spans = 0
+    true, predicted, right = (Counter[Sentiment | None]() for _ in range(3))
+    posts = right_spans = 0
     for truth, guess in pairs:
         posts += 1
-        true += len(truth)
-        predicted += len(guess)
-        right += len(set(truth) & set(guess))
-        right_spans += len(_spans(truth) & _spans(guess))
-    return Scores(
+        true.update(each.sentiment for each in truth)
+        predicted.update(each.sentiment for each in guess)
+        right.update(each.sentiment for each in set(truth) & set(guess))
+        right_spans += len({each.span for each in truth} & {each.span for each in guess})
+    hits = right.total() if task.judges_sentiment else right_spans
+    micro = Scores(
         posts=posts,
-        precision=_percent(right, predicted),
-        recall=_percent(right, true),
-        f1=_percent(2 * right, true + predicted),
-        span_f1=_percent(2 * right_spans, true + predicted),
+        precision=_percent(hits, predicted.total()),
+        recall=_percent(hits, true.total()),
+        f1=_percent(2 * hits, true.total() + predicted.total()),
+        span_f1=_percent(2 * right_spans, true.total() + predicted.total()),
+    )
+    if task.finds_spans:
+        return micro
+    precision, recall = (
+        sum(right[each] / (counts[each] or 1) for each in Sentiment) / len(Sentiment)
+        for counts in (predicted, true)
+    )
+    return replace(
+        micro,
+        precision=_percent(precision, 1),
+        recall=_percent(recall, 1),
+        f1=_percent(2 * precision * recall, precision + recall),
+        accuracy=micro.recall,
     )
 
 
-def _spans(aspects: Collection[Aspect]) -> set[tuple[int, int]]:
-    return {(aspect.start, aspect.end) for aspect in aspects}
+def score_posts(labelled: Iterable[Post], found: Iterable[Prediction], task: TaskKind) -> Scores:
+    pairs = zip(labelled, found, strict=True)
+    return score(((post.aspects or (), prediction.likeliest) for post, prediction in pairs), task)
 
 
-def _percent(part: int, whole: int) -> float:
+def _percent(part: float, whole: float) -> float:
     return round(100 * part / whole, 2) if whole else 0.0

@@ -4,12 +4,14 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 MAX_TEXT_LENGTH = 100_000
 NO_ASPECTS = "NONE"
+ONLY_SPANS = "ASPECT"
 DEV_ONE_IN = 5
 
 
@@ -17,6 +19,25 @@ class Sentiment(StrEnum):
     POS = "POS"
     NEU = "NEU"
     NEG = "NEG"
+
+
+class TaskKind(StrEnum):
+    """What annotators label and the model predicts. The names are the GMP paper's."""
+
+    JMASA = "jmasa"
+    """Aspects and their sentiments."""
+    MATE = "mate"
+    """Aspects alone."""
+    MASC = "masc"
+    """The sentiments of aspects that come with the post."""
+
+    @property
+    def finds_spans(self) -> bool:
+        return self is not TaskKind.MASC
+
+    @property
+    def judges_sentiment(self) -> bool:
+        return self is not TaskKind.MATE
 
 
 class Role(StrEnum):
@@ -27,13 +48,24 @@ class Role(StrEnum):
     TEST = "test"
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Aspect:
-    """A span of a post's text, in code points with the end exclusive, and the feeling about it."""
+class Span(NamedTuple):
+    """A part of a post's text, in code points with the end exclusive."""
 
     start: int
     end: int
-    sentiment: Sentiment
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Aspect:
+    """A span, and the feeling about it. Only the labels of a MATE project may lack that."""
+
+    start: int
+    end: int
+    sentiment: Sentiment | None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +81,16 @@ class Post:
     caption: str | None = None
     role: Role | None = None
     aspects: tuple[Aspect, ...] | None = None
+    spans: tuple[Span, ...] = ()
+    """In a MASC project, the aspects whose sentiment is asked for."""
+
+    @property
+    def given_spans(self) -> tuple[Span, ...]:
+        """What a MASC model judges: the label's spans, or else those that came with the post."""
+        return self.spans if self.aspects is None else tuple(x.span for x in self.aspects)
+
+    def without_label(self, task: TaskKind) -> "Post":
+        return replace(self, aspects=None, spans=() if task.finds_spans else self.given_spans)
 
 
 _SPELLINGS = {
@@ -66,12 +108,12 @@ def sentiment_named(name: str) -> Sentiment | None:
     return _SPELLINGS.get(name.strip().casefold())
 
 
-def combination(sentiments: Iterable[Sentiment]) -> str:
-    """Name the set of sentiments in a post: `NEG+NEU`, or `NONE`."""
-    return "+".join(sorted(set(sentiments))) or NO_ASPECTS
+def combination(sentiments: Iterable[Sentiment | None]) -> str:
+    """Name the set of sentiments in a post: `NEG+NEU`, `NONE`, or `ASPECT` for bare spans."""
+    return "+".join(sorted({each or ONLY_SPANS for each in sentiments})) or NO_ASPECTS
 
 
-def trimmed_aspect(text: str, start: int, end: int, sentiment: Sentiment) -> Aspect:
+def trimmed_aspect(text: str, start: int, end: int, sentiment: Sentiment | None) -> Aspect:
     """Make an aspect without the spaces at its edges. Raises ValueError for an impossible span."""
     if not 0 <= start < end <= len(text):
         raise ValueError(f"the span {start}-{end} does not fit a text of {len(text)} characters")
@@ -83,7 +125,7 @@ def trimmed_aspect(text: str, start: int, end: int, sentiment: Sentiment) -> Asp
 
 def in_reading_order(aspects: Iterable[Aspect]) -> tuple[Aspect, ...]:
     """Sort aspects and drop exact repeats. Raises ValueError if two of them overlap."""
-    ordered = tuple(sorted(set(aspects)))
+    ordered = tuple(sorted(set(aspects), key=lambda each: each.span))
     for first, second in pairwise(ordered):
         if second.start < first.end:
             raise ValueError(

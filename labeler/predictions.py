@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from labeler.posts import Aspect, Sentiment, combination
+from labeler.posts import Aspect, Sentiment, Span, combination
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,14 +13,26 @@ class PredictedAspect:
     start: int
     end: int
     probabilities: Mapping[Sentiment, float]
+    """Empty in a MATE project."""
+    confidence: float = 1.0
+    """The probability that exactly this span is an aspect."""
 
     @property
-    def sentiment(self) -> Sentiment:
-        return max(Sentiment, key=self.probabilities.__getitem__)
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+    @property
+    def sentiment(self) -> Sentiment | None:
+        return max(Sentiment, key=self.probabilities.__getitem__) if self.probabilities else None
 
     @property
     def delta(self) -> float:
-        """WisdoM's δ (equation 1): the gap between the two likeliest sentiments. Low is hard."""
+        """WisdoM's δ (equation 1): the gap between the two likeliest sentiments. Low is hard.
+
+        Without sentiments it is the gap between this span and all the alternatives to it.
+        """
+        if not self.probabilities:
+            return max(0.0, 2 * self.confidence - 1)
         values = self.probabilities.values()
         return max(0.0, 2 * max(values) + min(values) - 1)
 

@@ -17,7 +17,7 @@ from labeler.errors import LabelerError
 from labeler.loop import sampling
 from labeler.loop.status import Status, read_status
 from labeler.loop.workspace import Workspace, create_project, is_project
-from labeler.posts import Post, Role
+from labeler.posts import Post, Role, TaskKind
 from labeler.predictions import Prediction
 from labeler.priority import Pick
 from labeler.progress import Progress, silent
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from labeler.loop.cycle import SyncReport
     from labeler.loop.evaluating import Evaluation
     from labeler.loop.importing import ImportReport
+    from labeler.loop.picturing import PictureReport
     from labeler.loop.retraining import RetrainReport
     from labeler.loop.running import Ready
     from labeler.loop.scoring import Scorer
@@ -73,7 +74,8 @@ class Project:
     def _scorer(self) -> Scorer:
         from labeler.loop.scoring import Scorer
 
-        return Scorer(self._workspace)
+        # Files of any size pass through `predict`, and the database must not grow with them.
+        return Scorer(self._workspace, keep_readings=False)
 
     def _created(self) -> Workspace:
         if not self.exists:
@@ -82,9 +84,9 @@ class Project:
 
     def init(self, *, task: str = "jmasa", database: str | None = None) -> None:
         """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
-        if task != "jmasa":
-            raise LabelerError(f"This release has no task {task!r}. Use jmasa.")
-        create_project(self.folder, task=task, **({"database": database} if database else {}))
+        if task not in list(TaskKind):
+            raise LabelerError(f"There is no task {task!r}. Use {', '.join(TaskKind)}.")
+        create_project(self.folder, task=str(task), **({"database": database} if database else {}))
 
     def import_files(
         self,
@@ -147,18 +149,50 @@ class Project:
 
     def next_posts(self, size: int) -> list[Pick]:
         """The head of the queue, after scoring any posts that the active model has not seen."""
-        if model := self._scorer.active():
-            self._scorer.score_pool(model, progress=self._progress)
+        if (version := self._scorer.serving()) is not None:
+            self._scorer.score_pool(version, progress=self._progress)
         with self._workspace.database.read() as connection:
-            return sampling.next_posts(
-                connection, self.settings.queue, model.version if model else None, size
-            )
+            return sampling.next_posts(connection, self.settings.queue, version, size)
 
-    def retrain(self, *, all_labels: bool = False, seed: int | None = None) -> RetrainReport:
-        """Train GMP on the few-shot set, or on every train label. It serves if it is no worse."""
+    def prepare_pictures(self, *, everything: bool = False) -> PictureReport:
+        """Compute features and captions for labelled posts and the queue's head, or for all."""
+        from labeler.loop.picturing import prepare_pictures
+
+        return prepare_pictures(
+            self._workspace, self._scorer.features, everything=everything, progress=self._progress
+        )
+
+    def retrain(
+        self,
+        *,
+        all_labels: bool = False,
+        quick: bool = False,
+        recipe: Literal["full", "paper"] = "full",
+        seed: int | None = None,
+    ) -> RetrainReport:
+        """Train GMP on the few-shot set, or on every train label. It serves if it is no worse.
+
+        `quick` continues from the active model.
+        """
         from labeler.loop.retraining import retrain
 
-        return retrain(self._workspace, use_all=all_labels, seed=seed, progress=self._progress)
+        if recipe not in ("full", "paper"):
+            raise LabelerError(f"There is no recipe {recipe!r}. Use full or paper.")
+        if quick and recipe == "paper":
+            raise LabelerError("The paper's recipe starts afresh. Give --quick or --recipe paper.")
+        return retrain(
+            self._workspace,
+            recipe="quick" if quick else recipe,
+            use_all=all_labels,
+            seed=seed,
+            progress=self._progress,
+        )
+
+    @property
+    def serving(self) -> str | None:
+        """The name of the model that predicts: a GMP's or, until there is one, `teachers`."""
+        version = self._scorer.serving()
+        return None if version is None else models.model_name(version)
 
     def predict(
         self,
@@ -172,7 +206,8 @@ class Project:
         from labeler.loop.importing import Attachments
 
         items = Path(source) if isinstance(source, str | Path) else list(source)
-        return predict(self._scorer, items, Attachments.find(images, captions), self._progress)
+        attachments = Attachments.find(images, captions)
+        return predict(self._scorer, self.settings.task, items, attachments, self._progress)
 
     def evaluate(
         self,
@@ -196,14 +231,16 @@ class Project:
             return models.list_models(connection)
 
     def use_model(self, version: int | str) -> str:
-        """Make a model serve, given as `3` or `gmp-3`. Return its name."""
-        model = next((x for x in self.models() if str(version) in (x.name, str(x.version))), None)
-        if model is None:
+        """Make a model serve, given as `3`, `gmp-3` or `teachers`. Return its name."""
+        usable = [each.version for each in self.models()]
+        usable += [models.TEACHERS] * self.settings.teachers.enabled
+        found = next((x for x in usable if str(version) in (models.model_name(x), str(x))), None)
+        if found is None:
             raise LabelerError(f"There is no model {version}. `labeler models` lists them.")
-        self._scorer.load(self._scorer.folder_of(model))  # one that cannot run must not serve
+        self._scorer.load(found)  # one that cannot run must not serve
         with self._workspace.database.write() as connection:
-            models.activate(connection, model.version)
-        return model.name
+            models.activate(connection, found)
+        return models.model_name(found)
 
     def connect(
         self, url: str, *, project_id: int | None = None, labels: Mapping[str, str] | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 
 from labeler.errors import LabelerError
-from labeler.posts import NO_ASPECTS, Sentiment, combination, digest, sentiment_named
+from labeler.posts import NO_ASPECTS, ONLY_SPANS, Sentiment, combination, digest, sentiment_named
 
 Quotas = Mapping[str, int]
 """How many posts are wanted of each combination."""
@@ -19,10 +19,10 @@ _RARE_QUOTA = 2
 _COUNT = re.compile(r"[0-9]{1,9}")
 
 
-def parse_quotas(text: str) -> dict[str, int]:
-    """Read `16`, for every combination of sentiments, or a list such as `NEU=64,NEG+NEU=8`."""
+def parse_quotas(text: str, every: Iterable[str] = SENTIMENT_COMBINATIONS) -> dict[str, int]:
+    """Read `16`, for `every` combination, or a list such as `NEU=64,NEG+NEU=8`."""
     if _COUNT.fullmatch(text.strip()):
-        quotas = dict.fromkeys(SENTIMENT_COMBINATIONS, int(text))
+        quotas = dict.fromkeys(every, int(text))
     else:
         quotas = {}
         for entry in filter(str.strip, text.split(",")):
@@ -42,8 +42,8 @@ def parse_quotas(text: str) -> dict[str, int]:
 
 
 def _combination_named(name: str) -> str:
-    if name.strip().upper() == NO_ASPECTS:
-        return NO_ASPECTS
+    if name.strip().upper() in (NO_ASPECTS, ONLY_SPANS):
+        return name.strip().upper()
     sentiments = [sentiment_named(part) for part in name.split("+")]
     if None in sentiments:
         raise LabelerError(

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from labeler.errors import LabelerError
+from labeler.posts import TaskKind
 
 SETTINGS_FILE = "labeler.toml"
 
@@ -21,24 +22,66 @@ class ModelSettings(_Section):
     backbone: str = Field(
         default="facebook/bart-base", description="A BART model: hub name or folder"
     )
+    decoder_layers: int = Field(
+        default=2, ge=0, description="How many of its decoder's layers GMP keeps; 0 keeps all"
+    )
     image_encoder: str = Field(
         default="microsoft/resnet-50", description="The frozen image encoder: hub name or folder"
     )
     image_slots: int = Field(
         default=4, ge=0, le=16, description="Vectors per picture; 0 ignores pictures"
     )
+    captioner: str = Field(
+        default="HuggingFaceTB/SmolVLM-256M-Instruct",
+        description="The vision-language model that captions pictures; empty for none",
+    )
+    captions: bool = Field(default=True, description="Whether GMP reads captions")
+    prompt: bool = Field(default=True, description="Whether GMP has a prompt at all")
+    aspect_prompt: bool = Field(
+        default=True, description="Whether the prompt's aspect slots are generated"
+    )
+    sentiment_prompt: Literal["auto", "none", "shared", "distinct"] = Field(
+        default="auto",
+        description="Generated sentiment slots: `none`, `shared`, `distinct`; `auto` is per task",
+    )
+    multitask: bool = Field(
+        default=True, description="Whether GMP counts the aspects; if not, it prompts for five"
+    )
+    encode_prompt: bool = Field(
+        default=False, description="Encode the post again with its prompt, as the paper does"
+    )
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="`auto`, `cpu` or `cuda`; `auto` takes a GPU if there is one"
     )
 
 
-class TrainingSettings(_Section):
-    epochs: int = Field(default=15, ge=1, description="Passes over the labels")
-    max_steps: int = Field(
-        default=2000, ge=1, description="Fewer epochs run if they would pass this"
+class TeacherSettings(_Section):
+    enabled: bool = Field(
+        default=True, description="Whether teachers pre-annotate at first and teach GMP"
     )
-    batch_size: int = Field(default=8, ge=1, description="Posts per step")
-    learning_rate: float = Field(default=1e-4, gt=0, description="Peak rate of AdamW")
+    tagger: str = Field(
+        default="FacebookAI/roberta-base", description="An encoder that learns to tag aspects"
+    )
+    entity_tagger: str = Field(
+        default="dslim/bert-base-NER", description="A named-entity tagger with B, I and O tags"
+    )
+    sentiment: str = Field(
+        default="google/flan-t5-large", description="An instruction-tuned T5 model"
+    )
+    pool_size: int = Field(
+        default=2000, ge=0, description="Most unlabelled posts that they label for GMP"
+    )
+
+
+class TrainingSettings(_Section):
+    epochs: int = Field(
+        default=15, ge=1, description="Passes over the labels; a pool takes the place of some"
+    )
+    max_steps: int = Field(
+        default=800, ge=1, description="Most steps in a stage of training, whatever the epochs"
+    )
+    batch_size: int = Field(default=16, ge=1, description="Posts per step")
+    learning_rate: float = Field(default=1.5e-4, gt=0, description="Peak rate of AdamW")
     count_loss_weight: float = Field(
         default=0.1, ge=0, description="λ, the aspect-number loss's weight"
     )
@@ -85,11 +128,14 @@ class Settings(BaseSettings):
         env_prefix="LABELER_", env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
-    task: Literal["jmasa"] = Field(default="jmasa", description="What annotators label")
+    task: TaskKind = Field(
+        default=TaskKind.JMASA, description="What annotators label: `jmasa`, `mate` or `masc`"
+    )
     database: str = Field(
         default="", description="SQLAlchemy URL; empty means `labeler.db` in the project"
     )
     model: ModelSettings = ModelSettings()
+    teachers: TeacherSettings = TeacherSettings()
     training: TrainingSettings = TrainingSettings()
     loop: LoopSettings = LoopSettings()
     queue: QueueSettings = QueueSettings()

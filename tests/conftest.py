@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 from hypothesis import settings as hypothesis_settings
-from support import LABELLED, build_tiny_models, write_jsonl
+from support import LABELLED, write_jsonl
+from tiny import build_tiny_models
 
 from labeler import Project
 from labeler.cli import main
@@ -34,9 +35,15 @@ def tiny_settings(tiny_models):
         [model]
         backbone = {json.dumps(tiny_models.backbone)}
         image_encoder = {json.dumps(tiny_models.image_encoder)}
+        captioner = ""
+        [teachers]
+        tagger = {json.dumps(tiny_models.tagger)}
+        entity_tagger = {json.dumps(tiny_models.entity_tagger)}
+        sentiment = {json.dumps(tiny_models.sentiment)}
         [training]
-        epochs = 30
-        learning_rate = 3e-3
+        epochs = 40
+        batch_size = 8
+        learning_rate = 2e-3
         [loop]
         min_dev_posts = 5
     """

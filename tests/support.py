@@ -1,10 +1,9 @@
-"""Posts and tiny real models for the tests."""
+"""Posts for the tests."""
 
 import json
 import re
 import time
 from itertools import product
-from types import SimpleNamespace
 
 from labeler import Aspect, Post, Sentiment
 
@@ -57,42 +56,3 @@ def pool(size):
         {"id": f"pool-{n}", "text": f"{verbs[n % 5]} {PLACES[n % 6]} day {n}", "split": "train"}
         for n in range(size)
     ]
-
-
-def build_tiny_models(folder):
-    import torch
-    import transformers
-    from tokenizers import ByteLevelBPETokenizer
-
-    torch.manual_seed(0)
-    trainer = ByteLevelBPETokenizer()
-    trainer.train_from_iterator(
-        [" " + each["text"] for each in LABELLED],
-        vocab_size=400,
-        min_frequency=1,
-        special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
-        show_progress=False,
-    )
-    learnt = json.loads(trainer.to_str())["model"]
-    merges = [tuple(pair) for pair in learnt["merges"]]
-    tokenizer = transformers.BartTokenizer(vocab=learnt["vocab"], merges=merges)
-    bart = transformers.BartConfig(
-        vocab_size=len(tokenizer),
-        d_model=48,
-        encoder_layers=1,
-        decoder_layers=1,
-        encoder_attention_heads=2,
-        decoder_attention_heads=2,
-        encoder_ffn_dim=64,
-        decoder_ffn_dim=64,
-        dropout=0.0,
-        init_std=0.1,
-    )
-    tokenizer.save_pretrained(folder / "bart")
-    transformers.BartModel(bart).save_pretrained(folder / "bart")
-
-    resnet = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
-    transformers.ResNetModel(resnet).save_pretrained(folder / "resnet")
-    processor = transformers.ConvNextImageProcessorPil(size={"shortest_edge": 32})
-    processor.save_pretrained(folder / "resnet")
-    return SimpleNamespace(backbone=str(folder / "bart"), image_encoder=str(folder / "resnet"))

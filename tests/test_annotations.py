@@ -2,16 +2,18 @@
 
 import pytest
 from sqlalchemy import select
+from support import write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
 from labeler.loop.pulling import record_tasks
 from labeler.loop.workspace import Workspace
+from labeler.posts import TaskKind
 from labeler.store import links, tables
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import Task
 from labeler.templates import labelling_config
 
-OURS = read_layout(labelling_config("jmasa"), {})
+OURS = read_layout(labelling_config("jmasa"), TaskKind.JMASA, {})
 TEXT = "😍 Paris but Orly"
 PARIS = (Aspect(2, 7, Sentiment.POS),)
 
@@ -30,7 +32,7 @@ def test_a_layout_follows_the_labels_tag_to_its_text():
         'value="negative" alias="n"',
         'value="Mixed"',
     ]
-    layout = read_layout(config(*labels), {})
+    layout = read_layout(config(*labels), TaskKind.JMASA, {})
     assert (layout.text_key, layout.image_key) == ("tweet", "url")
     assert layout.keys == {"title", "note", "tweet", "url"}
     assert [layout.label_for(each) for each in Sentiment] == ["😀 Positive", "NEUTRAL", "n"]
@@ -39,8 +41,10 @@ def test_a_layout_follows_the_labels_tag_to_its_text():
 def test_labels_with_other_names_have_to_be_named():
     theirs = config('value="Not negative"', 'value="Meh"', 'value="Boo"')
     with pytest.raises(LabelerError, match=r"Not negative, Meh, Boo.*--labels"):
-        read_layout(theirs, {})
-    layout = read_layout(theirs, {"Not negative": "POS", "Meh": "neutral", "Boo": "NEG"})
+        read_layout(theirs, TaskKind.JMASA, {})
+    layout = read_layout(
+        theirs, TaskKind.JMASA, {"Not negative": "POS", "Meh": "neutral", "Boo": "NEG"}
+    )
     assert layout.label_for(Sentiment.POS) == "Not negative"
 
 
@@ -94,6 +98,33 @@ def test_every_annotation_is_kept_and_only_valid_ones_are_labels(
     assert project.next_posts(1) == []
 
 
+@pytest.mark.parametrize(
+    ("task", "result", "aspects"),
+    [
+        ("mate", [span(2, 7, "Aspect")], (Aspect(2, 7, None),)),
+        ("masc", [span(2, 7)], PARIS),
+        ("masc", [span(2, 7, "Undecided")], None),
+        ("masc", [span(2, 7), span(12, 16)], None),
+        ("masc", [], None),
+    ],
+)
+def test_an_annotation_has_to_answer_its_task(
+    project, tmp_path, monkeypatch, request, task, result, aspects
+):
+    monkeypatch.setenv("LABELER_TASK", task)
+    given = [{"start": 2, "end": 7}] if task == "masc" else None
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", [{"text": TEXT, "aspects": given}]))
+    layout = read_layout(labelling_config(task), TaskKind(task), {})
+    [revision] = request.getfixturevalue("studio")({"id": 5, "result": result}, layout=layout)
+    assert project.posts()[0].aspects == aspects
+    assert revision.status == ("label" if aspects else "flagged")
+
+
+def test_a_config_without_the_tasks_labels_is_refused():
+    with pytest.raises(LabelerError, match="masc project needs POS, NEU, NEG and another"):
+        read_layout(labelling_config("jmasa"), TaskKind.MASC, {})
+
+
 def test_a_skip_is_no_label(project, studio):
     assert (
         studio({"id": 5, "result": [span(2, 7, origin="prediction")], "was_cancelled": True}) == []
@@ -140,5 +171,5 @@ def test_naming_a_label_later_frees_its_annotations(project, studio):
     annotation = {"id": 5, "result": [span(2, 7, "Great")]}
     studio(annotation)
     wider = labelling_config("jmasa").replace("</Labels>", '<Label value="Great"/></Labels>')
-    studio(annotation, layout=read_layout(wider, {"Great": "POS"}))
+    studio(annotation, layout=read_layout(wider, TaskKind.JMASA, {"Great": "POS"}))
     assert project.posts()[0].aspects == PARIS

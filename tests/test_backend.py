@@ -54,7 +54,14 @@ def test_webhooks_wake_the_loop(http, wakes):
     assert wakes == [False, True]
 
 
-def test_without_a_model_tasks_come_back_bare(http):
+def test_before_any_label_the_teachers_answer(http):
+    [answer] = predict(http, {"text": "off to Oslo"})
+    assert (answer["model_version"], answer["result"][0]["value"]["text"]) == ("teachers", "Oslo")
+
+
+def test_without_the_teachers_tasks_come_back_bare(monkeypatch, request):
+    monkeypatch.setenv("LABELER_TEACHERS__ENABLED", "false")
+    http = request.getfixturevalue("http")
     assert predict(http, {"text": "a"}) == [{"model_version": "no-model", "score": 1, "result": []}]
 
 

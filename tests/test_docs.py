@@ -42,9 +42,10 @@ def test_the_example_files_are_read(tmp_path, index, name):
     assert [post.text[each.start : each.end] for each in post.aspects] == ["Paris"]
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch, tiny_models):
+def test_the_python_example_runs(tmp_path, monkeypatch, tiny_settings):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LABELER_MODEL__BACKBONE", tiny_models.backbone)
+    (tmp_path / "reviews").mkdir()
+    (tmp_path / "reviews" / "labeler.toml").write_text(tiny_settings)
     write_jsonl(tmp_path / "posts.jsonl", LABELLED)
     (tmp_path / "pictures").mkdir()
     exec(examples("commands.md", "python")[0], {})

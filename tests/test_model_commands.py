@@ -9,6 +9,7 @@ from support import LABELLED, PLACES, pool, record, write_jsonl
 from labeler import LabelerError, Project
 from labeler.backends.vision import ImageEncoder
 from labeler.loop.retraining import retrain
+from labeler.loop.trainer import due_recipe
 from labeler.loop.workspace import Workspace
 from labeler.pictures import open_picture
 from labeler.progress import silent
@@ -26,7 +27,7 @@ def barely_training(monkeypatch):
     ("command", "remedy"),
     [
         (["retrain"], "no train labels"),
-        (["evaluate"], "labeler retrain"),
+        (["evaluate"], "No dev post is labelled"),
         (["sync"], "labeler connect"),
     ],
 )
@@ -99,6 +100,60 @@ def test_a_damaged_model_is_named_and_replaced(cli, trained, tmp_path):
     (trained.folder / "models" / "gmp-1" / "gmp.safetensors").write_bytes(b"broken")
     assert "Cannot load the model" in cli("evaluate").err
     assert cli("retrain", "--json").json["model"]["active"]
+
+
+def test_a_quick_retrain_learns_new_labels_and_keeps_the_old(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_TRAINING__BATCH_SIZE", "2")
+    new = [record(f"nothing today [{x}-] {y}") for x in PLACES for y in ("", "we", "off")]
+    file = write_jsonl(tmp_path / "new.jsonl", new)
+    before = trained.evaluate(file).scores.f1
+    cli("import", file, "--split", "train")
+    model = cli("retrain", "--quick", "--json").json["model"]
+    assert (model["recipe"], model["settings"]["continued_from"]) == ("quick", "gmp-1")
+    assert trained.evaluate(file).scores.f1 > max(before, 90)
+    assert trained.evaluate(write_jsonl(tmp_path / "old.jsonl", LABELLED)).scores.f1 > 90
+
+
+@pytest.mark.usefixtures("barely_training")
+def test_the_loop_retrains_in_full_each_time_that_the_labels_double(project, tmp_path):
+    recipes = []
+    for count in (6, 9, 11, 12, 20):
+        project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED[:count]), split="train")
+        is_quick = due_recipe(Workspace(project.folder)) == "quick"
+        recipes.append(project.retrain(quick=is_quick).model.recipe)
+    assert recipes == ["full", "quick", "quick", "full", "quick"]
+
+
+def test_the_papers_recipe_has_its_own_length_and_no_teachers(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_TEACHERS__SENTIMENT", str(tmp_path))
+    monkeypatch.setenv("LABELER_TEACHERS__ENTITY_TAGGER", str(tmp_path))
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED[:5] + pool(9)), split="train")
+    project.import_files(write_jsonl(tmp_path / "dev.jsonl", DEV))
+    totals = {}
+    with Project(project.folder, progress=lambda x, _, total: totals.update({x: total})) as opened:
+        model = opened.retrain(recipe="paper").model
+        with pytest.raises(LabelerError, match="--quick or --recipe"):
+            opened.retrain(recipe="paper", quick=True)
+    assert (totals["Training"], model.recipe) == (70 * 2, "paper")
+    assert json.loads((project.folder / "models/gmp-1/gmp.json").read_text())["encodes_prompt"]
+
+
+def test_training_ends_at_max_steps(trained, monkeypatch):
+    monkeypatch.setenv("LABELER_TRAINING__MAX_STEPS", "3")
+    totals = {}
+    with Project(trained.folder, progress=lambda x, _, total: totals.update({x: total})) as opened:
+        opened.retrain()
+    assert totals["Training"] == 3
+
+
+def test_probabilities_are_calibrated_on_dev(trained, tmp_path):
+    doubtful = [record(f"we love [{x}+] we") for x in PLACES]
+    doubtful += [record(f"we love [{x}-] off") for x in PLACES]
+    file = write_jsonl(tmp_path / "dev.jsonl", doubtful)
+    before = [found.delta for _, found in trained.predict(file)]
+    trained.import_files(file, split="dev")
+    assert trained.retrain().model.active
+    assert sum(found.delta for _, found in trained.predict(file)) < 0.8 * sum(before)
 
 
 def test_an_interrupted_retrain_changes_nothing(trained):

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
-from transformers import BartConfig
 
-from labeler.backends.gmp.windows import Triple, Window
-from labeler.posts import Sentiment
+from labeler.backends.batching import PADDING, padded
+from labeler.backends.inputs import SENTIMENTS
+from labeler.backends.words import Window
 
 
 class Marker(IntEnum):
@@ -44,11 +43,9 @@ class Marker(IntEnum):
 
 # The pointer chooses among these symbols: stop, the three sentiments, then the window's words.
 STOP = 0
-SENTIMENTS = (Sentiment.POS, Sentiment.NEU, Sentiment.NEG)
 FIRST_SENTIMENT = 1
 FIRST_WORD = FIRST_SENTIMENT + len(SENTIMENTS)
 SYMBOL_MARKERS = (Marker.STOP, Marker.POSITIVE, Marker.NEUTRAL, Marker.NEGATIVE)
-PADDING = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,22 +58,19 @@ class Batch:
     word_mask: Tensor
     image_features: Tensor | None
     """(windows with a picture, features)."""
+    given: Tensor
+    """(windows, aspects, 2): MASC's first and last words as symbols, then PADDING."""
 
 
 def make_batch(
-    windows: Sequence[Window], bart: BartConfig, image_slots: int, device: torch.device
+    windows: Sequence[Window], bart: Any, image_slots: int, device: torch.device
 ) -> Batch:
     def marked(*markers: Marker) -> list[int]:
         return [bart.vocab_size + marker for marker in markers]
 
     rows, positions, features = [], [], []
     for window in windows:
-        row: list[Any] = [bart.bos_token_id]
-        starts = []
-        for word in window.words:
-            starts.append(len(row))
-            row += word.tokens
-        row.append(bart.eos_token_id)
+        row, starts = window.row(bart.bos_token_id, bart.eos_token_id)
         if window.image_features is not None:
             row += marked(Marker.IMAGE, *[Marker.SLOT] * image_slots, Marker.IMAGE_END)
             features.append(window.image_features)
@@ -85,28 +79,13 @@ def make_batch(
             row += marked(Marker.CAPTION_END)
         rows.append(row)
         positions.append(starts)
-    token_ids, word_positions = _padded(rows, device), _padded(positions, device)
+    token_ids, word_positions = padded(rows, device), padded(positions, device)
+    given = ([FIRST_WORD + x[edge] for x in each.given for edge in (0, -1)] for each in windows)
     return Batch(
         token_ids=token_ids.clamp(min=0),
         token_mask=token_ids != PADDING,
         word_positions=word_positions.clamp(min=0),
         word_mask=word_positions != PADDING,
         image_features=torch.from_numpy(np.stack(features)).to(device) if features else None,
+        given=padded(given, device).reshape(len(rows), max(len(x.given) for x in windows), 2),
     )
-
-
-def make_targets(answers: Sequence[Sequence[Triple]], device: torch.device) -> Tensor:
-    """(windows, steps): `(first word, last word, sentiment)… stop` as symbols, then PADDING."""
-    rows = []
-    for triples in answers:
-        row = []
-        for first, last, sentiment in triples:
-            row += [FIRST_WORD + first, FIRST_WORD + last]
-            row.append(FIRST_SENTIMENT + SENTIMENTS.index(sentiment))
-        rows.append([*row, STOP])
-    return _padded(rows, device)
-
-
-def _padded(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
-    tensors = [torch.tensor(row) for row in rows]
-    return pad_sequence(tensors, batch_first=True, padding_value=PADDING).to(device)

@@ -3,10 +3,14 @@
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 from transformers import DynamicCache, EncoderDecoderCache
 
-from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, SENTIMENTS, STOP, Batch
+from labeler.backends.batching import PADDING
+from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP, Batch
 from labeler.backends.gmp.network import GmpNetwork
+from labeler.backends.inputs import SENTIMENTS
 from labeler.posts import Sentiment
 
 
@@ -14,37 +18,54 @@ class Decoded(NamedTuple):
     first: int
     last: int
     probabilities: dict[Sentiment, float]
+    confidence: float
 
 
 def decode(network: GmpNetwork, batch: Batch) -> list[list[Decoded]]:
     """Each window's aspects, in order. It ends because every aspect starts after the last."""
-    memory = network.encode(batch)
+    design = network.architecture
+    memory, _ = network.encode(batch)
     cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
     open_rows = torch.arange(len(memory.mask), device=memory.mask.device)
     written = open_rows.new_empty(len(open_rows), 0)
+    given = functional.pad(batch.given, (0, 0, 0, 1), value=PADDING)
     found: list[list[Decoded]] = [[] for _ in open_rows]
 
-    def next_probabilities() -> torch.Tensor:
-        return network.next_logits(memory, written, cache)[:, -1].softmax(-1)
+    def next_logits() -> Tensor:
+        return network.next_logits(memory, written, cache)[:, -1]
 
-    def likeliest_word(probabilities: torch.Tensor) -> torch.Tensor:
-        return FIRST_WORD + probabilities[:, FIRST_WORD:].argmax(-1, keepdim=True)
+    def likeliest_word(chances: Tensor) -> tuple[Tensor, Tensor]:
+        chance, word = chances[:, FIRST_WORD:].max(-1, keepdim=True)
+        return FIRST_WORD + word, chance[:, 0]
 
     while True:
-        starts = next_probabilities()
-        # Stopping competes with all the words together: doubt about where the next aspect
-        # starts is no reason to think that there is none.
-        going_on = (starts[:, STOP] < 0.5).nonzero()[:, 0]
-        if not len(going_on):
+        if design.task.finds_spans:
+            starts = next_logits().softmax(-1)
+            chosen, confidence = likeliest_word(starts)
+            # Stopping competes with all the words together: doubt about where the next aspect
+            # starts is no reason to think that there is none.
+            goes_on = starts[:, STOP] < 0.5
+        else:
+            chosen = given[open_rows, written.shape[1] // design.steps_per_aspect]
+            goes_on = chosen[:, 0] != PADDING
+            confidence = goes_on.float()
+        if not goes_on.any():
             return found
-        written = torch.cat([written, likeliest_word(starts)], 1)
-        if len(going_on) < len(open_rows):
-            open_rows, written = open_rows[going_on], written[going_on]
-            memory = memory.select(going_on)
-            cache.batch_select_indices(going_on)
-        written = torch.cat([written, likeliest_word(next_probabilities())], 1)
-        sentiments = next_probabilities()[:, FIRST_SENTIMENT:FIRST_WORD]
+        written = torch.cat([written, chosen], 1)
+        if not goes_on.all():
+            rows = goes_on.nonzero()[:, 0]
+            open_rows, written, confidence = open_rows[rows], written[rows], confidence[rows]
+            memory = memory.select(rows)
+            cache.batch_select_indices(rows)
+        if design.task.finds_spans:
+            last, chance = likeliest_word(next_logits().softmax(-1))
+            written, confidence = torch.cat([written, last], 1), confidence * chance
         spans = (written[:, -2:] - FIRST_WORD).tolist()
-        for row, span, values in zip(open_rows.tolist(), spans, sentiments.tolist(), strict=True):
-            found[row].append(Decoded(span[0], span[1], dict(zip(SENTIMENTS, values, strict=True))))
-        written = torch.cat([written, FIRST_SENTIMENT + sentiments.argmax(-1, keepdim=True)], 1)
+        verdicts: list[dict[Sentiment, float]] = [{} for _ in spans]
+        if design.task.judges_sentiment:
+            logits = next_logits()[:, FIRST_SENTIMENT:FIRST_WORD] / design.temperature
+            verdicts = [dict(zip(SENTIMENTS, x, strict=True)) for x in logits.softmax(-1).tolist()]
+            written = torch.cat([written, FIRST_SENTIMENT + logits.argmax(-1, keepdim=True)], 1)
+        each_row = zip(open_rows.tolist(), spans, verdicts, confidence.tolist(), strict=True)
+        for row, (first_word, last_word), verdict, sure in each_row:
+            found[row].append(Decoded(first_word, last_word, verdict, sure))

@@ -1,6 +1,7 @@
 """GMP behind one object that predicts, saves and loads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -8,23 +9,21 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, BartConfig, BartModel, PreTrainedTokenizerBase
 
+from labeler.backends.batching import map_by_length
+from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Batch, Marker, make_batch
 from labeler.backends.gmp.decoding import Decoded, decode
-from labeler.backends.gmp.network import Architecture, GmpNetwork
-from labeler.backends.gmp.windows import (
-    CAPTION_TOKENS,
-    Window,
-    cut_into_windows,
-    split_words,
-    token_ids,
-)
+from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
+from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
+from labeler.posts import Span
 from labeler.predictions import PredictedAspect, Prediction
+from labeler.settings import ModelSettings
 
-_ARCHITECTURE_FILE = "gmp.json"
 _WEIGHTS_FILE = "gmp.safetensors"
 _BATCH_WINDOWS = 48
+_CAPTION_TOKENS = 24
 
 
 class Gmp:
@@ -33,36 +32,40 @@ class Gmp:
         self.tokenizer = tokenizer
 
     @classmethod
-    def from_backbone(cls, backbone: str, architecture: Architecture, device: str) -> Self:
+    def from_backbone(cls, architecture: Architecture, settings: ModelSettings) -> Self:
         """An untrained GMP on pretrained BART. Its new layers draw on torch's random state."""
+        backbone = settings.backbone
         with loading(backbone, "Check the setting model.backbone and the connection."):
             model_type = BartConfig.get_config_dict(backbone)[0].get("model_type")
             if model_type != "bart":
                 raise ValueError("it is not a BART model")
             tokenizer = AutoTokenizer.from_pretrained(backbone)
-            bart = BartModel.from_pretrained(backbone, use_safetensors=True, dtype=torch.float32)
+            config = BartConfig.from_pretrained(backbone)
+            if settings.decoder_layers:
+                config.decoder_layers = min(config.decoder_layers, settings.decoder_layers)
+            bart = BartModel.from_pretrained(
+                backbone, config=config, use_safetensors=True, dtype=torch.float32
+            )
         network = GmpNetwork(bart, architecture)
         names = token_ids([marker.name.lower().replace("_", " ") for marker in Marker], tokenizer)
         with torch.no_grad():
             means = [bart.shared(torch.tensor(pieces)).mean(0) for pieces in names]
             network.markers.weight.copy_(torch.stack(means))
-        return cls(network.to(pick_device(device)), tokenizer)
+        return cls(network.to(pick_device(settings.device)), tokenizer)
 
     @classmethod
-    def load(cls, folder: Path, device: str) -> Self:
-        """Load for prediction only. The folder holds everything but the image encoder."""
+    def load(cls, folder: Path, device: str, *, trainable: bool = False) -> Self:
+        """The folder holds everything but the image encoder."""
         target = pick_device(device)
         with loading(str(folder), "Choose another with `labeler models use`, or retrain."):
-            architecture = Architecture.model_validate_json(
-                (folder / _ARCHITECTURE_FILE).read_bytes()
-            )
+            architecture = Architecture.read(folder)
             tokenizer = AutoTokenizer.from_pretrained(folder)
             weights = load_file(folder / _WEIGHTS_FILE)
             with torch.device("meta"):
                 network = GmpNetwork(BartModel(BartConfig.from_pretrained(folder)), architecture)
         # Matrices are cast once here, where autocast would cast them again for every batch.
         matrices = {name for name, part in network.named_modules() if type(part) is torch.nn.Linear}
-        fast = compute_dtype(target)
+        fast = torch.float32 if trainable else compute_dtype(target)
         weights = {
             name: weight.to(target, fast if name.rpartition(".")[0] in matrices else torch.float32)
             for name, weight in weights.items()
@@ -76,7 +79,7 @@ class Gmp:
         """Write float16 weights, which halves the size, and BART's shared embedding once."""
         self.network.bart.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-        (folder / _ARCHITECTURE_FILE).write_text(self.architecture.model_dump_json(indent=2))
+        self.architecture.write(folder)
         weights = {
             name: weight.to("cpu", torch.float16)
             for name, weight in self.network.state_dict().items()
@@ -89,17 +92,25 @@ class Gmp:
         return self.network.architecture
 
     @property
+    def image_encoder(self) -> str | None:
+        return self.architecture.image_encoder
+
+    @property
     def device(self) -> torch.device:
         return self.network.markers.weight.device
 
     def windows(self, item: ModelInput) -> list[Window]:
+        post, design = item.post, self.architecture
         caption: Sequence[int] = ()
-        if item.post.caption and self.architecture.reads_captions:
-            caption = token_ids([item.post.caption], self.tokenizer)[0][:CAPTION_TOKENS]
-        features = item.image_features if self.architecture.image_slots else None
+        if post.caption and design.reads_captions:
+            caption = token_ids([post.caption], self.tokenizer)[0][:_CAPTION_TOKENS]
+        features = item.image_features if design.image_slots else None
+        words = split_words(post.text, self.tokenizer)
+        spans = () if design.task.finds_spans else post.given_spans
+        given = [covering_words(words, *span) for span in spans]
         return [
-            Window(words, owned, caption, features)
-            for words, owned in cut_into_windows(split_words(item.post.text, self.tokenizer))
+            replace(window, caption=caption, image_features=features, given=_owned(window, given))
+            for window in cut_into_windows(words)
         ]
 
     def batch(self, windows: Sequence[Window]) -> Batch:
@@ -111,23 +122,44 @@ class Gmp:
         """One prediction per item, in order."""
         self.network.eval()
         by_post = [self.windows(item) for item in items]
-        by_size = sorted(
-            (window for windows in by_post for window in windows), key=lambda window: window.size
-        )
-        decoded: dict[int, list[Decoded]] = {}
         with mixed_precision(self.device):
-            for start in range(0, len(by_size), _BATCH_WINDOWS):
-                group = by_size[start : start + _BATCH_WINDOWS]
-                answers = decode(self.network, self.batch(group))
-                decoded.update(zip(map(id, group), answers, strict=True))
-        return [_merge([(each, decoded[id(each)]) for each in windows]) for windows in by_post]
+            answers = iter(
+                map_by_length(
+                    lambda group: decode(self.network, self.batch(group)),
+                    [window for windows in by_post for window in windows],
+                    _BATCH_WINDOWS,
+                    lambda window: window.size,
+                )
+            )
+        found = [[(window, next(answers)) for window in windows] for windows in by_post]
+        if self.architecture.task.finds_spans:
+            return list(map(_merge, found))
+        return [_judged(x.post.given_spans, each) for x, each in zip(items, found, strict=True)]
 
 
-def _merge(answers: Sequence[tuple[Window, Sequence[Decoded]]]) -> Prediction:
+Answers = Sequence[tuple[Window, Sequence[Decoded]]]
+
+
+def _owned(window: Window, aspects: Sequence[range]) -> list[range]:
+    """The aspects that start among the window's own words, cut off at its end."""
+    return [
+        range(words.start - window.offset, min(words.stop - window.offset, len(window.words)))
+        for words in aspects
+        if words.start - window.offset in window.owned
+    ]
+
+
+def _merge(answers: Answers) -> Prediction:
     aspects: list[PredictedAspect] = []
     for window, found in answers:
-        for first, last, probabilities in found:
+        for first, last, probabilities, confidence in found:
             start, end = window.words[first].start, window.words[last].end
             if first in window.owned and (not aspects or start >= aspects[-1].end):
-                aspects.append(PredictedAspect(start, end, probabilities))
+                aspects.append(PredictedAspect(start, end, probabilities, confidence))
     return Prediction(tuple(aspects))
+
+
+def _judged(spans: Sequence[Span], answers: Answers) -> Prediction:
+    """The given spans come back as they were given, even those inside a word."""
+    pairs = zip(spans, (each for _, found in answers for each in found), strict=True)
+    return Prediction(tuple(PredictedAspect(*span, each.probabilities) for span, each in pairs))

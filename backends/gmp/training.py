@@ -1,109 +1,108 @@
-"""Training GMP on labelled posts."""
+"""The steps that GMP's recipes are made of."""
 
-import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from typing import Any, TypeVar
 
-import torch
-from transformers import get_linear_schedule_with_warmup
+from torch import Tensor
 
-from labeler.backends.gmp.batch import make_targets
+from labeler.backends.batching import shuffled_batches
+from labeler.backends.fitting import fit
+from labeler.backends.gmp.examples import Example, example_of, stack_answers
 from labeler.backends.gmp.model import Gmp
-from labeler.backends.gmp.network import Architecture
-from labeler.backends.gmp.windows import Triple, Window
-from labeler.backends.inputs import ModelInput
-from labeler.backends.runtime import mixed_precision
-from labeler.errors import LabelerError
-from labeler.progress import Progress, silent
-from labeler.settings import ModelSettings, TrainingSettings
+from labeler.backends.inputs import Lesson
+from labeler.backends.runtime import attention_kind
+from labeler.progress import Progress
+from labeler.settings import TrainingSettings
 
-Example = tuple[Window, list[Triple]]
-
-_WARM_UP_SHARE = 0.1
-_BATCHES_PER_SORT = 4
 # Posts without a picture or caption are ordinary posts, so training has to meet some.
-_DROPPED_PICTURE_SHARE = 0.2
+_DROPPED_INPUT_SHARE = 0.2
+_BATCHES_PER_STRETCH = 48
+
+T = TypeVar("T")
 
 
-def train(
-    items: Sequence[ModelInput],
-    model_settings: ModelSettings,
-    settings: TrainingSettings,
-    progress: Progress = silent,
-) -> Gmp:
-    """Train a new GMP from the backbone. The same items and seed give the same model on a CPU."""
-    with torch.random.fork_rng():
-        torch.manual_seed(settings.seed)
-        architecture = _architecture_for(items, model_settings)
-        model = Gmp.from_backbone(model_settings.backbone, architecture, model_settings.device)
-        examples = [
-            (window, window.triples(item.post.aspects or ()))
-            for item in items
-            for window in model.windows(item)
-        ]
-        _fit(model, examples, settings, progress)
-    return model
+class Training:
+    """One model's training. Its order depends only on the seed."""
 
+    def __init__(
+        self,
+        model: Gmp,
+        settings: TrainingSettings,
+        progress: Progress,
+        *,
+        sentiment_weight: float = 2,  # sentiments are a third of the steps, and most of the errors
+    ) -> None:
+        self.model = model
+        self.settings = settings
+        self._random = random.Random(settings.seed)
+        self._sentiment_weight = sentiment_weight
+        self._progress = progress
+        model.network.bart.set_attn_implementation(attention_kind(model.device))
 
-def _architecture_for(items: Sequence[ModelInput], settings: ModelSettings) -> Architecture:
-    """Leave out inputs that no label comes with: untrained, their layers would add only noise."""
-    reads_captions = any(item.post.caption for item in items)
-    features = next((x.image_features for x in items if x.image_features is not None), None)
-    if features is None or not settings.image_slots:
-        return Architecture(reads_captions=reads_captions)
-    return Architecture(
-        image_encoder=settings.image_encoder,
-        image_features=len(features),
-        image_slots=settings.image_slots,
-        reads_captions=reads_captions,
-    )
+    def freeze_lower_layers(self) -> None:
+        """The embeddings and a third of the encoder: updating them costs time and gains nothing."""
+        bart = self.model.network.bart
+        lower = bart.encoder.layers[: len(bart.encoder.layers) // 3]
+        for part in (bart.shared, bart.encoder.embed_tokens, bart.decoder.embed_tokens, lower):
+            part.requires_grad_(False)
 
+    def examples(self, lessons: Iterable[Lesson]) -> list[Example]:
+        task = self.model.architecture.task
+        made = (
+            example_of(lesson, window, task, self._sentiment_weight)
+            for lesson in lessons
+            for window in self.model.windows(lesson.item)
+        )
+        return [each for each in made if each.targets.any()]
 
-def _fit(
-    model: Gmp, examples: Sequence[Example], settings: TrainingSettings, progress: Progress
-) -> None:
-    steps_per_epoch = math.ceil(len(examples) / settings.batch_size)
-    epochs = max(1, min(settings.epochs, settings.max_steps // steps_per_epoch))
-    steps = epochs * steps_per_epoch
-    network = model.network.train()
-    # A few hundred labels touch few of the embeddings, yet updating them is a quarter of the work.
-    network.bart.shared.requires_grad_(False)
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(weights, lr=settings.learning_rate, fused=True)
-    schedule = get_linear_schedule_with_warmup(optimiser, round(_WARM_UP_SHARE * steps), steps)
-    shuffler = random.Random(settings.seed)
-    batches = (each for _ in range(epochs) for each in _epoch(examples, settings, shuffler))
+    def sample(self, items: Sequence[T], most: int) -> list[T]:
+        return self._random.sample(items, min(most, len(items)))
 
-    progress("Training", 0, steps)
-    for step, batch in enumerate(batches, 1):
-        windows, answers = zip(*batch, strict=True)
-        targets = make_targets(answers, model.device)
-        with mixed_precision(model.device):
-            loss = network.loss(model.batch(windows), targets, settings.count_loss_weight)
-        if not loss.isfinite():
-            raise LabelerError("Training diverged. Lower the setting training.learning_rate.")
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-        optimiser.step()
-        schedule.step()
-        optimiser.zero_grad()
-        progress("Training", step, steps)
+    def mixed_batches(self, *parts: tuple[Sequence[Example], int]) -> list[list[Example]]:
+        """Batches that pass over each part so many times, spread evenly, within `max_steps`."""
+        size, limit = self.settings.batch_size, self.settings.max_steps
+        wanted = sum(len(examples) * passes for examples, passes in parts)
+        share = min(1, limit * size / max(wanted, 1))
+        placed = []
+        for examples, passes in parts:
+            count = round(len(examples) * passes * share)
+            rounds = chain.from_iterable(self.sample(examples, count) for _ in range(passes))
+            placed += [(n / count, self._thinned(x)) for n, x in enumerate(islice(rounds, count))]
+        ordered = [example for _, example in sorted(placed, key=lambda each: each[0])]
+        stride = size * _BATCHES_PER_STRETCH
+        stretches = (ordered[start : start + stride] for start in range(0, len(ordered), stride))
+        return [batch for each in stretches for batch in self.batches(each, size)][:limit]
 
-
-def _epoch(
-    examples: Sequence[Example], settings: TrainingSettings, shuffler: random.Random
-) -> Iterator[list[Example]]:
-    """Shuffled batches, each of similar lengths so that little of it is padding."""
-    shuffled = []
-    for window, triples in shuffler.sample(examples, len(examples)):
-        if shuffler.random() < _DROPPED_PICTURE_SHARE:
+    def _thinned(self, example: Example) -> Example:
+        window = example.window
+        if self._random.random() < _DROPPED_INPUT_SHARE:
             window = replace(window, image_features=None)
-        if shuffler.random() < _DROPPED_PICTURE_SHARE:
+        if self._random.random() < _DROPPED_INPUT_SHARE:
             window = replace(window, caption=())
-        shuffled.append((window, triples))
-    size = settings.batch_size
-    for start in range(0, len(shuffled), size * _BATCHES_PER_SORT):
-        pool = sorted(shuffled[start : start + size * _BATCHES_PER_SORT], key=lambda x: x[0].size)
-        batches = [pool[first : first + size] for first in range(0, len(pool), size)]
-        yield from shuffler.sample(batches, len(batches))
+        return replace(example, window=window)
+
+    def batches(self, examples: Sequence[Example], size: int) -> list[list[Example]]:
+        return shuffled_batches(examples, size, lambda each: each.window.size, self._random)
+
+    def steps(
+        self, activity: str, batches: Sequence[list[Example]], rate: float, **options: Any
+    ) -> Iterator[int]:
+        """`options` are those of `fit`."""
+        self._progress(activity, 0, len(batches))
+        for step in fit(self.model.network, self._loss, batches, rate, **options):
+            self._progress(activity, step, len(batches))
+            yield step
+
+    def run(
+        self, activity: str, batches: Sequence[list[Example]], rate: float, **options: Any
+    ) -> None:
+        for _ in self.steps(activity, batches, rate, **options):
+            pass
+
+    def _loss(self, examples: list[Example]) -> Tensor:
+        batch = self.model.batch([each.window for each in examples])
+        written, targets = stack_answers(examples, self.model.device)
+        return self.model.network.loss(batch, written, targets, self.settings.count_loss_weight)

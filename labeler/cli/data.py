@@ -11,6 +11,7 @@ from labeler.cli.model import model_json
 from labeler.cli.options import AsJson, Captions, Images, Split, Unlabelled, open_project
 from labeler.cli.output import counted, note, print_json, print_table
 from labeler.errors import LabelerError
+from labeler.posts import TaskKind
 
 if TYPE_CHECKING:
     from labeler.loop.importing import ImportReport
@@ -22,8 +23,12 @@ if TYPE_CHECKING:
 def init(
     context: typer.Context,
     task: Annotated[
-        Literal["jmasa"], typer.Option(help="jmasa: aspects and their sentiments.")
-    ] = "jmasa",
+        TaskKind,
+        typer.Option(
+            help="jmasa: aspects and their sentiments. mate: aspects alone. "
+            "masc: the sentiments of aspects that come with the posts."
+        ),
+    ] = TaskKind.JMASA,
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="An SQLite or PostgreSQL URL.")
     ] = None,
@@ -213,7 +218,7 @@ def _print_status(found: "Status") -> None:
     if model := found.model:
         scores = model.dev_scores
         measured = (
-            f"F1 {scores.f1:.1f} on {counted(scores.posts, 'dev post')}"
+            f"{scores} on {counted(scores.posts, 'dev post')}"
             if scores
             else "unmeasured: too few dev posts were labelled"
         )
@@ -221,7 +226,9 @@ def _print_status(found: "Status") -> None:
         lines.append(("Since then", f"{counted(found.new_labels, 'new train label')}"))
         lines.append(("Unscored", counted(found.unscored or 0, "post")))
     else:
-        lines.append(("Model", "none yet"))
+        lines.append(
+            ("Model", "the teachers, until there is a GMP" if found.serving else "none yet")
+        )
     if found.training:
         lines.append(("Retrain", "running"))
     if running := found.running:

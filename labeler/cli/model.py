@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -17,7 +17,7 @@ models = typer.Typer()
 
 
 def model_json(model: "ModelRecord") -> dict[str, Any]:
-    record = {"name": model.name} | asdict(model)
+    record = {"name": model.name, "recipe": model.recipe} | asdict(model)
     del record["last_revision_id"]
     return record
 
@@ -27,13 +27,22 @@ def retrain(
     all_labels: Annotated[
         bool, typer.Option("--all", help="Train on every train label, not only the few-shot set.")
     ] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Continue from the active model, in seconds.")
+    ] = False,
+    recipe: Annotated[
+        Literal["full", "paper"],
+        typer.Option(help="full: with the teachers. paper: the GMP paper's hyperparameters."),
+    ] = "full",
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**32 - 1, help="Default: the setting training.seed.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train GMP. The new model serves if it is no worse on dev."""
-    report = open_project(context).retrain(all_labels=all_labels, seed=seed)
+    report = open_project(context).retrain(
+        all_labels=all_labels, quick=quick, recipe=recipe, seed=seed
+    )
     model = report.model
     if as_json:
         print_json(asdict(report) | {"model": model_json(model)})
@@ -43,14 +52,29 @@ def retrain(
         print(f"The few-shot set leaves out {counted(report.left_out, 'label')}; --all uses them.")
     if scores := model.dev_scores:
         rival = report.rival_scores
-        versus = f", against {rival.f1:.1f} for {report.rival}" if rival else ""
-        print(f"F1 is {scores.f1:.1f} on {counted(scores.posts, 'dev post')}{versus}.")
+        versus = f", against {rival.headline:.1f} for {report.rival}" if rival else ""
+        print(f"It has {scores} on {counted(scores.posts, 'dev post')}{versus}.")
     else:
         print("It is unmeasured: too few dev posts are labelled.")
     if model.active:
         print("It now serves.")
     else:
-        print(f"{report.rival} keeps serving. `labeler models use {model.version}` overrules that.")
+        stays = "The teachers keep" if report.rival == "teachers" else f"{report.rival} keeps"
+        print(f"{stays} serving. `labeler models use {model.version}` overrules that.")
+
+
+def pictures(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Every post's picture.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compute image features and captions, for labelled posts and the queue's head."""
+    report = open_project(context).prepare_pictures(everything=everything)
+    if as_json:
+        print_json(report)
+    else:
+        captions = counted(report.captioned, "new caption")
+        print(f"Prepared the pictures of {counted(report.posts, 'post')}, with {captions}.")
 
 
 def predict(
@@ -62,8 +86,9 @@ def predict(
     """Print predictions for a file as JSON Lines, without importing it."""
     from labeler.formats import jsonl, records
 
-    pairs = open_project(context).predict(file, images=images, captions=captions)
-    jsonl.write_records((records.prediction_record(*pair) for pair in pairs), sys.stdout)
+    project = open_project(context)
+    pairs, name = project.predict(file, images=images, captions=captions), str(project.serving)
+    jsonl.write_records((records.prediction_record(*pair, name) for pair in pairs), sys.stdout)
 
 
 def evaluate(
@@ -82,8 +107,12 @@ def evaluate(
         rest = {"unlabelled": result.unlabelled, "seen_in_training": result.seen_in_training}
         print_json({"model": result.model} | asdict(scores) | rest)
     else:
-        figures = (f"{x:.1f}" for x in (scores.precision, scores.recall, scores.f1, scores.span_f1))
-        header = ("Model", "Posts", "Precision", "Recall", "F1", "F1 of spans alone")
+        is_masc = scores.accuracy is not None
+        name, last = (
+            ("Accuracy", scores.accuracy) if is_masc else ("F1 of spans alone", scores.span_f1)
+        )
+        figures = (f"{x:.1f}" for x in (scores.precision, scores.recall, scores.f1, last))
+        header = ("Model", "Posts", "Precision", "Recall", "F1", name)
         print_table(header, [(result.model, scores.posts, *figures)])
     if result.unlabelled:
         note(f"Left out {counted(result.unlabelled, 'post')} with no label.")
@@ -102,7 +131,9 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
     elif not records:
         note("There are no models yet. `labeler retrain` makes one.")
     else:
-        print_table(("Model", "Made (UTC)", "By", "Labels", "Dev F1", "State"), map(_row, records))
+        print_table(
+            ("Model", "Made (UTC)", "By", "Recipe", "Labels", "On dev", "State"), map(_row, records)
+        )
 
 
 def _row(model: "ModelRecord") -> tuple[object, ...]:
@@ -111,15 +142,18 @@ def _row(model: "ModelRecord") -> tuple[object, ...]:
         model.name,
         f"{model.created_at:%Y-%m-%d %H:%M}",
         "loop" if model.by_loop else "retrain",
+        model.recipe,
         model.labels,
-        f"{scores.f1:.1f} ({counted(scores.posts, 'post')})" if scores else "unmeasured",
+        f"{scores} ({counted(scores.posts, 'post')})" if scores else "unmeasured",
         "serving" if model.active else "" if model.has_weights else "weights removed",
     )
 
 
 @models.command()
 def use(
-    context: typer.Context, version: Annotated[str, typer.Argument(help="Such as 3 or gmp-3.")]
+    context: typer.Context,
+    version: Annotated[str, typer.Argument(help="Such as 3, gmp-3 or teachers.")],
 ) -> None:
     """Roll back or forward to a model version."""
-    print(f"{open_project(context).use_model(version)} now serves.")
+    name = open_project(context).use_model(version)
+    print("The teachers now serve." if name == "teachers" else f"{name} now serves.")

@@ -8,7 +8,7 @@ from typing import TextIO
 from labeler.errors import LabelerError
 from labeler.formats import jsonl, table, twitter
 from labeler.formats.records import Row, RowError, at_row, parse_record, read_json
-from labeler.posts import Post, is_storable
+from labeler.posts import Post, TaskKind, is_storable
 
 _READERS: dict[str, Callable[[TextIO], Iterator[Row]]] = {
     ".jsonl": jsonl.read,
@@ -25,7 +25,9 @@ WRITERS: dict[str, Callable[[Iterable[Post], TextIO], None]] = {
 FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "twitter"}
 
 
-def read_posts(path: Path, *, with_labels: bool = True) -> Iterator[tuple[str, Post, set[str]]]:
+def read_posts(
+    path: Path, task: TaskKind = TaskKind.JMASA, *, with_labels: bool = True
+) -> Iterator[tuple[str, Post, set[str]]]:
     """Yield each post with its place in the file ("row 7") and the keys that went unused.
 
     A post that the file gives no id has an empty one.
@@ -36,7 +38,7 @@ def read_posts(path: Path, *, with_labels: bool = True) -> Iterator[tuple[str, P
             raise LabelerError(f"{path}: cannot read this kind of file. Use {', '.join(_READERS)}.")
         for place, record in reader(file):
             with at_row(place):
-                post, unused = parse_record(record, with_labels=with_labels)
+                post, unused = parse_record(record, task, with_labels=with_labels)
             yield place, post, unused
 
 

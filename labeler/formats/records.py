@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated, Any, TextIO
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -12,6 +13,7 @@ from labeler.posts import (
     Aspect,
     Post,
     Role,
+    TaskKind,
     in_reading_order,
     is_storable,
     sentiment_named,
@@ -68,7 +70,7 @@ def _lower_case(value: Any) -> Any:
 class _AspectRecord(BaseModel):
     start: int
     end: int
-    sentiment: str
+    sentiment: Annotated[str | None, BeforeValidator(_stripped)] = None
     text: str | None = None
 
 
@@ -86,14 +88,14 @@ class _PostRecord(BaseModel):
 FIELDS = ("id", "text", "image", "caption", "split", "aspects")
 
 
-def parse_record(record: Any, *, with_labels: bool) -> tuple[Post, set[str]]:
+def parse_record(record: Any, task: TaskKind, *, with_labels: bool) -> tuple[Post, set[str]]:
     """Return the post and the keys that went unused. Raises ValueError for a bad record."""
     if not isinstance(record, dict):
         raise ValueError('a post must be an object such as {"text": "Loved Paris"}')
     values = {key.strip().lower(): value for key, value in record.items()}
-    if not with_labels:
+    if not with_labels and task.finds_spans:
         values["aspects"] = None
-    elif "delta" in values:
+    elif with_labels and "delta" in values:
         raise ValueError("these are predictions, which are never labels: add --unlabelled")
     elif isinstance(values.get("aspects"), str):
         values["aspects"] = json.loads(values["aspects"].strip() or "null")
@@ -105,7 +107,9 @@ def parse_record(record: Any, *, with_labels: bool) -> tuple[Post, set[str]]:
         raise ValueError("the text is empty")
     aspects = None
     if parsed.aspects is not None:
-        aspects = in_reading_order(_aspect(parsed.text, each) for each in parsed.aspects)
+        aspects = in_reading_order(
+            _aspect(parsed.text, each, with_labels) for each in parsed.aspects
+        )
     post = Post(
         id=parsed.id or "",
         text=parsed.text,
@@ -114,12 +118,32 @@ def parse_record(record: Any, *, with_labels: bool) -> tuple[Post, set[str]]:
         role=parsed.split,
         aspects=aspects,
     )
-    return post, values.keys() - FIELDS
+    return _for_task(post, task, with_labels), values.keys() - FIELDS
 
 
-def _aspect(text: str, record: _AspectRecord) -> Aspect:
-    sentiment = sentiment_named(record.sentiment)
-    if sentiment is None:
+def _for_task(post: Post, task: TaskKind, with_labels: bool) -> Post:
+    """An aspect without a sentiment is a label in MATE, a question in MASC, an error in JMASA."""
+    if post.aspects is None:
+        if task.finds_spans:
+            return post
+        raise ValueError("it has no aspects, and in a masc project they come with the post")
+    unjudged = sum(aspect.sentiment is None for aspect in post.aspects)
+    if 0 < unjudged < len(post.aspects):
+        raise ValueError("only some of its aspects have a sentiment")
+    if unjudged and task is TaskKind.JMASA:
+        raise ValueError(
+            "its aspects have no sentiment, which needs a project made by "
+            "`labeler init --task masc` or `--task mate`"
+        )
+    if task.finds_spans:
+        return post
+    question = post.without_label(task)
+    return question if unjudged or not with_labels else replace(question, aspects=post.aspects)
+
+
+def _aspect(text: str, record: _AspectRecord, with_labels: bool) -> Aspect:
+    sentiment = None
+    if with_labels and record.sentiment and not (sentiment := sentiment_named(record.sentiment)):
         raise ValueError(f"the sentiment {record.sentiment!r} is not POS, NEU or NEG")
     aspect = trimmed_aspect(text, record.start, record.end, sentiment)
     found = text[aspect.start : aspect.end]
@@ -137,24 +161,28 @@ def post_record(post: Post) -> dict[str, Any]:
         record["caption"] = post.caption
     if post.role:
         record["split"] = post.role
-    record["aspects"] = None
-    if post.aspects is not None:
-        record["aspects"] = [_aspect_record(post.text, aspect) for aspect in post.aspects]
+    aspects = written_aspects(post)
+    record["aspects"] = aspects and [_aspect_record(post.text, aspect) for aspect in aspects]
     return record
 
 
-def prediction_record(post: Post, prediction: Prediction) -> dict[str, Any]:
+def written_aspects(post: Post) -> list[Aspect] | None:
+    """The label or, for a MASC post that has none yet, its spans."""
+    if post.aspects is not None:
+        return [*post.aspects]
+    return [Aspect(*span, None) for span in post.spans] or None
+
+
+def prediction_record(post: Post, prediction: Prediction, model: str) -> dict[str, Any]:
     aspects = [
-        _aspect_record(post.text, aspect) | {"probabilities": dict(predicted.probabilities)}
+        _aspect_record(post.text, aspect)
+        | ({"probabilities": dict(predicted.probabilities)} if aspect.sentiment else {})
+        | {"confidence": predicted.confidence}
         for aspect, predicted in zip(prediction.likeliest, prediction.aspects, strict=True)
     ]
-    return post_record(post) | {"aspects": aspects, "delta": prediction.delta}
+    return post_record(post) | {"aspects": aspects, "delta": prediction.delta, "model": model}
 
 
 def _aspect_record(text: str, aspect: Aspect) -> dict[str, Any]:
-    return {
-        "start": aspect.start,
-        "end": aspect.end,
-        "text": text[aspect.start : aspect.end],
-        "sentiment": aspect.sentiment,
-    }
+    span = {"start": aspect.start, "end": aspect.end, "text": text[aspect.start : aspect.end]}
+    return span | ({"sentiment": aspect.sentiment} if aspect.sentiment else {})

@@ -65,7 +65,7 @@ def write(posts: Iterable[Post], file: TextIO) -> None:
     writer.writeheader()
     for post in posts:
         record = post_record(post)
-        if post.aspects is not None:
+        if record["aspects"] is not None:
             record["aspects"] = json.dumps(record["aspects"], ensure_ascii=False)
         writer.writerow({name: _guarded(value or "") for name, value in record.items()})
 

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from pydantic import BaseModel, Field
 
-from labeler.formats.records import Row, RowError, at_row, read_json
+from labeler.formats.records import Row, RowError, at_row, read_json, written_aspects
 from labeler.posts import Post
 
 _WORD = re.compile(r"\S+")
@@ -18,7 +18,7 @@ _WORD = re.compile(r"\S+")
 class _Aspect(BaseModel):
     first: int = Field(alias="from")
     stop: int = Field(alias="to")
-    polarity: str
+    polarity: str | None = None
     term: list[str] | None = None
 
 
@@ -78,7 +78,8 @@ def write(posts: Iterable[Post], file: TextIO) -> None:
 
 def _tweet(post: Post) -> dict[str, Any]:
     """Words break at spaces and at every aspect's edges, so that each span is whole words."""
-    edges = [edge for aspect in post.aspects or () for edge in (aspect.start, aspect.end)]
+    written = written_aspects(post)
+    edges = [edge for aspect in written or () for edge in (aspect.start, aspect.end)]
     matches = [
         match
         for start, end in pairwise([0, *edges, len(post.text)])
@@ -87,7 +88,7 @@ def _tweet(post: Post) -> dict[str, Any]:
     words = [match.group() for match in matches]
     starts = [match.start() for match in matches]
     aspects = []
-    for aspect in post.aspects or ():
+    for aspect in written or ():
         first, stop = bisect_left(starts, aspect.start), bisect_left(starts, aspect.end)
         aspects.append(
             {"from": first, "to": stop, "polarity": aspect.sentiment, "term": words[first:stop]}
@@ -98,5 +99,5 @@ def _tweet(post: Post) -> dict[str, Any]:
         "image_id": post.image,
         "caption": post.caption,
         "split": post.role,
-        "aspects": None if post.aspects is None else aspects,
+        "aspects": None if written is None else aspects,
     }

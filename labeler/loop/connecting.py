@@ -41,7 +41,8 @@ def look_up(workspace: Workspace, client: StudioClient) -> Remote:
             f"Label Studio at {link.url} no longer has our project {link.project_id}. "
             f"Your labels are safe. Run `labeler {'up' if link.private else 'connect'}` again."
         )
-    return Remote(client, link, project, read_layout(project.label_config, link.label_names))
+    layout = read_layout(project.label_config, workspace.settings.task, link.label_names)
+    return Remote(client, link, project, layout)
 
 
 def connected_link(workspace: Workspace) -> Link:
@@ -101,7 +102,8 @@ def connect_team(
         )
     if previous and previous.project_created_at == project.created_at:
         label_names = label_names or previous.label_names
-    read_layout(project.label_config, label_names)  # refuse a config that cannot hold our labels
+    # To refuse a config that cannot hold our labels.
+    read_layout(project.label_config, workspace.settings.task, label_names)
     workspace.keep_secret(f"token {url}", token)
     return _activate(workspace, project, url=url, private=False, label_names=dict(label_names))
 

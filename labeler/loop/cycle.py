@@ -7,17 +7,19 @@ from dataclasses import dataclass
 
 from labeler.errors import LabelerError
 from labeler.loop.connecting import look_up
+from labeler.loop.picturing import BackgroundCaptions
 from labeler.loop.publishing import publish
 from labeler.loop.pulling import pull
 from labeler.loop.scoring import Scorer
 from labeler.loop.trainer import Trainer
 from labeler.loop.workspace import Workspace
 from labeler.progress import Progress, silent
+from labeler.store.models import model_name
 from labeler.studio.client import StudioClient
 
 logger = logging.getLogger(__name__)
 
-_POSTS_PER_TURN = 1024
+_CHUNKS_PER_TURN = 4
 _FULL_PULL_SECONDS = 3600
 _REST_SECONDS = 1.0
 
@@ -39,9 +41,8 @@ def sync_once(
     workspace: Workspace, client: StudioClient, scorer: Scorer, progress: Progress
 ) -> SyncReport:
     revisions = pull_everything(workspace, client, progress)
-    if model := scorer.active():
-        scorer.score_pool(model, progress=progress)
-    version = model.version if model else None
+    if (version := scorer.serving()) is not None:
+        scorer.score_pool(version, progress=progress)
     more, published = _pull_and_publish(workspace, client, version, True, progress)
     return SyncReport(revisions + more, published)
 
@@ -69,7 +70,9 @@ class Loop:
         self._woken = threading.Event()
         self._training_asked = threading.Event()
         self._full_pull_at = 0.0
-        self._unscored = 0
+        self._has_more = False
+        self._has_published = False
+        self._captions = BackgroundCaptions(workspace, scorer.features)
         self.trainer = Trainer(workspace)
 
     def wake(self, train: bool = False) -> None:
@@ -82,7 +85,7 @@ class Loop:
         """Do a bounded share of whatever the stored state calls for."""
         workspace = self._workspace
         self._woken.clear()
-        self._unscored = 0
+        self._has_more = False
         # Noted before the pull, so that the retrain has every label made before the click.
         if self._training_asked.is_set():
             self._training_asked.clear()
@@ -92,26 +95,33 @@ class Loop:
             pull_everything(workspace, client, self._progress)
             self._full_pull_at = time.monotonic() + _FULL_PULL_SECONDS
 
-        model = self._scorer.active()
+        version = self._scorer.serving()
         failure = None
+        unscored = 0
         try:
-            if model is not None:
-                self._scorer.load(self._scorer.folder_of(model))  # ready for /predict in any case
-                self._unscored = self._scorer.score_pool(model, _POSTS_PER_TURN, self._progress)
+            if version is not None:
+                self._scorer.load(version)  # ready for /predict in any case
+                # The first annotator is waiting for the first queue.
+                limit = _CHUNKS_PER_TURN if self._has_published else 1
+                unscored = self._scorer.score_pool(version, limit, self._progress)
         except LabelerError as error:
             failure = error  # a model that cannot run must not stop labels, nor its replacement
-        version = model.version if model else None
-        _, published = _pull_and_publish(workspace, client, version, not self._unscored, silent)
+        self._has_more = unscored > 0
+        _, published = _pull_and_publish(workspace, client, version, not unscored, silent)
         if published:
-            by = model.name if model else "chance, until there is a model"
+            by = "chance, until there is a model" if version is None else model_name(version)
             logger.info("Published the next %d posts, ordered by %s.", published, by)
         self.trainer.start_if_due()
         if failure is not None:
             raise failure
+        # A retrain captions its own posts, and needs the cores.
+        if self._has_published and not unscored and not workspace.is_locked("retrain"):
+            self._has_more = not self.trainer.running and self._captions.step()
+        self._has_published = True
 
     def wait(self, stop: threading.Event) -> None:
         """Return when there may be work: a webhook came, a retrain ended, or it is time to look."""
-        if self._unscored:
+        if self._has_more:
             self.trainer.collect()
             return
         deadline = time.monotonic() + self._workspace.settings.loop.poll_seconds

@@ -10,11 +10,10 @@ from labeler.loop.importing import Attachments
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.metrics import Scores
-from labeler.posts import Post, Role, content_key, text_key
+from labeler.posts import Post, Role, TaskKind, content_key, text_key
 from labeler.predictions import Prediction
 from labeler.progress import Progress
 from labeler.store import models, posts
-from labeler.store.models import ModelRecord
 
 logger = logging.getLogger(__name__)
 
@@ -29,18 +28,20 @@ class Evaluation:
     """Scored posts whose text the model was trained on. They flatter it."""
 
 
-def _required_model(scorer: Scorer) -> ModelRecord:
-    model = scorer.active()
-    if model is None:
+def _required_model(scorer: Scorer) -> int:
+    version = scorer.serving()
+    if version is None:
         raise LabelerError("There is no model yet. Add some labels and run `labeler retrain`.")
-    return model
+    return version
 
 
-def _read_file(path: Path, attachments: Attachments, *, with_labels: bool) -> list[Post]:
+def _read_file(
+    path: Path, attachments: Attachments, task: TaskKind, *, with_labels: bool
+) -> list[Post]:
     """All of it first, so that a bad row stops the work before it starts."""
     items = [
         replace(post, id=post.id or content_key(post.text, post.image))
-        for _, post in attachments.read(path, with_labels=with_labels)
+        for _, post in attachments.read(path, task, with_labels=with_labels)
     ]
     if missing := sum(bool(post.image and not post.picture_path) for post in items):
         logger.warning(
@@ -50,13 +51,19 @@ def _read_file(path: Path, attachments: Attachments, *, with_labels: bool) -> li
 
 
 def predict(
-    scorer: Scorer, source: Path | list[Post], attachments: Attachments, progress: Progress
+    scorer: Scorer,
+    task: TaskKind,
+    source: Path | list[Post],
+    attachments: Attachments,
+    progress: Progress,
 ) -> Iterator[tuple[Post, Prediction]]:
-    folder = scorer.folder_of(_required_model(scorer))
+    version = _required_model(scorer)
     items = (
-        _read_file(source, attachments, with_labels=False) if isinstance(source, Path) else source
+        _read_file(source, attachments, task, with_labels=False)
+        if isinstance(source, Path)
+        else source
     )
-    return zip(items, scorer.predict(folder, items, progress), strict=True)
+    return zip(items, scorer.predict(version, items, progress), strict=True)
 
 
 def evaluate(
@@ -66,14 +73,14 @@ def evaluate(
     attachments: Attachments,
     progress: Progress,
 ) -> Evaluation:
-    model = _required_model(scorer)
+    version = _required_model(scorer)
     with workspace.database.read() as connection:
         if path is None:
             dev_ids = (each.post_id for each in posts.labelled_posts(connection, Role.DEV))
             items = list(posts.posts_by_id(connection, sorted(dev_ids)).values())
         else:
-            items = _read_file(path, attachments, with_labels=True)
-        trained_on = models.trained_revision_ids(connection, model.version)
+            items = _read_file(path, attachments, workspace.settings.task, with_labels=True)
+        trained_on = models.trained_revision_ids(connection, version)
         trained_texts = posts.text_keys_of_revisions(connection, trained_on)
     labelled = [post for post in items if post.aspects is not None]
     if not labelled:
@@ -83,8 +90,8 @@ def evaluate(
             else "No dev post is labelled yet. Label some, or name a labelled file."
         )
     return Evaluation(
-        model=model.name,
-        scores=scorer.measure(scorer.folder_of(model), labelled, progress),
+        model=models.model_name(version),
+        scores=scorer.measure(version, labelled, progress),
         unlabelled=len(items) - len(labelled),
         seen_in_training=sum(text_key(post.text) in trained_texts for post in labelled),
     )

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from labeler.errors import LabelerError
 from labeler.formats import read_captions, read_posts
 from labeler.loop.workspace import Workspace
-from labeler.posts import Post, Role
+from labeler.posts import Post, Role, TaskKind
 from labeler.progress import Progress
 from labeler.store.database import chunks
 from labeler.store.labels import Revision, Status, add_revisions, revisions_of_posts
@@ -37,11 +37,11 @@ class Attachments:
             Path(images) if images else None, read_captions(Path(captions)) if captions else {}
         )
 
-    def read(self, path: Path, *, with_labels: bool) -> Iterator[tuple[str, Post]]:
+    def read(self, path: Path, task: TaskKind, *, with_labels: bool) -> Iterator[tuple[str, Post]]:
         """Yield a file's posts, each with its place in the file."""
         folder = str((self.images or path.parent).resolve())
         unused: set[str] = set()
-        for place, post, keys in read_posts(path, with_labels=with_labels):
+        for place, post, keys in read_posts(path, task, with_labels=with_labels):
             unused |= keys
             if post.image:
                 # Strings, since Path objects would take as long as the rest of the row's import.
@@ -84,7 +84,8 @@ def import_files(
     with workspace.database.write() as connection:
         for path in paths:
             labels_seen: Counter[str] = Counter()
-            for chunk in chunks(attachments.read(path, with_labels=with_labels)):
+            rows = attachments.read(path, workspace.settings.task, with_labels=with_labels)
+            for chunk in chunks(rows):
                 posts = [replace(post, role=role) if role else post for _, post in chunk]
                 try:
                     _import_posts(connection, posts, labels_seen, report)

@@ -54,10 +54,14 @@ def publish(
         waiting = predictions.open_post_ids(connection, last.post_ids if last else ())
         tasks = links.tasks_by_post(connection, remote.link, (pick.post_id for pick in picks))
         shown = (pick.post_id for pick in picks if not pick.blind)
-        marked = predictions.stored_predictions(connection, model_version or 0, shown)
-        active = models.active_model(connection)
+        marked = (
+            {}
+            if model_version is None
+            else predictions.stored_predictions(connection, model_version, shown)
+        )
+        serving = workspace.serving_version(connection)
     # A model that has just been replaced has lost its predictions. The next turn has the new one.
-    if not picks or (active and active.version != model_version):
+    if not picks or serving != model_version:
         return 0
     served = [each for each in last.post_ids if each in waiting and each in tasks] if last else []
     is_current = (
@@ -145,7 +149,7 @@ def _send_ranking(
                 "task": tasks[post_id].task_id,
                 "model_version": name,
                 "score": rank / len(post_ids),
-                "result": prediction_result(remote.layout, post.text, marked.get(post_id)),
+                "result": prediction_result(remote.layout, post, marked.get(post_id)),
             }
             for rank, (post_id, post) in enumerate(found.items())
         ],

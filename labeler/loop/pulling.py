@@ -172,7 +172,7 @@ def _revision(key: str, layout: Layout, task: Task, post: Post, annotation: Anno
         shown=task.shown_with(annotation),
     )
     try:
-        aspects = annotated_aspects(layout, post.text, annotation.result)
+        aspects = annotated_aspects(layout, post, annotation.result)
     except ValueError:
         return flagged
     status = Status.UNUSABLE if aspects is None else Status.LABEL

@@ -3,25 +3,23 @@
 import logging
 import shutil
 import time
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from labeler.errors import LabelerError
-from labeler.loop.features import FeatureSource
-from labeler.loop.sampling import current_set
+from labeler.loop.curriculum import Curriculum, read_curriculum
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.metrics import Scores
-from labeler.posts import Post, Role
 from labeler.progress import Progress
-from labeler.settings import TrainingSettings
-from labeler.store import labels, models, posts
+from labeler.settings import Settings
+from labeler.store import models, posts
 from labeler.store.models import ModelRecord
 
 logger = logging.getLogger(__name__)
 
-_GATE_POSTS = 1000
+Recipe = Literal["full", "quick", "paper"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,89 +35,124 @@ class RetrainReport:
 def retrain(
     workspace: Workspace,
     *,
+    recipe: Recipe = "full",
     use_all: bool,
     by_loop: bool = False,
     seed: int | None = None,
     progress: Progress,
 ) -> RetrainReport:
     """Nothing that serves changes until the last step, so an interrupted run does no harm."""
-    settings = workspace.settings.training
+    settings = workspace.settings
     if seed is not None:
-        settings = settings.model_copy(update={"seed": seed})
+        training = settings.training.model_copy(update={"seed": seed})
+        settings = settings.model_copy(update={"training": training})
     with workspace.turn("retrain"):
         started = time.monotonic()
+        scorer = Scorer(workspace)
+        parent = _parent(workspace, scorer) if recipe == "quick" else None
+        if recipe == "quick" and parent is None:
+            logger.info("There is no GMP to continue from, so this is a full retrain.")
+            recipe = "full"
         with workspace.database.read() as connection:
-            last_revision_id = labels.last_revision_id(connection)
-            labelled = posts.labelled_posts(connection, Role.TRAIN)
-            few_shot = None if use_all else current_set(connection)
-            chosen = [x for x in labelled if not few_shot or x.post_id in few_shot.train.members]
-            train_posts = posts.posts_by_id(connection, sorted(each.post_id for each in chosen))
-            dev_ids = [each.post_id for each in posts.labelled_posts(connection, Role.DEV)]
-            dev_posts = posts.posts_by_id(connection, sorted(dev_ids)[:_GATE_POSTS])
-        if not chosen:
-            raise LabelerError(
-                "The few-shot set is empty. Draw another, or train on every label with --all."
-                if labelled
-                else "There are no train labels yet. Label some posts, or import a labelled file."
-            )
-        logger.info("Training on %d labels.", len(chosen))
+            curriculum = read_curriculum(connection, settings, use_all=use_all)
+            inherited = models.trained_revision_ids(connection, parent.version) if parent else []
+            learnt = posts.posts_of_revisions(connection, inherited) | curriculum.revision_ids
+        logger.info("Training on %d labels.", len(curriculum.labelled))
 
         partial = workspace.models_folder / "partial"
         shutil.rmtree(partial, ignore_errors=True)
-        _train(workspace, list(train_posts.values()), settings, partial, progress)
-        scores, rival, rival_scores = _compare(workspace, partial, [*dev_posts.values()], progress)
+        known = set(inherited)
+        new = {post_id for post_id, each in curriculum.revision_ids.items() if each not in known}
+        scores = _train(scorer, settings, recipe, curriculum, parent, new, partial, progress)
+        rival, rival_scores = _measure_rival(scorer, curriculum, progress)
 
         with workspace.database.write() as connection:
             version = models.add_model(
                 connection,
                 by_loop=by_loop,
-                set_id=few_shot and few_shot.id,
-                revision_ids=[each.revision_id for each in chosen],
-                last_revision_id=last_revision_id,
-                settings=workspace.settings.model.model_dump() | settings.model_dump(),
+                set_id=curriculum.set_id,
+                revision_ids=sorted(learnt.values()),
+                last_revision_id=curriculum.last_revision_id,
+                settings=_recorded(settings, recipe, parent),
                 dev_scores=scores and asdict(scores),
                 seconds=round(time.monotonic() - started, 1),
             )
             folder = workspace.models_folder / models.model_name(version)
             shutil.rmtree(folder, ignore_errors=True)  # left by a crash before this commit
             partial.rename(folder)
-            if scores is None or rival_scores is None or scores.f1 >= rival_scores.f1:
+            if scores is None or rival_scores is None or scores.headline >= rival_scores.headline:
                 models.activate(connection, version)
             record = models.list_models(connection)[-1]
         _remove_old_weights(workspace)
-    return RetrainReport(record, len(labelled) - len(chosen), rival, rival_scores)
+    return RetrainReport(record, curriculum.left_out, rival, rival_scores)
+
+
+def _parent(workspace: Workspace, scorer: Scorer) -> ModelRecord | None:
+    """The active GMP, if it can run."""
+    with workspace.database.read() as connection:
+        parent = models.active_model(connection)
+    try:
+        if parent is not None:
+            scorer.load(parent.version)
+    except LabelerError as error:
+        logger.warning("%s", error)
+        return None
+    return parent
 
 
 def _train(
-    workspace: Workspace,
-    labelled: Sequence[Post],
-    settings: TrainingSettings,
+    scorer: Scorer,
+    settings: Settings,
+    recipe: Recipe,
+    curriculum: Curriculum,
+    parent: ModelRecord | None,
+    new_post_ids: set[str],
     folder: Path,
     progress: Progress,
-) -> None:
-    from labeler.backends.gmp.training import train
+) -> Scores | None:
+    """Leave the calibrated model in `folder`, and return its scores on dev."""
+    from labeler.backends.gmp import calibration, recipes
 
-    model = workspace.settings.model
-    encoder = model.image_encoder if model.image_slots else None
-    items = FeatureSource(workspace).inputs(labelled, encoder, progress)
-    train(items, model, settings, progress).save(folder)
+    source = scorer.features
+    encoder = settings.model.image_encoder if settings.model.image_slots else None
+    if parent is not None:
+        encoder = scorer.load(parent.version).image_encoder
+    else:
+        source.caption(curriculum.labelled, progress)
+    items = source.inputs(curriculum.labelled, encoder, progress)
+    dev = source.inputs(curriculum.dev, encoder, progress)
+    if parent is not None:
+        start = scorer.folder_of(parent.version)
+        model = recipes.quick(start, items, new_post_ids, curriculum.pool, settings, progress)
+    elif recipe == "paper":
+        model = recipes.paper(items, dev, settings, progress)
+    else:
+        model = recipes.full(items, curriculum.pool, settings, source.cached, progress)
+    model.save(folder)
+    return calibration.calibrate(folder, dev, settings.model.device) if dev else None
 
 
-def _compare(
-    workspace: Workspace, folder: Path, dev_posts: Sequence[Post], progress: Progress
-) -> tuple[Scores | None, str | None, Scores | None]:
-    """Score the saved model, then the serving one, on the same posts, if there are enough."""
-    if len(dev_posts) < workspace.settings.loop.min_dev_posts:
-        return None, None, None
-    scorer = Scorer(workspace)
-    scores = scorer.measure(folder, dev_posts, progress)
-    if (rival := scorer.active()) is None:
-        return scores, None, None
+def _measure_rival(
+    scorer: Scorer, curriculum: Curriculum, progress: Progress
+) -> tuple[str | None, Scores | None]:
+    if not curriculum.dev or (version := scorer.serving()) is None:
+        return None, None
+    name = models.model_name(version)
     try:
-        return scores, rival.name, scorer.measure(scorer.folder_of(rival), dev_posts, progress)
+        return name, scorer.measure(version, curriculum.dev, progress)
     except LabelerError as error:
-        logger.warning("%s cannot run, so the new model replaces it. %s", rival.name, error)
-        return scores, None, None
+        logger.warning("%s cannot run, so the new model replaces it. %s", name, error)
+        return None, None
+
+
+def _recorded(settings: Settings, recipe: Recipe, parent: ModelRecord | None) -> dict[str, object]:
+    if parent is not None:
+        origin = parent.settings | {"continued_from": parent.name}
+    else:
+        origin = settings.model.model_dump() | {"task": settings.task}
+    if recipe == "full":
+        origin["teachers"] = settings.teachers.model_dump()
+    return origin | settings.training.model_dump() | {"recipe": recipe}
 
 
 def _remove_old_weights(workspace: Workspace) -> None:

@@ -156,8 +156,8 @@ def _start_studio(workspace: Workspace) -> PrivateStudio:
 
 def _import_model_code() -> None:
     """Before serving, since loading torch stalls every thread past Label Studio's one second."""
-    importlib.import_module("labeler.backends.gmp.model")
-    importlib.import_module("labeler.backends.vision")
+    for module in ("gmp.model", "teachers.panel", "vision", "captions"):
+        importlib.import_module(f"labeler.backends.{module}")
 
 
 def _last_pull(workspace: Workspace, client: StudioClient) -> None:

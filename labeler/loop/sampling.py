@@ -1,6 +1,7 @@
 """The few-shot set, and the queue that aims at it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -8,11 +9,11 @@ from sqlalchemy import Connection
 from labeler import quotas as quota_rules
 from labeler.errors import LabelerError
 from labeler.loop.workspace import Workspace
-from labeler.posts import Role
+from labeler.posts import NO_ASPECTS, ONLY_SPANS, Role
 from labeler.priority import Pick, rank
 from labeler.quotas import Quotas
 from labeler.settings import QueueSettings
-from labeler.store import models, posts, predictions, sets
+from labeler.store import labels, posts, predictions, sets
 from labeler.templates import quota_presets
 
 
@@ -41,7 +42,7 @@ def draw_set(
     if not 0 <= seed < 2**31:
         raise LabelerError(f"The seed {seed} is out of range. Give one from 0 to {2**31 - 1}.")
     with workspace.database.write() as connection:
-        quotas = _quotas(connection, quota)
+        quotas = _quotas(workspace, connection, quota)
         drawn: list[str] = []
         for role in (Role.TRAIN, Role.DEV) if with_dev else (Role.TRAIN,):
             names = {x.post_id: x.combination for x in posts.labelled_posts(connection, role)}
@@ -53,19 +54,23 @@ def draw_set(
     return few_shot
 
 
-def _quotas(connection: Connection, quota: str | Quotas | None) -> Quotas:
+def _quotas(workspace: Workspace, connection: Connection, quota: str | Quotas | None) -> Quotas:
     if quota is None:
-        return _derived_quotas(connection)
+        return _derived_quotas(connection, workspace.serving_version(connection))
     if not isinstance(quota, str):
         quota = ",".join(f"{name}={count}" for name, count in quota.items())
-    return quota_presets().get(quota.strip().lower()) or quota_rules.parse_quotas(quota)
+    every: Iterable[str] = quota_rules.SENTIMENT_COMBINATIONS
+    if not workspace.settings.task.judges_sentiment:  # only imported labels can have any
+        every = sorted(labels.count_by_combination(connection).keys() - {NO_ASPECTS}) or [
+            ONLY_SPANS
+        ]
+    return quota_presets().get(quota.strip().lower()) or quota_rules.parse_quotas(quota, every)
 
 
-def _derived_quotas(connection: Connection) -> Quotas:
+def _derived_quotas(connection: Connection, version: int | None) -> Quotas:
     """From the labels, and from the predictions for posts that have none yet."""
     counts = Counter(each.combination for each in posts.labelled_posts(connection, Role.TRAIN))
-    model = models.active_model(connection)
-    pool = predictions.candidates(connection, model.version if model else None)
+    pool = predictions.candidates(connection, version)
     counts.update(each.combination for each in pool if each.combination)
     if not counts:
         raise LabelerError(

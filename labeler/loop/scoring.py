@@ -1,9 +1,12 @@
-"""Running a stored model: on any posts, on labelled ones for a score, and on the pool."""
+"""Running a model: on any posts, on labelled ones for a score, and on the pool."""
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
 
 from labeler import metrics
 from labeler.errors import LabelerError
@@ -14,86 +17,116 @@ from labeler.predictions import Prediction
 from labeler.progress import Progress, silent
 from labeler.store import models, posts, predictions
 from labeler.store.database import chunks
-from labeler.store.models import ModelRecord
+from labeler.store.models import TEACHERS
 
 if TYPE_CHECKING:
     from labeler.backends.gmp.model import Gmp
+    from labeler.backends.teachers.panel import Teachers
 
 _CHUNK_POSTS = 256
+_TEACHERS_CHUNK_POSTS = 32
 
 
 class Scorer:
-    """Keeps the model that it last used in memory. Threads may share it."""
+    """Keeps the model that it last used in memory. Threads may share it.
 
-    def __init__(self, workspace: Workspace) -> None:
+    With `keep_readings` off, it leaves nothing of the teachers' work in the database.
+    """
+
+    def __init__(self, workspace: Workspace, *, keep_readings: bool = True) -> None:
         self._workspace = workspace
-        self._features = FeatureSource(workspace)
-        self._loaded: tuple[Path, Gmp] | None = None
-        self._lock = threading.Lock()
+        self._keep_readings = keep_readings
+        self._loaded: tuple[int, Gmp | Teachers] | None = None
+        self._lock = threading.RLock()
+        self.features = FeatureSource(workspace)
 
-    def active(self) -> ModelRecord | None:
+    def serving(self) -> int | None:
+        """The version of the model that serves."""
         with self._workspace.database.read() as connection:
-            return models.active_model(connection)
+            return self._workspace.serving_version(connection)
 
-    def folder_of(self, model: ModelRecord) -> Path:
-        if not model.has_weights:
-            raise LabelerError(f"The weights of {model.name} were removed. Choose a newer model.")
-        return self._workspace.models_folder / model.name
+    def folder_of(self, version: int) -> Path:
+        name = models.model_name(version)
+        with self._workspace.database.read() as connection:
+            if not models.has_weights(connection, version):
+                raise LabelerError(f"The weights of {name} were removed. Choose a newer model.")
+        return self._workspace.models_folder / name
 
-    def load(self, folder: Path) -> "Gmp":
-        from labeler.backends.gmp.model import Gmp
-
+    def load(self, version: int) -> "Gmp | Teachers":
         with self._lock:
-            if self._loaded is None or self._loaded[0] != folder:
-                self._loaded = folder, Gmp.load(folder, self._workspace.settings.model.device)
+            if self._loaded is None or self._loaded[0] != version:
+                self._loaded = None  # never two in memory
+                self._loaded = version, self._open(version)
             return self._loaded[1]
 
+    def _open(self, version: int) -> "Gmp | Teachers":
+        from labeler.backends.gmp.model import Gmp
+        from labeler.backends.teachers.panel import Teachers
+
+        settings = self._workspace.settings
+        if version == TEACHERS:
+            return Teachers(settings, partial(self.features.cached, keep=self._keep_readings))
+        model = Gmp.load(self.folder_of(version), settings.model.device)
+        if (task := model.architecture.task) is not settings.task:
+            raise LabelerError(
+                f"{models.model_name(version)} was trained for {task}, and the setting task is "
+                f"now {settings.task}. Change it back, or retrain."
+            )
+        return model
+
     def predict(
-        self, folder: Path, items: Sequence[Post], progress: Progress = silent
+        self, version: int, items: Sequence[Post], progress: Progress = silent
     ) -> Iterator[Prediction]:
         done = 0
         for chunk in chunks(items, _CHUNK_POSTS):
             progress("Predicting", done, len(items))
-            model = self.load(folder)
             with self._lock:
-                found = model.predict(
-                    self._features.inputs(chunk, model.architecture.image_encoder)
-                )
+                model = self.load(version)
+                found = model.predict(self.features.inputs(chunk, model.image_encoder))
             done += len(chunk)
             progress("Predicting", done, len(items))
             yield from found
 
     def measure(
-        self, folder: Path, labelled: Sequence[Post], progress: Progress = silent
+        self, version: int, labelled: Sequence[Post], progress: Progress = silent
     ) -> metrics.Scores:
-        pairs = zip(labelled, self.predict(folder, labelled, progress), strict=True)
-        return metrics.score((post.aspects or (), found.likeliest) for post, found in pairs)
+        found = self.predict(version, labelled, progress)
+        return metrics.score_posts(labelled, found, self._workspace.settings.task)
 
-    def stored_or_new(self, model: ModelRecord, items: Sequence[Post]) -> list[Prediction]:
+    def stored_or_new(self, version: int, items: Sequence[Post]) -> list[Prediction]:
         """Predictions for stored posts, computing and keeping those that are missing."""
         database = self._workspace.database
         with database.read() as connection:
-            known = predictions.stored_predictions(connection, model.version, (x.id for x in items))
+            known = predictions.stored_predictions(connection, version, (x.id for x in items))
         if missing := [post for post in items if post.id not in known]:
-            found = self.predict(self.folder_of(model), missing)
+            found = self.predict(version, missing)
             new = dict(zip((post.id for post in missing), found, strict=True))
             with database.write() as connection:
-                predictions.save_predictions(connection, model.version, new)
+                predictions.save_predictions(connection, version, new)
             known |= new
         return [known[post.id] for post in items]
 
     def score_pool(
-        self, model: ModelRecord, limit: int | None = None, progress: Progress = silent
+        self, version: int, chunk_limit: int | None = None, progress: Progress = silent
     ) -> int:
-        """Score unscored posts, up to `limit`. Return how many are left."""
+        """Score the posts that are due, or the first few chunks. Return how many are left."""
         with self._workspace.database.read() as connection:
-            unscored = predictions.unscored_post_ids(connection, model.version)
-        chosen = unscored[:limit]
+            due = self._due(connection, version)
+        size = _TEACHERS_CHUNK_POSTS if version == TEACHERS else _CHUNK_POSTS
+        chosen = due[: chunk_limit and chunk_limit * size]
         done = 0
-        for post_ids in chunks(chosen, _CHUNK_POSTS):
+        for post_ids in chunks(chosen, size):
             progress("Scoring the pool", done, len(chosen))
             with self._workspace.database.read() as connection:
                 items = posts.posts_by_id(connection, post_ids)
-            done += len(self.stored_or_new(model, list(items.values())))
+            done += len(self.stored_or_new(version, list(items.values())))
             progress("Scoring the pool", done, len(chosen))
-        return len(unscored) - len(chosen)
+        return len(due) - len(chosen)
+
+    def _due(self, connection: Connection, version: int) -> list[str]:
+        """The teachers are slow and soon replaced, so they only keep the queue's head filled."""
+        room = None
+        if version == TEACHERS:
+            scored = predictions.count_scored(connection, version)
+            room = max(0, self._workspace.settings.queue.head - scored)
+        return predictions.unscored_post_ids(connection, version, room)

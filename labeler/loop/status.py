@@ -34,6 +34,9 @@ class Status:
     flagged: int
     few_shot_set: FewShotSet | None
     model: ModelRecord | None
+    """The active GMP."""
+    serving: str | None
+    """Its name or, before there is one, `teachers`."""
     new_labels: int
     """Train labels that came after the last retrain."""
     unscored: int | None
@@ -57,6 +60,7 @@ def read_status(workspace: Workspace) -> Status:
         combinations = labels.count_by_combination(connection)
         set_aside = labels.count_set_aside(connection)
         model = models.active_model(connection)
+        version = workspace.serving_version(connection)
         return Status(
             posts=sum(roles.values()),
             roles=roles,
@@ -67,6 +71,7 @@ def read_status(workspace: Workspace) -> Status:
             flagged=set_aside.get(labels.Status.FLAGGED, 0),
             few_shot_set=current_set(connection),
             model=model,
+            serving=None if version is None else models.model_name(version),
             new_labels=labels_since_training(connection),
             unscored=predictions.count_unscored(connection, model.version) if model else None,
             training=workspace.is_locked("retrain"),

@@ -7,16 +7,18 @@ import time
 from pathlib import Path
 
 from labeler.errors import LabelerError
-from labeler.loop.retraining import retrain
+from labeler.loop.retraining import Recipe, retrain
 from labeler.loop.status import labels_since_training
 from labeler.loop.workspace import Workspace
+from labeler.posts import Role
 from labeler.processes import Child, exit_with_parent
-from labeler.store import models
+from labeler.store import models, posts
 
 logger = logging.getLogger("labeler.loop.trainer")
 
 _RETRY_SECONDS = 300
 _PROGRESS = "Retrain:"
+_reported: set[tuple[str, int]] = set()
 
 
 class Trainer:
@@ -78,9 +80,18 @@ class Trainer:
             self._child.stop()
 
 
+def due_recipe(workspace: Workspace) -> Recipe:
+    """A full retrain each time that the labels have doubled, and quick ones in between."""
+    with workspace.database.read() as connection:
+        taught = [each.labels for each in models.list_models(connection) if each.recipe != "quick"]
+        labels = posts.count_labelled(connection, Role.TRAIN)
+    return "quick" if labels < 2 * max(taught, default=0) else "full"
+
+
 def _print_progress(activity: str, done: int, total: int | None) -> None:
-    if total and activity == "Training" and 0 < done < total and done % (total // 4 or 1) == 0:
-        print(f"{_PROGRESS} step {done:,} of {total:,}.")
+    if total and 0 < done < total and (activity, quarter := 4 * done // total) not in _reported:
+        _reported.add((activity, quarter))
+        print(f"{_PROGRESS} {activity}, {done:,} of {total:,}.")
 
 
 if __name__ == "__main__":
@@ -88,7 +99,10 @@ if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(10)  # annotators come first
     try:
+        opened = Workspace(Path(sys.argv[1]))
         # Every label, since a full few-shot set would leave the loop nothing new to learn from.
-        retrain(Workspace(Path(sys.argv[1])), use_all=True, by_loop=True, progress=_print_progress)
+        retrain(
+            opened, recipe=due_recipe(opened), use_all=True, by_loop=True, progress=_print_progress
+        )
     except LabelerError as error:
         sys.exit(str(error))

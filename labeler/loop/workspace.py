@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TextIO
 
 from filelock import FileLock, Timeout
+from sqlalchemy import Connection
 
 from labeler.errors import LabelerError
 from labeler.settings import SETTINGS_FILE, load_settings, settings_file_text
+from labeler.store import models
 from labeler.store.database import Database, database_url
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,10 @@ class Workspace:
         self.studio_folder = self.folder / "studio"
         self.logs_folder = self.folder / "logs"
         self.run_file = self.folder / "running.json"
+
+    def serving_version(self, connection: Connection) -> int | None:
+        """The active GMP, or else the teachers."""
+        return models.serving_version(connection, teachers_enabled=self.settings.teachers.enabled)
 
     def secret(self, name: str, make: Callable[[], str] | None = None) -> str | None:
         """Read a secret. If there is none yet, `make` makes it."""

@@ -40,7 +40,7 @@ class Revision:
 
 
 def aspects_from_json(rows: Iterable[Sequence[Any]]) -> tuple[Aspect, ...]:
-    return tuple(Aspect(start, end, Sentiment(sentiment)) for start, end, sentiment in rows)
+    return tuple(Aspect(start, end, name and Sentiment(name)) for start, end, name in rows)
 
 
 def add_revisions(connection: Connection, revisions: Sequence[Revision]) -> None:

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, bindparam, select
 from labeler.posts import Post, Role, content_key, default_role, text_key
 from labeler.store.database import upsert
 from labeler.store.posts import read_where
-from labeler.store.tables import posts, predictions, text_groups
+from labeler.store.predictions import forget_predictions
+from labeler.store.tables import posts, text_groups
 
 
 class IdTakenError(Exception):
@@ -23,7 +24,7 @@ def merge_posts(connection: Connection, incoming: Sequence[Post]) -> list[tuple[
     """Store the posts that are new. Return, for each, the stored post and whether it was new.
 
     A post is matched by its id or, if that is empty, by its text and picture name. A match gains
-    the picture and caption that it is given, and keeps its role.
+    the picture, caption and spans that it is given, and keeps its role.
     """
     contents = [content_key(post.text, post.image) for post in incoming]
     keys = [text_key(post.text) for post in incoming]
@@ -65,15 +66,19 @@ def merge_posts(connection: Connection, incoming: Sequence[Post]) -> list[tuple[
     if changed:
         rows = [_row(by_id[post_id]) | {"post_id": post_id} for post_id in changed]
         connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), rows)
-        connection.execute(predictions.delete().where(predictions.c.post_id.in_(changed)))
+        forget_predictions(connection, changed)
     return merged
 
 
 def _with_attachments(known: Post, given: Post) -> Post:
     if given.image and known.image and given.image != known.image:
         known = replace(known, picture_path=None, caption=None)  # they were another picture's
+    kept = (
+        x for x in known.spans if all(x.end <= y.start or y.end <= x.start for y in given.spans)
+    )
     return replace(
         known,
+        spans=tuple(sorted([*kept, *given.spans])),
         image=given.image or known.image,
         picture_path=given.picture_path or known.picture_path,
         caption=given.caption or known.caption,
@@ -88,5 +93,6 @@ def _row(post: Post) -> dict[str, Any]:
         "picture_path": post.picture_path,
         "caption": post.caption,
         "role": post.role,
+        "spans": post.spans or None,
         "content_key": content_key(post.text, post.image),
     }

@@ -10,6 +10,9 @@ from sqlalchemy import ColumnElement, Connection, select
 from labeler.metrics import Scores
 from labeler.store.tables import models, predictions
 
+TEACHERS = 0
+"""The version of the untaught teachers. They serve while no GMP is active."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelRecord:
@@ -30,9 +33,14 @@ class ModelRecord:
     def name(self) -> str:
         return model_name(self.version)
 
+    @property
+    def recipe(self) -> str:
+        """`full`, `quick` or `paper`."""
+        return str(self.settings.get("recipe", "full"))
+
 
 def model_name(version: int | None) -> str:
-    return "no-model" if version is None else f"gmp-{version}"
+    return {None: "no-model", TEACHERS: "teachers"}.get(version, f"gmp-{version}")
 
 
 def add_model(connection: Connection, **columns: Any) -> int:
@@ -54,6 +62,7 @@ def forget_weights(connection: Connection, versions: Collection[int]) -> None:
 
 
 def list_models(connection: Connection, *conditions: ColumnElement[bool]) -> list[ModelRecord]:
+    query = select(models).where(models.c.version != TEACHERS, *conditions)
     return [
         ModelRecord(
             version=row.version,
@@ -69,12 +78,22 @@ def list_models(connection: Connection, *conditions: ColumnElement[bool]) -> lis
             created_at=row.created_at.replace(tzinfo=row.created_at.tzinfo or UTC),
             settings=row.settings,
         )
-        for row in connection.execute(select(models).where(*conditions).order_by(models.c.version))
+        for row in connection.execute(query.order_by(models.c.version))
     ]
 
 
 def active_model(connection: Connection) -> ModelRecord | None:
     return next(iter(list_models(connection, models.c.active)), None)
+
+
+def serving_version(connection: Connection, *, teachers_enabled: bool) -> int | None:
+    active = select(models.c.version).where(models.c.active, models.c.version != TEACHERS)
+    version: int | None = connection.scalar(active)
+    return TEACHERS if version is None and teachers_enabled else version
+
+
+def has_weights(connection: Connection, version: int) -> bool:
+    return bool(connection.scalar(select(models.c.has_weights).where(models.c.version == version)))
 
 
 def trained_revision_ids(connection: Connection, version: int) -> list[int]:

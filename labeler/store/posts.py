@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
-from labeler.posts import Post, Role
+from labeler.posts import Post, Role, Span, text_key
 from labeler.store.database import CHUNK, chunks
 from labeler.store.labels import aspects_from_json
 from labeler.store.tables import current_labels, label_revisions, posts, text_groups
@@ -32,9 +32,9 @@ def read_where(connection: Connection, *conditions: ColumnElement[bool]) -> Iter
     )
     for row in connection.execute(query):
         aspects = None if row.combination is None else aspects_from_json(row.aspects)
-        yield Post(
-            row.id, row.text, row.image, row.picture_path, row.caption, Role(row.role), aspects
-        )
+        spans = tuple(Span(*each) for each in row.spans or ())
+        described = row.id, row.text, row.image, row.picture_path, row.caption
+        yield Post(*described, Role(row.role), aspects, spans)
 
 
 def all_posts(connection: Connection, *, labelled_only: bool) -> Iterator[Post]:
@@ -65,6 +65,36 @@ def labelled_posts(connection: Connection, role: Role) -> list[LabelledPost]:
     return [LabelledPost(*row) for row in rows]
 
 
+def pool_ids(connection: Connection, size: int, *, apart_from: Iterable[Post]) -> list[str]:
+    """Train posts for teachers to label, one per text: a random sample that rarely changes.
+
+    Posts that were set aside are left out, and so is any text that was ever dev or test.
+    """
+    taken = {text_key(post.text) for post in apart_from}
+    query = (
+        select(posts.c.text_key, func.min(posts.c.id))
+        .select_from(posts.join(text_groups).outerjoin(current_labels))
+        .where(posts.c.role == Role.TRAIN, ~text_groups.c.held_out)
+        .where(current_labels.c.post_id.is_(None) | _IS_LABELLED)
+        .group_by(posts.c.text_key)
+        .order_by(posts.c.text_key)
+        .limit(size + len(taken))
+    )
+    return [post_id for key, post_id in connection.execute(query) if key not in taken][:size]
+
+
+def ids_with_pictures(
+    connection: Connection, head: Iterable[str], everything: bool = False
+) -> list[str]:
+    """The labelled posts that have a picture, then those of `head`, then perhaps all others."""
+    query = select(posts.c.id).where(posts.c.picture_path.is_not(None)).order_by(posts.c.position)
+    found = [*connection.scalars(query.join(current_labels).where(_IS_LABELLED))]
+    for chunk in chunks(head):
+        pictured = set(connection.scalars(query.where(posts.c.id.in_(chunk))))
+        found += [post_id for post_id in chunk if post_id in pictured]
+    return [*dict.fromkeys([*found, *(connection.scalars(query) if everything else ())])]
+
+
 def count_labelled(connection: Connection, role: Role, after_revision: int = 0) -> int:
     query = _labelled(role, func.count()).where(current_labels.c.revision_id > after_revision)
     return connection.scalar(query) or 0
@@ -73,6 +103,16 @@ def count_labelled(connection: Connection, role: Role, after_revision: int = 0) 
 def count_by_role(connection: Connection) -> dict[str, int]:
     counts = connection.execute(select(posts.c.role, func.count()).group_by(posts.c.role))
     return dict.fromkeys(map(str, Role), 0) | dict(counts.all())
+
+
+def posts_of_revisions(connection: Connection, revision_ids: Iterable[int]) -> dict[str, int]:
+    """Post id to revision id."""
+    query = select(label_revisions.c.post_id, label_revisions.c.id)
+    return {
+        row.post_id: row.id
+        for chunk in chunks(revision_ids)
+        for row in connection.execute(query.where(label_revisions.c.id.in_(chunk)))
+    }
 
 
 def text_keys_of_revisions(connection: Connection, revision_ids: Iterable[int]) -> set[str]:

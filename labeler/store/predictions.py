@@ -24,15 +24,26 @@ def _needs_score(version: int) -> ColumnElement[bool]:
     return _IS_OPEN & (posts.c.role == Role.TRAIN) & ~exists().where(_of_post(version))
 
 
-def unscored_post_ids(connection: Connection, version: int) -> list[str]:
+def unscored_post_ids(connection: Connection, version: int, limit: int | None = None) -> list[str]:
     """In random order, so that a partly scored pool is a fair sample of the whole."""
     query = select(posts.c.id).where(_needs_score(version)).order_by(posts.c.text_key)
-    return list(connection.scalars(query))
+    return list(connection.scalars(query.limit(limit)))
 
 
 def count_unscored(connection: Connection, version: int) -> int:
     query = select(func.count()).select_from(posts).where(_needs_score(version))
     return connection.scalar(query) or 0
+
+
+def count_scored(connection: Connection, version: int) -> int:
+    """Among the posts that are still to be labelled."""
+    query = select(func.count()).join_from(predictions, posts, _of_post(version)).where(_IS_OPEN)
+    return connection.scalar(query) or 0
+
+
+def forget_predictions(connection: Connection, post_ids: Iterable[str]) -> None:
+    for chunk in chunks(post_ids):
+        connection.execute(predictions.delete().where(predictions.c.post_id.in_(chunk)))
 
 
 def save_predictions(
@@ -42,7 +53,7 @@ def save_predictions(
         {
             "model_version": version,
             "post_id": post_id,
-            "aspects": [(each.start, each.end, each.probabilities) for each in prediction.aspects],
+            "aspects": [(*x.span, x.probabilities, x.confidence) for x in prediction.aspects],
             "delta": prediction.delta,
             "combination": prediction.combination,
         }
@@ -58,8 +69,8 @@ def stored_predictions(
     return {
         row.post_id: Prediction(
             tuple(
-                PredictedAspect(start, end, {each: values[each] for each in Sentiment})
-                for start, end, values in row.aspects
+                PredictedAspect(start, end, {Sentiment(x): values[x] for x in values}, *confidence)
+                for start, end, values, *confidence in row.aspects  # schema 0001 had no confidence
             )
         )
         for chunk in chunks(post_ids)

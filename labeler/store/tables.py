@@ -53,6 +53,7 @@ posts = Table(
     Column("role", Text, nullable=False),
     Column("content_key", Text, nullable=False, index=True),
     Column("text_key", Text, ForeignKey("text_groups.key"), nullable=False),
+    Column("spans", JSON(none_as_null=True)),  # MASC's given aspects: [[start, end], ...]
 )
 
 # Append-only. Of the rows with one post and `source`, the last says what that source says now.
@@ -99,6 +100,7 @@ few_shot_members = Table(
     Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
 )
 
+# Version 0 stands for the untaught teachers, so that predictions and rankings can name them.
 models = Table(
     "models",
     metadata,
@@ -120,7 +122,7 @@ predictions = Table(
     metadata,
     Column("model_version", Integer, ForeignKey("models.version"), primary_key=True),
     Column("post_id", Text, ForeignKey("posts.id"), primary_key=True, index=True),
-    Column("aspects", JSON, nullable=False),  # [[start, end, {sentiment: probability}], ...]
+    Column("aspects", JSON, nullable=False),  # [[start, end, {sentiment: p}, confidence], ...]
     Column("delta", Float),
     Column("combination", Text, nullable=False),
 )
@@ -135,8 +137,17 @@ contexts = Table(
     _created_at(),
 )
 
-image_features = Table(
-    "image_features",
+captions = Table(
+    "captions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("captioner", Text, primary_key=True),
+    Column("text", Text, nullable=False),
+)
+
+# What a model made of a picture, of a text or of a question about an aspect.
+features = Table(
+    "features",
     metadata,
     Column("digest", Text, primary_key=True),
     Column("encoder", Text, primary_key=True),

@@ -8,29 +8,36 @@ import regex
 from label_studio_sdk.label_interface.interface import LabelInterface
 
 from labeler.errors import LabelerError
-from labeler.posts import MAX_TEXT_LENGTH, Post, Sentiment, is_storable, sentiment_named
+from labeler.posts import MAX_TEXT_LENGTH, Post, Sentiment, TaskKind, is_storable, sentiment_named
 
 POST_ID_KEY = "post_id"
 REASON_KEY = "why_this_post"
 
+_NEEDED: dict[TaskKind, set[Sentiment | None]] = {
+    TaskKind.JMASA: {*Sentiment},
+    TaskKind.MATE: {None},
+    TaskKind.MASC: {*Sentiment, None},
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    task: TaskKind
     labels_tag: str
     text_tag: str
     text_key: str
     image_key: str | None
     keys: frozenset[str]
     """Every `$key` in the config. Label Studio refuses a task that lacks one."""
-    sentiments: Mapping[str, Sentiment]
-    """The project's labels that stand for a sentiment."""
+    sentiments: Mapping[str, Sentiment | None]
+    """What the project's labels stand for. None is an aspect without a sentiment."""
 
     @property
     def shows_reason(self) -> bool:
         return REASON_KEY in self.keys
 
-    def label_for(self, sentiment: Sentiment) -> str:
-        return next(label for label, meant in self.sentiments.items() if meant is sentiment)
+    def label_for(self, sentiment: Sentiment | None) -> str | None:
+        return next((label for label, meant in self.sentiments.items() if meant is sentiment), None)
 
     def task_data(self, post: Post, picture_url: str, reason: str) -> dict[str, str]:
         data = dict.fromkeys(sorted(self.keys), "")
@@ -52,8 +59,11 @@ class Layout:
         return image if isinstance(image, str) and image and is_storable(image) else None
 
 
-def read_layout(config: str, label_names: Mapping[str, str]) -> Layout:
-    """Find the first Labels tag on a Text that has a label for each of the three sentiments.
+def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> Layout:
+    """Find the first Labels tag on a Text that has the labels of the task.
+
+    Those are the three sentiments and, for MASC, one more for a span that is still to be judged.
+    For MATE, any label marks an aspect.
 
     `label_names` gives the sentiment of labels whose own names do not.
     """
@@ -75,15 +85,22 @@ def read_layout(config: str, label_names: Mapping[str, str]) -> Layout:
             label: _sentiment_of([label, tag.attr.get("value", "")], label_names)
             for label, tag in (control.labels_attrs or {}).items()
         }
-        sentiments = {label: meant for label, meant in meanings.items() if meant}
-        if set(sentiments.values()) == set(Sentiment):
+        if task is TaskKind.JMASA:
+            meanings = {label: meant for label, meant in meanings.items() if meant}
+        if _NEEDED[task] <= set(meanings.values()):
             keys = frozenset(regex.findall(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+)""", config))
             image_key = next(image_keys, None)
-            return Layout(control.name, text.name, text.value_name, image_key, keys, sentiments)
+            return Layout(task, control.name, text.name, text.value_name, image_key, keys, meanings)
     if not seen:
         raise LabelerError(
             "The Label Studio project has no Labels tag on a Text tag, so it cannot hold aspects. "
             "Add one, or run `labeler connect` without --id to make a new project."
+        )
+    if task is not TaskKind.JMASA:
+        needed = "POS, NEU, NEG and another" if task.judges_sentiment else "one"
+        raise LabelerError(
+            f"The Label Studio project has the labels {', '.join(seen)}. A {task} project needs "
+            f"{needed} that is no sentiment, such as Aspect. Add it to the labelling config."
         )
     raise LabelerError(
         f"Cannot tell which of the labels {', '.join(seen)} are positive, neutral and negative. "

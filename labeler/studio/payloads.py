@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from labeler.posts import Aspect, in_reading_order, trimmed_aspect
-from labeler.predictions import Prediction
+from labeler.posts import Aspect, Post, in_reading_order, trimmed_aspect
+from labeler.predictions import PredictedAspect, Prediction
 from labeler.studio.layout import Layout
 
 NO_ASPECT = "No aspect"
@@ -49,35 +49,45 @@ class Task(BaseModel):
 
 
 def prediction_result(
-    layout: Layout, text: str, prediction: Prediction | None
+    layout: Layout, post: Post, prediction: Prediction | None
 ) -> list[dict[str, Any]]:
+    """Without a prediction, a MASC post still needs its spans."""
+    unjudged = (
+        () if layout.task.finds_spans else [PredictedAspect(*x, {}) for x in post.given_spans]
+    )
     return [
         {
             "id": f"aspect{index}",
             "from_name": layout.labels_tag,
             "to_name": layout.text_tag,
             "type": "labels",
-            "score": round(aspect.probabilities[aspect.sentiment], 3),
+            "score": round(max(aspect.probabilities.values(), default=aspect.confidence), 3),
             "value": {
                 "start": aspect.start,
                 "end": aspect.end,
-                "text": text[aspect.start : aspect.end],
+                "text": post.text[aspect.start : aspect.end],
                 "labels": [layout.label_for(aspect.sentiment)],
             },
         }
-        for index, aspect in enumerate(prediction.aspects if prediction else ())
+        for index, aspect in enumerate(prediction.aspects if prediction else unjudged)
     ]
 
 
-def annotated_aspects(layout: Layout, text: str, result: Any) -> tuple[Aspect, ...] | None:
+def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, ...] | None:
     """The label in an annotation's result, or None if the annotator called the post unusable.
 
     Raises ValueError if the result is no valid label. Label Studio's API accepts any.
     """
     try:
-        return _aspects(layout, text, result or [])
+        aspects = _aspects(layout, post.text, result or [])
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError("it is not a list of spans") from error
+    if aspects and layout.task.judges_sentiment and not all(each.sentiment for each in aspects):
+        raise ValueError("an aspect has no sentiment")
+    is_answer = aspects is not None and not layout.task.finds_spans and post.spans
+    if is_answer and tuple(each.span for each in aspects or ()) != post.spans:
+        raise ValueError("its spans are not the ones that came with the post")
+    return aspects
 
 
 def _aspects(
@@ -104,7 +114,7 @@ def _aspects(
 
 
 def _aspect(layout: Layout, text: str, value: Mapping[str, Any]) -> Aspect:
-    meant = {layout.sentiments.get(label) for label in value["labels"]}
-    if len(meant) != 1 or (sentiment := meant.pop()) is None:
+    meant = {layout.sentiments[label] for label in value["labels"]}
+    if len(meant) != 1:
         raise ValueError(f"the labels {value['labels']} are not one sentiment")
-    return trimmed_aspect(text, value["start"], value["end"], sentiment)
+    return trimmed_aspect(text, value["start"], value["end"], meant.pop())

@@ -1,0 +1,48 @@
+"""Batches of similar lengths, so that little of the work is padding."""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+PADDING = -1
+_BATCHES_PER_SORT = 16
+
+T = TypeVar("T")
+Result = TypeVar("Result")
+
+
+def padded(rows: Iterable[Sequence[int]], device: torch.device) -> Tensor:
+    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+    return pad_sequence(tensors, batch_first=True, padding_value=PADDING).to(device)
+
+
+def shuffled_batches(
+    items: Sequence[T], size: int, length: Callable[[T], int], shuffler: random.Random
+) -> list[list[T]]:
+    shuffled = shuffler.sample(items, len(items))
+    # A small set sorted whole would fall into the same batches in every epoch.
+    sorted_at_once = size * max(1, min(_BATCHES_PER_SORT, len(items) // (3 * size)))
+    batches = []
+    for start in range(0, len(shuffled), sorted_at_once):
+        part = sorted(shuffled[start : start + sorted_at_once], key=length)
+        batches += [part[first : first + size] for first in range(0, len(part), size)]
+    return shuffler.sample(batches, len(batches))
+
+
+def map_by_length(
+    run: Callable[[list[T]], Iterable[Result]],
+    items: Sequence[T],
+    size: int,
+    length: Callable[[T], int],
+) -> list[Result]:
+    """Run batches from the shortest up, and return the results in the order of `items`."""
+    order = sorted(range(len(items)), key=lambda index: length(items[index]))
+    results: dict[int, Result] = {}
+    for start in range(0, len(order), size):
+        indices = order[start : start + size]
+        results.update(zip(indices, run([items[index] for index in indices]), strict=True))
+    return [results[index] for index in range(len(items))]

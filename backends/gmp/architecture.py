@@ -1,0 +1,67 @@
+"""`gmp.json`: how a saved GMP is built and read. Defaults are those of the first format."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from labeler.backends.inputs import ModelInput
+from labeler.posts import TaskKind
+from labeler.settings import ModelSettings
+
+_FILE = "gmp.json"
+
+
+class Architecture(BaseModel, frozen=True):
+    task: TaskKind = TaskKind.JMASA
+    image_encoder: str | None = None
+    image_features: int = 0
+    image_slots: int = 0
+    reads_captions: bool = False
+    prompt: bool = True
+    counts_aspects: bool = True
+    aspect_prompt: bool = True
+    sentiment_prompt: Literal["none", "shared", "distinct"] = "none"
+    encodes_prompt: bool = True
+    """If not, the decoder attends to the prompt directly, and one encoder pass serves all."""
+    contextual_pointer: bool = False
+    """Whether the pointer is fed, and compares, words as the encoder read them in their post."""
+    temperature: float = 1.0
+    """Divides the sentiments' logits. It is fitted on dev."""
+
+    @classmethod
+    def planned(cls, task: TaskKind, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
+        """Leave out inputs that no label comes with: untrained, they would add only noise."""
+        features = next((x.image_features for x in items if x.image_features is not None), None)
+        size = len(features) if features is not None and settings.image_slots else 0
+        sentiment_prompt = settings.sentiment_prompt
+        if sentiment_prompt == "auto":  # as the paper's ablation favours
+            sentiment_prompt = "none" if task.finds_spans else "shared"
+        return cls(
+            task=task,
+            image_encoder=settings.image_encoder if size else None,
+            image_features=size,
+            image_slots=settings.image_slots if size else 0,
+            reads_captions=settings.captions and any(item.post.caption for item in items),
+            prompt=settings.prompt,
+            counts_aspects=settings.multitask and task.finds_spans,
+            aspect_prompt=settings.prompt and settings.aspect_prompt and task.finds_spans,
+            sentiment_prompt=(
+                sentiment_prompt if settings.prompt and task.judges_sentiment else "none"
+            ),
+            encodes_prompt=settings.encode_prompt,
+            contextual_pointer=True,
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / _FILE).read_bytes())
+
+    def write(self, folder: Path) -> None:
+        (folder / _FILE).write_text(self.model_dump_json(indent=2))
+
+    @property
+    def steps_per_aspect(self) -> int:
+        """The pointer writes the first word, the last word and, except in MATE, the sentiment."""
+        return 2 + self.task.judges_sentiment

@@ -1,0 +1,68 @@
+"""GMP's prompt streams. Equation numbers are the paper's.
+
+The aspect-number, aspect-prompt and sentiment-prompt decoders share BART's causal decoder, so one
+pass over the queries `<s> A A S` gives the states of all three.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from labeler.backends.gmp.architecture import Architecture
+from labeler.backends.gmp.batch import Marker
+from labeler.posts import TaskKind
+
+MAX_COUNT = 5
+"""The count's last class means "five or more". It limits the prompt, never the output."""
+
+_OPENING = (Marker.PROMPT, Marker.THERE, Marker.ARE)
+_GROUPS = {
+    TaskKind.JMASA: (Marker.ASPECT, Marker.ASPECT, Marker.OF, Marker.FEELING, Marker.SENTIMENT),
+    TaskKind.MATE: (Marker.ASPECT, Marker.ASPECT),
+    TaskKind.MASC: (Marker.FEELING, Marker.SENTIMENT),
+}
+
+
+class PromptStreams(nn.Module):
+    """The layers that make `there are A A of S sentiment and …`, with a group per aspect."""
+
+    def __init__(self, architecture: Architecture, width: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.markers = nn.Embedding(len(Marker), width)
+        self.queries: tuple[Marker, ...] = ()
+        if architecture.counts_aspects:
+            self.count_head = nn.Sequential(
+                nn.Linear(width, width), nn.Tanh(), nn.Linear(width, MAX_COUNT + 1)
+            )
+        if architecture.aspect_prompt:
+            self.queries += (Marker.ASPECT, Marker.ASPECT)
+            # The paper's MLP per aspect (equation 7), side by side in one matrix.
+            self.aspect_prompts = nn.Sequential(nn.Linear(width, MAX_COUNT * width), nn.LeakyReLU())
+        if architecture.sentiment_prompt != "none":
+            self.queries += (Marker.FEELING,)
+            copies = MAX_COUNT if architecture.sentiment_prompt == "distinct" else 1
+            self.sentiment_prompts = nn.Linear(width, copies * width)
+
+    def repeated(self, markers: tuple[Marker, ...], size: int) -> Tensor:
+        return self.markers.weight[list(map(int, markers))].expand(size, -1, -1)
+
+    def prompt(self, decoded: Tensor | None, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """The prompt and its mask, from the decoder's states at `<s>` and the queries.
+
+        A slot that no stream generates keeps its marker's embedding.
+        """
+        size, group = len(counts), (*_GROUPS[self.architecture.task], Marker.AND)
+        groups = self.repeated(group * MAX_COUNT, size).unflatten(1, (MAX_COUNT, -1)).clone()
+        width = groups.shape[-1]
+        if decoded is not None and self.architecture.aspect_prompt:
+            slots = self.aspect_prompts(decoded[:, 1:3]).unflatten(-1, (MAX_COUNT, width))
+            groups[:, :, :2] = slots.transpose(1, 2)
+        if decoded is not None and self.architecture.sentiment_prompt != "none":
+            slots = self.sentiment_prompts(decoded[:, -1]).unflatten(-1, (-1, width))  # equation 9
+            groups[:, :, group.index(Marker.FEELING)] = slots
+        opening, closing = self.repeated(_OPENING, size), self.repeated((Marker.PROMPT_END,), size)
+        prompt = torch.cat([opening, groups.flatten(1, 2), closing], 1)
+        used = len(_OPENING) + (counts.clamp(max=MAX_COUNT) * len(group) - 1).clamp(min=0)
+        mask = torch.arange(prompt.shape[1], device=used.device) < used[:, None]
+        mask[:, -1] = True
+        return prompt, mask

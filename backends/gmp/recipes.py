@@ -1,0 +1,119 @@
+"""The three ways to train GMP. On a CPU, the same posts and seed give the same model."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from labeler.backends.fitting import seeded
+from labeler.backends.gmp.architecture import Architecture
+from labeler.backends.gmp.examples import Example
+from labeler.backends.gmp.model import Gmp
+from labeler.backends.gmp.training import Training
+from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
+from labeler.backends.teachers.panel import Teachers
+from labeler.metrics import score_posts
+from labeler.posts import Post, TaskKind
+from labeler.progress import Progress
+from labeler.settings import Settings
+
+_POOL_EPOCHS = 2
+_FEWEST_LABEL_PASSES = 4
+_LABELS_THAT_HALVE_THE_TEACHERS = 1000
+_FINISHING_LABELS = 300
+_QUICK_OLD_LABELS = 128
+_QUICK_NEW_PASSES = 3
+_GENTLE_RATE = 1 / 3
+
+
+def full(
+    items: Sequence[ModelInput],
+    pool: Sequence[Post],
+    settings: Settings,
+    cache: FeatureCache,
+    progress: Progress,
+) -> Gmp:
+    """Distil the teachers' answers on the pool together with the labels, then favour the labels."""
+    lessons = softened = [Lesson.from_label(item) for item in items]
+    taught: list[Lesson] = []
+    if settings.teachers.enabled:
+        teachers = Teachers(settings, cache, [item.post for item in items], progress)
+        weight = 1 / (1 + len(items) / _LABELS_THAT_HALVE_THE_TEACHERS)
+        taught = [replace(lesson, weight=weight) for lesson in teachers.teach(pool)]
+        softened = teachers.with_second_opinion(lessons)
+        del teachers  # gigabytes
+
+    options = settings.training
+    with seeded(options.seed):
+        design = Architecture.planned(settings.task, settings.model, items)
+        model = Gmp.from_backbone(design, settings.model)
+        training = Training(model, options, progress)
+        training.freeze_lower_layers()
+        labelled, pooled = training.examples(softened), training.examples(taught)
+        replaced = _POOL_EPOCHS * len(pooled) // max(len(labelled), 1)
+        passes = max(options.epochs - replaced, min(options.epochs, _FEWEST_LABEL_PASSES))
+        # Dropout is slow on a CPU, and matters only where the same posts come round many times.
+        model.network.train(passes > _FEWEST_LABEL_PASSES)
+        batches = training.mixed_batches((labelled, passes), (pooled, _POOL_EPOCHS))
+        training.run("Training", batches, options.learning_rate, new_layers=model.network.heads())
+        if pooled:
+            _rehearse(training, training.examples(lessons[:_FINISHING_LABELS]) * 2, pooled)
+    return model
+
+
+def quick(
+    folder: Path,
+    items: Sequence[ModelInput],
+    new_post_ids: Collection[str],
+    pool: Sequence[Post],
+    settings: Settings,
+    progress: Progress,
+) -> Gmp:
+    """Continue a saved model on the new labels, some old ones, and its own answers on the pool."""
+    model = Gmp.load(folder, settings.model.device, trainable=True)
+    with seeded(settings.training.seed):
+        training = Training(model, settings.training, progress)
+        training.freeze_lower_layers()
+        new = [item for item in items if item.post.id in new_post_ids]
+        old = [item for item in items if item.post.id not in new_post_ids]
+        chosen = new * _QUICK_NEW_PASSES + training.sample(old, _QUICK_OLD_LABELS)
+        replayed = [ModelInput(post) for post in training.sample(pool, len(chosen))]
+        # Uncalibrated, or each quick retrain would flatten the probabilities once more.
+        design = model.architecture
+        model.network.architecture = design.model_copy(update={"temperature": 1.0})
+        own = training.examples(map(Lesson, replayed, model.predict(replayed)))
+        model.network.architecture = design
+        _rehearse(training, training.examples(map(Lesson.from_label, chosen)), own)
+    return model
+
+
+def _rehearse(training: Training, labelled: list[Example], pooled: Sequence[Example]) -> None:
+    """Learn the labels gently, among as many pool posts, so that the pool is not forgotten."""
+    training.model.network.train()
+    batches = training.mixed_batches((labelled, 1), (training.sample(pooled, len(labelled)), 1))
+    training.run("Rehearsing the labels", batches, training.settings.learning_rate * _GENTLE_RATE)
+
+
+def paper(
+    items: Sequence[ModelInput], dev: Sequence[ModelInput], settings: Settings, progress: Progress
+) -> Gmp:
+    """The paper's hyperparameters, on the labels alone. The best epoch on dev is kept."""
+    epochs, batch_size = 70, 4
+    rate = 8e-5 if settings.task is TaskKind.MASC else 6.5e-5
+    whole = settings.model.model_copy(update={"encode_prompt": True, "decoder_layers": 0})
+    design = Architecture.planned(settings.task, whole, items)
+    with seeded(settings.training.seed):
+        model = Gmp.from_backbone(design.model_copy(update={"contextual_pointer": False}), whole)
+        network = model.network.train()
+        training = Training(model, settings.training, progress, sentiment_weight=1)
+        examples = training.examples(map(Lesson.from_label, items))
+        batches = [each for _ in range(epochs) for each in training.batches(examples, batch_size)]
+        best, best_weights = -1.0, network.state_dict()
+        for step in training.steps("Training", batches, rate, clip_by_value=5, weight_decay=0):
+            if dev and step % (len(batches) // epochs) == 0:
+                scores = score_posts((x.post for x in dev), model.predict(dev), design.task)
+                network.train()
+                if scores.headline >= best:
+                    best = scores.headline
+                    best_weights = {name: x.clone() for name, x in network.state_dict().items()}
+        network.load_state_dict(best_weights)
+    return model

@@ -1,0 +1,136 @@
+"""The span teachers: encoders that tag each word as outside, beginning or inside an aspect."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
+
+from labeler.backends.batching import PADDING, map_by_length, padded, shuffled_batches
+from labeler.backends.fitting import fit
+from labeler.backends.inputs import Features
+from labeler.backends.runtime import attention_kind, compute_dtype, loading, pick_device
+from labeler.backends.words import (
+    Tag,
+    Window,
+    covering_words,
+    cut_into_windows,
+    split_words,
+    tags_of,
+)
+from labeler.posts import Post
+from labeler.progress import Progress, silent
+
+_LETTERS = [tag.name[0] for tag in Tag]
+_TRAINING_BATCH = 8
+_MAX_STEPS = 300
+_FROZEN_SHARE = 0.25
+_BATCH_WINDOWS = 48
+
+
+class Tagger:
+    """An entity tagger keeps its head, with the kinds of entity summed. Others get a new head."""
+
+    def __init__(self, name: str, setting: str, device: str) -> None:
+        self._name = name
+        self._device = pick_device(device)
+        with loading(name, f"Check the setting {setting} and the connection."):
+            config: Any = AutoConfig.from_pretrained(name)
+            self.is_pretrained = {x[0] for x in config.id2label.values()} == set(_LETTERS)
+            if not self.is_pretrained:
+                config.id2label = dict(enumerate(_LETTERS))
+            self._tokenizer = AutoTokenizer.from_pretrained(name)
+            self._model = AutoModelForTokenClassification.from_pretrained(
+                name,
+                config=config,
+                use_safetensors=True,
+                dtype=torch.float32,
+                attn_implementation=attention_kind(self._device),
+            ).to(self._device)
+        self._columns = [
+            [index for index, label in config.id2label.items() if label[0] == letter]
+            for letter in _LETTERS
+        ]
+
+    def adapt(self, labelled: Sequence[Post], seed: int, progress: Progress = silent) -> None:
+        """Fine-tune on the labels. A tagger that already knows entities needs half as long."""
+        examples = []
+        for post in labelled:
+            words = split_words(post.text, self._tokenizer)
+            tags = tags_of(len(words), (covering_words(words, *x) for x in post.given_spans))
+            examples += [
+                (window, tags[window.offset : window.offset + len(window.words)])
+                for window in cut_into_windows(words)
+            ]
+        epochs, min_steps, rate = (3, 24, 6e-5) if self.is_pretrained else (6, 72, 1e-4)
+        shuffler = random.Random(seed)
+        batches: list[list[tuple[Window, list[Tag]]]] = []
+        while len(batches) < min(
+            max(min_steps, epochs * len(examples) / _TRAINING_BATCH), _MAX_STEPS
+        ):
+            batches += shuffled_batches(examples, _TRAINING_BATCH, lambda x: x[0].size, shuffler)
+        del batches[_MAX_STEPS:]
+
+        def loss_of(batch: list[tuple[Window, list[Tag]]]) -> Tensor:
+            windows, tags = zip(*batch, strict=True)
+            wanted = padded(tags, self._device)
+            return functional.cross_entropy(self._logits(windows).mT, wanted, ignore_index=PADDING)
+
+        # Weights are listed from the embeddings up. The lowest layers need no change.
+        weights = [*self._model.train().parameters()]
+        for weight in weights[: round(_FROZEN_SHARE * len(weights))]:
+            weight.requires_grad_(False)
+        head = [] if self.is_pretrained else weights[-2:]
+        for step in fit(self._model, loss_of, batches, rate, new_layers=head):
+            progress(f"Adapting {self._name}", step, len(batches))
+
+    @torch.inference_mode()
+    def tag(self, texts: Sequence[str]) -> list[Features]:
+        """For each text, (words, 3): the probability of each `Tag`. It cannot adapt afterwards."""
+        self._model.eval().to(compute_dtype(self._device))
+        by_post = [[*cut_into_windows(split_words(x, self._tokenizer))] for x in texts]
+
+        def run(windows: list[Window]) -> list[Features]:
+            rows = self._logits(windows).softmax(-1).cpu().numpy()
+            return [row[x.owned] for row, x in zip(rows, windows, strict=True)]
+
+        flat = [window for windows in by_post for window in windows]
+        parts = iter(map_by_length(run, flat, _BATCH_WINDOWS, lambda x: x.size))
+        nothing = np.empty((0, len(Tag)), np.float32)
+        return [np.concatenate([nothing, *(next(parts) for _ in windows)]) for windows in by_post]
+
+    def _logits(self, windows: Sequence[Window]) -> Tensor:
+        special = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
+        rows, starts = zip(*(window.row(*special) for window in windows), strict=True)
+        ids = padded(rows, self._device)
+        logits = self._model(input_ids=ids.clamp(min=0), attention_mask=ids != PADDING).logits
+        at_words = logits.take_along_dim(padded(starts, self._device).clamp(min=0)[..., None], 1)
+        return torch.stack([at_words[..., x].float().logsumexp(-1) for x in self._columns], -1)
+
+
+def likeliest_spans(tags: Features) -> list[tuple[range, float]]:
+    """The aspects' words on the likeliest valid path, each with the probability of that span."""
+    steps = np.zeros((len(Tag), len(Tag)))
+    steps[Tag.OUTSIDE, Tag.INSIDE] = -np.inf
+    best = np.array([0, -np.inf, -np.inf])  # the text begins as if after an outside word
+    came_from = []
+    for row in np.log(tags.clip(min=1e-9)):
+        ways = best[:, None] + steps
+        came_from.append(ways.argmax(0))
+        best = ways.max(0) + row
+
+    found = []
+    tag, stop = best.argmax(), len(tags)
+    for index in reversed(range(len(tags))):
+        if tag == Tag.BEGINS:
+            chance = tags[index, Tag.BEGINS] * tags[index + 1 : stop, Tag.INSIDE].prod()
+            ends_there = 1 - tags[stop : stop + 1, Tag.INSIDE].sum()
+            found.append((range(index, stop), float(chance * ends_there)))
+        if tag != Tag.INSIDE:
+            stop = index
+        tag = came_from[index][tag]
+    return found[::-1]
