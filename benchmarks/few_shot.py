@@ -12,6 +12,7 @@ of a first retrain.
 
 import argparse
 import json
+import logging
 import sqlite3
 import tempfile
 import time
@@ -143,6 +144,7 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
 
+    logging.getLogger("labeler").setLevel(logging.ERROR)  # it would note the missing pictures
     results = Results("labeler")
     for name in options.experiments:
         for corpus in options.corpora:

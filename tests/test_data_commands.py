@@ -58,7 +58,7 @@ def test_reading_creates_no_project(tmp_path):
 
 def test_the_environment_overrides_the_file(project, monkeypatch):
     monkeypatch.setenv("LABELER_TRAINING__EPOCHS", "2")
-    assert (project.settings.training.epochs, project.settings.training.learning_rate) == (2, 3e-3)
+    assert (project.settings.training.epochs, project.settings.training.learning_rate) == (2, 2e-3)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_masc_project_judges_exactly_the_spans_that_it_is_given(cli, tmp_path)
     cli("import", write_jsonl(tmp_path / "pool.jsonl", unjudged))
     odd = [
         record("we [lo+][ve+] Oslo"),
-        record("good night " * 200 + "[we hate Oslo " + "day " * 200 + "-] [Rome-]"),
+        record("good night " * 200 + "[we hate Oslo " + "day " * 200 + "day-] [Rome-]"),
         record("nothing today"),
     ]
     for model in ("teachers", "gmp-1"):

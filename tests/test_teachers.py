@@ -1,6 +1,7 @@
 """The teachers, serving before there is a GMP and then teaching it."""
 
 import json
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,14 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import func, select
-from support import LABELLED, PLACES, pool, record, write_jsonl
+from support import LABELLED, MARKED, PLACES, pool, post, record, write_jsonl
 
 from labeler import Project, Sentiment
 from labeler.backends.gmp.training import Training
+from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.reading import Reader, question_about
 from labeler.backends.teachers.sentiment import Judge
 from labeler.backends.teachers.spans import likeliest_spans
-from labeler.backends.words import Tag, tags_of
+from labeler.backends.teachers.swapping import with_aspects_swapped
+from labeler.backends.words import Tag, covering_words, tags_of, word_spans
 from labeler.loop.workspace import Workspace
 from labeler.posts import Span
 from labeler.store import tables
@@ -57,6 +60,24 @@ def test_the_spans_are_those_of_the_likeliest_valid_tags(rows):
     assert all(0 < confidence <= 1 for _, confidence in found)
 
 
+def test_swapped_aspects_keep_their_tags_and_offsets():
+    def lesson(marked):
+        labelled = post(marked)
+        words = word_spans(labelled.text)
+        tags = tags_of(len(words), (covering_words(words, *x) for x in labelled.given_spans))
+        return replace(Lesson.from_label(ModelInput(labelled)), tags=np.eye(3)[tags])
+
+    originals = [lesson(each) for each in [*MARKED, "[東+][京+] #[Oslo+]"]]
+    swapped = with_aspects_swapped(originals, seed=0)
+    assert sum(x.item != y.item for x, y in zip(originals, swapped, strict=True)) > 10
+    for each in swapped:
+        text = each.item.post.text
+        words = word_spans(text)
+        spans = [(words[x[0]].start, words[x[-1]].end) for x, _ in likeliest_spans(each.tags)]
+        assert spans == [aspect.span for aspect in each.answer.aspects]
+        assert {text[start:end] for start, end in spans} <= {*PLACES, "Leeds", "東", "京"}
+
+
 def test_a_question_points_at_its_aspect_and_stays_short():
     text = "far " * 900 + "see https://t.co/x  # Paris , Paris !" + " away" * 900
     start = text.index("# Paris")
@@ -69,7 +90,9 @@ def test_a_question_points_at_its_aspect_and_stays_short():
 def test_a_reading_does_not_depend_on_its_batch(tiny_models):
     reader = Reader(tiny_models.sentiment, "cpu")
     short, long = (question_about("we love Oslo" + " we" * n, Span(8, 12)) for n in (0, 30))
-    assert reader.read([long, short])[1] == pytest.approx(reader.read([short])[0], rel=0.03, abs=0.02)
+    assert reader.read([long, short])[1] == pytest.approx(
+        reader.read([short])[0], rel=0.03, abs=0.02
+    )
 
 
 def test_the_judge_learns_from_states_what_the_answers_do_not_say():
@@ -136,7 +159,9 @@ def test_dev_test_and_left_out_labels_never_reach_training(trained, tmp_path, le
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", [retweet, *held_out, *pool(4)]))
     members = trained.sample_per_combo("POS=3,NEG=2").train.members
     trained.retrain(quick=quick)
-    assert {x.item.post.text for x in lessons} == {x["text"] for x in LABELLED + pool(4)}
+    texts = {x.item.post.text for x in lessons}
+    assert len(texts) > len(members)
+    assert texts <= {x["text"] for x in LABELLED + pool(4)}
     assert {x.item.post.id for x in lessons if x.item.post.aspects is not None} == members.keys()
 
 

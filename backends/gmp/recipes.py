@@ -11,6 +11,7 @@ from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.panel import Teachers
+from labeler.backends.teachers.swapping import with_aspects_swapped
 from labeler.metrics import score_posts
 from labeler.posts import Post, TaskKind
 from labeler.progress import Progress
@@ -53,7 +54,10 @@ def full(
         passes = max(options.epochs - replaced, min(options.epochs, _FEWEST_LABEL_PASSES))
         # Dropout is slow on a CPU, and matters only where the same posts come round many times.
         model.network.train(passes > _FEWEST_LABEL_PASSES)
-        batches = training.mixed_batches((labelled, passes), (pooled, _POOL_EPOCHS))
+        parts = [(labelled, passes), (pooled, _POOL_EPOCHS)]
+        if not settings.task.judges_sentiment:
+            parts.append((training.examples(with_aspects_swapped(taught, options.seed)), 1))
+        batches = training.mixed_batches(*parts)
         training.run("Training", batches, options.learning_rate, new_layers=model.network.heads())
         if pooled:
             _rehearse(training, training.examples(lessons[:_FINISHING_LABELS]) * 2, pooled)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
+from itertools import groupby, repeat
 
 import numpy as np
 
 from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, Lesson, ModelInput
-from labeler.backends.teachers.reading import Question, Reader, question_about
-from labeler.backends.teachers.sentiment import Judge
+from labeler.backends.teachers.reading import Reader, question_about
+from labeler.backends.teachers.sentiment import Judge, contrasted
 from labeler.backends.teachers.spans import Tagger, likeliest_spans
 from labeler.backends.words import Tag, word_spans
 from labeler.errors import LabelerError
@@ -84,8 +84,7 @@ class Teachers:
     def _verdicts(self, asked: Sequence[tuple[Post, Span]]) -> Iterator[Mapping[Sentiment, float]]:
         if not self._settings.task.judges_sentiment:
             return repeat({})
-        questions = [question_about(post.text, span) for post, span in asked]
-        return iter(self._judge.judge(self._readings(questions)))
+        return iter(self._judge.judge(self._readings(asked)))
 
     @cached_property
     def _taggers(self) -> list[Tagger]:
@@ -110,15 +109,15 @@ class Teachers:
     @cached_property
     def _judge(self) -> Judge:
         answered = [
-            (question_about(post.text, aspect.span), aspect.sentiment)
+            ((post, aspect.span), aspect.sentiment)
             for post in self._labelled[:_JUDGE_POSTS]
             for aspect in post.aspects or ()
             if aspect.sentiment
         ]
         judge = Judge()
         if answered:
-            questions, sentiments = zip(*answered, strict=True)
-            judge.adapt(self._readings(questions), sentiments)
+            asked, sentiments = zip(*answered, strict=True)
+            judge.adapt(self._readings(asked), sentiments)
         return judge
 
     def _tags(self, posts: Sequence[Post]) -> list[Features]:
@@ -137,7 +136,8 @@ class Teachers:
         known = self._cache(origin, keys, tag, _CHUNK, "Finding aspects", self._progress)
         return [known[digest(post.text)].reshape(-1, len(Tag)) for post in posts]
 
-    def _readings(self, questions: Sequence[Question]) -> list[Features]:
+    def _readings(self, asked: Sequence[tuple[Post, Span]]) -> list[Features]:
+        questions = [question_about(post.text, span) for post, span in asked]
         by_key = {digest(*each): each for each in questions}
 
         def read(missing: Sequence[str]) -> dict[str, Features]:
@@ -146,7 +146,9 @@ class Teachers:
         keys = sorted(by_key, key=lambda key: len(by_key[key].text))
         name = self._names.sentiment
         known = self._cache(name, keys, read, _CHUNK, "Judging sentiments", self._progress)
-        return [known[digest(*each)] for each in questions]
+        readings = (known[digest(*each)] for each in questions)
+        by_post = ([next(readings) for _ in same] for _, same in groupby(asked, lambda x: id(x[0])))
+        return [row for rows in by_post for row in (contrasted(rows) if self._labelled else rows)]
 
 
 def _spans(post: Post, tags: Features) -> list[tuple[Span, float]]:

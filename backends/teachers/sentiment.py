@@ -17,6 +17,12 @@ _STATE_PENALTY = 0.2
 _BIAS_PENALTY = 1.0
 
 
+def contrasted(readings: Sequence[Features]) -> list[Features]:
+    """Double what sets a post's aspects apart: T5 gives them all the mood of the whole post."""
+    mean = np.mean(readings, 0)
+    return [2 * each - mean for each in readings]
+
+
 class Judge:
     def __init__(self) -> None:
         self._scale = torch.ones(1)

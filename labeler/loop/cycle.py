@@ -58,6 +58,7 @@ def _pull_and_publish(
     with workspace.turn("sync"):
         remote = look_up(workspace, client)
         revisions = pull(workspace, remote, everything=False)
+        settled = settled or revisions > 0  # a label may have filled a quota
         published = publish(workspace, remote, model_version, settled=settled, progress=progress)
     return revisions, published
 
@@ -72,6 +73,7 @@ class Loop:
         self._full_pull_at = 0.0
         self._has_more = False
         self._has_published = False
+        self._is_captioning = False
         self._captions = BackgroundCaptions(workspace, scorer.features)
         self.trainer = Trainer(workspace)
 
@@ -85,7 +87,7 @@ class Loop:
         """Do a bounded share of whatever the stored state calls for."""
         workspace = self._workspace
         self._woken.clear()
-        self._has_more = False
+        was_captioning, self._is_captioning, self._has_more = self._is_captioning, False, False
         # Noted before the pull, so that the retrain has every label made before the click.
         if self._training_asked.is_set():
             self._training_asked.clear()
@@ -107,7 +109,8 @@ class Loop:
         except LabelerError as error:
             failure = error  # a model that cannot run must not stop labels, nor its replacement
         self._has_more = unscored > 0
-        _, published = _pull_and_publish(workspace, client, version, not unscored, silent)
+        settled = not unscored and not was_captioning
+        _, published = _pull_and_publish(workspace, client, version, settled, silent)
         if published:
             by = "chance, until there is a model" if version is None else model_name(version)
             logger.info("Published the next %d posts, ordered by %s.", published, by)
@@ -115,9 +118,12 @@ class Loop:
         if failure is not None:
             raise failure
         # A retrain captions its own posts, and needs the cores.
-        if self._has_published and not unscored and not workspace.is_locked("retrain"):
-            self._has_more = not self.trainer.running and self._captions.step()
-        self._has_published = True
+        is_training = self.trainer.running or workspace.is_locked("retrain")
+        if not self._has_published:
+            self._has_published = self._has_more = True
+        elif not unscored and not is_training:
+            self._has_more = self._is_captioning = self._captions.step()
+            self._has_more |= was_captioning  # one more turn, to publish what they changed
 
     def wait(self, stop: threading.Event) -> None:
         """Return when there may be work: a webhook came, a retrain ended, or it is time to look."""

@@ -1,5 +1,6 @@
 """Preparing pictures ahead of need: those of labelled posts and of the queue's head come first."""
 
+import time
 from dataclasses import dataclass
 
 from labeler.loop.features import BATCH_CAPTIONS, FeatureSource
@@ -8,6 +9,8 @@ from labeler.loop.workspace import Workspace
 from labeler.progress import Progress
 from labeler.store import links, posts
 from labeler.store.database import chunks
+
+_RETRY_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +48,12 @@ class BackgroundCaptions:
         self._workspace = workspace
         self._source = source
         self._seen: set[str] = set()
+        self._retry_at = 0.0
 
     def step(self) -> bool:
         """Return whether there may be more to do."""
+        if time.monotonic() < self._retry_at:
+            return False
         with self._workspace.database.read() as connection:
             link = links.active_link(connection)
             ranking = link and links.published_ranking(connection, link)
@@ -55,7 +61,9 @@ class BackgroundCaptions:
         for chunk in chunks((x for x in wanted if x not in self._seen), BATCH_CAPTIONS):
             with self._workspace.database.read() as connection:
                 items = [*posts.posts_by_id(connection, chunk).values()]
+            self._retry_at = time.monotonic() + _RETRY_SECONDS  # stands if the next line fails
             made = self._source.caption(items)
+            self._retry_at = 0
             self._seen.update(chunk)
             if made:
                 return True

@@ -44,8 +44,8 @@ def publish(
 ) -> int:
     """Publish a ranking if the last one is out of date. Return its length, or 0.
 
-    While the pool is still being scored (`settled` is False) the order changes with every chunk,
-    so that alone is no reason to publish.
+    While the pool is being scored or captioned (`settled` is False) the order changes with every
+    chunk, so that alone is no reason to publish.
     """
     queue = workspace.settings.queue
     with workspace.database.read() as connection:

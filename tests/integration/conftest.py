@@ -6,8 +6,12 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
+from annotator import LOGIN
 from playwright.sync_api import sync_playwright
 from support import wait_for
+
+from labeler.studio.launcher import LOOPBACK, PrivateStudio
+from labeler.studio.server import listen
 
 
 class Command:
@@ -52,6 +56,20 @@ def start():
         command.process.kill()
         command.process.wait()
         print(command.log.read_text())
+
+
+@pytest.fixture(scope="session")
+def url(tmp_path_factory):
+    """The address of a Label Studio that the team runs."""
+    folder = tmp_path_factory.mktemp("studio")
+    with listen(LOOPBACK, 0, setting="port", insist=True) as probe:
+        port = probe.getsockname()[1]
+    studio = PrivateStudio(folder, port, LOGIN, folder / "log")
+    try:
+        studio.wait_until_ready()
+        yield studio.url
+    finally:
+        studio.stop()
 
 
 @pytest.fixture

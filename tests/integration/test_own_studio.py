@@ -4,34 +4,21 @@ import stat
 
 import httpx
 import pytest
+from annotator import LOGIN
 from label_studio_sdk import LabelStudio
 from PIL import Image
 from support import LABELLED, pool, wait_for, write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.studio.launcher import LOOPBACK, Login, PrivateStudio
+from labeler.studio.launcher import LOOPBACK
 from labeler.studio.server import listen
 
 pytestmark = pytest.mark.integration
 
-LOGIN = Login("lead@example.com", "a-password-for-tests", "0123456789" * 4)
 THEIR_CONFIG = """<View><Header value="$topic"/><Text name="body" value="$tweet"/>
 <Labels name="feeling" toName="body"><Label value="Good"/><Label value="Meh"/><Label value="Bad"/>
 </Labels></View>"""
 THEIR_LABELS = "Good=POS,Meh=NEU,Bad=NEG"
-
-
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("studio")
-    with listen(LOOPBACK, 0, setting="port", insist=True) as probe:
-        port = probe.getsockname()[1]
-    studio = PrivateStudio(folder, port, LOGIN, folder / "log")
-    try:
-        studio.wait_until_ready()
-        yield studio.url
-    finally:
-        studio.stop()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""`labeler up`, with real Label Studio, Chromium, BART and ResNet."""
+"""`labeler up`, with real Label Studio, Chromium, and the default models."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from annotator import Annotator
 from playwright.sync_api import expect
 from sqlalchemy import select
 from support import wait_for, write_jsonl
@@ -15,68 +16,12 @@ from labeler import Aspect, Project, Sentiment
 from labeler.loop.connecting import backend_credentials
 from labeler.loop.workspace import Workspace
 from labeler.store import links, predictions, tables
+from labeler.store.models import TEACHERS
 from labeler.templates import DEMO_POSTS
 
 pytestmark = pytest.mark.integration
 
-KEYS = {Sentiment.POS: "1", Sentiment.NEU: "2", Sentiment.NEG: "3"}
 SETTINGS = {"LABELER_LOOP__RETRAIN_EVERY": "2", "LABELER_TRAINING__EPOCHS": "8"}
-
-# Where two UTF-16 offsets of the post are on the screen.
-EDGES = """(post, [start, end]) => {
-    const point = (offset, side) => {
-        const walker = document.createTreeWalker(post, NodeFilter.SHOW_TEXT);
-        while (walker.nextNode().length <= offset) offset -= walker.currentNode.length;
-        const range = document.createRange();
-        range.setStart(walker.currentNode, offset);
-        range.setEnd(walker.currentNode, offset + 1);
-        const box = range.getBoundingClientRect();
-        return [box[side], (box.top + box.bottom) / 2];
-    };
-    return [point(start, "left"), point(end - 1, "right")];
-}"""
-
-
-class Annotator:
-    def __init__(self, page, up):
-        self.page = page
-        self.post = page.locator(".labeler-post")
-        self.marks = self.post.locator(".htx-highlight")
-        page.goto(up.printed("Label Studio"))
-        page.fill("#email", up.printed("Email"))
-        page.fill("#password", up.printed("Password"))
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="Label All Tasks").click()
-
-    def sees(self, post, prediction):
-        expect(self.post).to_have_text(post.text, timeout=60_000)
-        spans = [post.text[each.start : each.end] for each in prediction.aspects]
-        expect(self.marks).to_have_text(spans)
-        shown = [mark.get_attribute("data-label").split(":")[-1] for mark in self.marks.all()]
-        assert shown == [each.sentiment for each in prediction.aspects]
-
-    def redraw_first_mark(self, text, aspect):
-        # The editor acts on each input a moment later, so wait for each to show.
-        chosen, marks = self.page.locator(".lsf-label_selected"), self.marks.count()
-        self.marks.first.click()
-        expect(chosen).to_have_count(1)
-        self.page.keyboard.press("Backspace")
-        expect(self.marks).to_have_count(marks - 1)
-        expect(chosen).to_have_count(0)
-        self.page.keyboard.press(KEYS[aspect.sentiment])
-        expect(chosen).to_contain_text(aspect.sentiment)
-        offsets = [len(text[:edge].encode("utf-16-le")) // 2 for edge in (aspect.start, aspect.end)]
-        start, end = self.post.evaluate(EDGES, offsets)
-        self.page.mouse.move(start[0] + 1, start[1])
-        self.page.mouse.down()
-        self.page.mouse.move(end[0] - 1, end[1], steps=5)
-        self.page.mouse.up()
-        expect(self.marks.first).to_have_text(text[aspect.start : aspect.end])
-
-    def press(self, button):
-        text = self.post.inner_text()
-        self.page.get_by_role("button", name=button).click()
-        expect(self.post).not_to_have_text(text, timeout=60_000)
 
 
 def emoji_posts(path):
@@ -113,10 +58,14 @@ def test_the_whole_loop(tmp_path, start, page):
             stored = predictions.stored_predictions(connection, version, ids)
         return [(post, stored[post.id]) for post in project.posts(ids)]
 
+    # The teachers mark the first queue, while GMP is still in training.
+    assert published_model() == TEACHERS
+    assert any(prediction.aspects for _, prediction in queue(TEACHERS))
+
     # The hardest post opens, with its picture and GMP's spans.
     wait_for(lambda: published_model() == 1, 600)
     (first, suggested), skipped, third, fourth = queue(1)
-    annotator = Annotator(page, up)
+    annotator = Annotator(page, project_page, up.printed("Email"), up.printed("Password"))
     annotator.sees(first, suggested)
     page.wait_for_function("document.querySelector('.labeler-picture img')?.naturalWidth == 480")
     expect(page.get_by_text("Background (generated")).to_be_hidden()
@@ -156,7 +105,7 @@ def test_the_whole_loop(tmp_path, start, page):
 
     # The open task can still be submitted, and the next is the new model's hardest.
     wait_for(lambda: published_model() == 2, 600)
-    assert project.models()[1].labels == 50
+    assert (project.models()[1].labels, project.models()[1].recipe) == (50, "quick")
     hardest = next(each for each in queue(2) if each[0].id != fourth[0].id)
     annotator.press("Submit current annotation")
     annotator.sees(*hardest)

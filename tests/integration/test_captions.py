@@ -1,0 +1,49 @@
+"""Captions from the real vision-language model."""
+
+import pytest
+from PIL import Image
+from support import pool, record, write_jsonl
+
+from labeler.backends.captions import Captioner
+from labeler.loop.features import FeatureSource
+from labeler.loop.picturing import BackgroundCaptions
+from labeler.loop.workspace import Workspace
+from labeler.settings import ModelSettings
+
+pytestmark = pytest.mark.integration
+
+COLOURS = ["red", "blue", "green", "yellow"]
+
+
+def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_MODEL__CAPTIONER", ModelSettings().captioner)
+    monkeypatch.setenv("LABELER_QUEUE__HEAD", "1")
+    for colour in COLOURS:
+        Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
+    (tmp_path / "broken.png").write_text("not a picture")
+    rows = [x | {"image": f"{y}.png"} for x, y in zip(pool(3), COLOURS[1:], strict=True)]
+    rows += [
+        record("we love [Oslo+] day", image="red.png"),
+        record("we hate [Oslo-] day", image="red.png", caption="given"),
+        record("off to [Oslo=] day", image="broken.png"),
+    ]
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
+    trained.next_posts(1)
+    seen, caption = [], Captioner.caption
+    monkeypatch.setattr(Captioner, "caption", lambda x, y: seen.extend(y) or caption(x, y))
+
+    workspace = Workspace(trained.folder)
+    source = FeatureSource(workspace)
+    background = BackgroundCaptions(workspace, source)
+    assert [background.step() for _ in range(2)] == [True, False]
+    assert len(seen) == 1  # the labelled posts' picture
+    assert cli("pictures", "--json").json == {"posts": 4, "captioned": 1}
+    assert trained.status().unscored == 1  # to be read again, with its caption
+    assert cli("pictures", "--all", "--json").json == {"posts": 6, "captioned": 2}
+
+    captions = [item.post.caption for item in source.inputs(trained.posts()[-6:], None)]
+    assert all(x in y for x, y in zip([*COLOURS[1:], "red", "given"], captions, strict=False))
+    assert not captions[-1]
+    trained.retrain()
+    assert '"reads_captions": true' in (trained.folder / "models/gmp-2/gmp.json").read_text()
+    assert len(seen) == len(COLOURS)
