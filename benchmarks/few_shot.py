@@ -43,6 +43,7 @@ EXPERIMENTS = {
     "all-labels": Experiment(labels=10**6),
     "paper-time": Experiment(),
 }
+QUICK_SPLIT = "42"  # both corpora have it
 PAPER_EPOCHS, TIMED_EPOCHS = 70, 2
 
 
@@ -68,7 +69,8 @@ def run(name, data, corpus, split, seed):
             cold = not copy_cache(shared, folder / "labeler.db")
             result = retrained(project) | {"cold": cold}
             copy_cache(folder / "labeler.db", shared)
-            if name == "jmasa":
+            if name == "jmasa" and split == QUICK_SPLIT:
+                result["calibration_error"] = calibration_error(project, folder / "test.jsonl")
                 result["quick"] = retrained(project, quick=True)
             return result
 
@@ -85,12 +87,9 @@ def tested(project):
     started = time.perf_counter()
     file = project.folder / "test.jsonl"
     scores = project.evaluate(file).scores
-    result = asdict(scores) | {
+    return asdict(scores) | {
         "posts_per_second": round(scores.posts / (time.perf_counter() - started), 1)
     }
-    if project.settings.task == "jmasa" and project.serving != "teachers":
-        result["calibration_error"] = calibration_error(project, file)
-    return result
 
 
 def calibration_error(project, file):

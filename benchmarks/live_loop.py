@@ -1,9 +1,9 @@
 """`labeler up` on a labelled file with its labels hidden, and a script as the annotator.
 
-    python benchmarks/live_loop.py FILE
+    python benchmarks/live_loop.py FILE [--tasks N]
 
-The script takes tasks from Label Studio's stream and submits the file's labels, through two
-retrains. Meanwhile it times the two calls for which Label Studio waits only one second.
+The script takes tasks from Label Studio's stream and submits the file's labels, one every two
+seconds. Meanwhile it times the two calls for which Label Studio waits only one second.
 """
 
 import argparse
@@ -78,7 +78,9 @@ def annotate(studio, truth, stopwatch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("file", type=Path)
-    file = parser.parse_args().file
+    parser.add_argument("--tasks", type=int, default=300, help="how many to label")
+    options = parser.parse_args()
+    file, tasks = options.file, options.tasks
     truth = {post.text: post.aspects for _, post, _ in read_posts(file)}
     stopwatch, stop, labelled = Stopwatch(), threading.Event(), []
 
@@ -95,10 +97,10 @@ def main():
             prober = threading.Thread(target=probe, args=arguments, daemon=True)
             prober.start()
             headers = {"Authorization": f"Token {secrets['studio_token']}"}
-            options = {"headers": headers, "trust_env": False, "timeout": 60}
-            with httpx.Client(base_url=running.studio_url, **options) as studio:
+            client = {"headers": headers, "trust_env": False, "timeout": 60}
+            with httpx.Client(base_url=running.studio_url, **client) as studio:
                 models = []
-                while len(models) < 3:
+                while len(labelled) < tasks:
                     post_id, model = annotate(studio, truth, stopwatch)
                     labelled.append(post_id)
                     if model not in models:

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from labeler.errors import LabelerError
-from labeler.posts import Aspect, Post, Role, Sentiment
+from labeler.posts import Aspect, Post, Role, Sentiment, Span
 
 if TYPE_CHECKING:
     from labeler.project import Project
 
-__all__ = ["Aspect", "LabelerError", "Post", "Project", "Role", "Sentiment"]
+__all__ = ["Aspect", "LabelerError", "Post", "Project", "Role", "Sentiment", "Span"]
 
 
 def __getattr__(name: str) -> object:

@@ -13,7 +13,7 @@ from labeler.backends import runtime
 from labeler.backends.gmp import recipes
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import FIRST_WORD, STOP
-from labeler.backends.gmp.calibration import fitted_temperature
+from labeler.backends.gmp.calibration import fitted_calibration
 from labeler.backends.gmp.examples import example_of, stack_answers
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.network import allowed_symbols
@@ -171,11 +171,13 @@ def test_a_teachers_doubt_becomes_the_pointers_targets(untrained):
     assert example.targets == pytest.approx(np.array(expected), abs=1e-6)
 
 
-def test_the_temperature_brings_confidence_down_to_accuracy():
+def test_calibration_brings_confidence_down_to_accuracy():
     labelled = [post("[Oslo+]")] * 140 + [post("[Oslo=]"), post("[Oslo-]")] * 30
     chances = np.array([0.98, 0.01, 0.01])
     found = Prediction((PredictedAspect(0, 4, dict(zip(Sentiment, chances, strict=True))),))
-    cooled = chances ** (1 / fitted_temperature(labelled, [found] * 200))
+    temperature, bias = fitted_calibration(labelled, [found] * 200)
+    cooled = chances ** (1 / temperature) * np.exp(bias)
+    assert fitted_calibration([], []) == (1, (0, 0, 0))
     assert cooled[0] / cooled.sum() == pytest.approx(0.7, abs=0.03)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import LABELLED, PLACES, record, write_jsonl
 
-from labeler import Aspect, LabelerError, Post, Sentiment
+from labeler import Aspect, LabelerError, Post, Sentiment, Span
 
 
 def without_sentiments(row):
@@ -107,6 +107,14 @@ def test_a_row_that_does_not_fit_the_task_is_named(
     file = write_jsonl(tmp_path / "a.jsonl", [{"text": "Oslo Rome", "aspects": aspects}])
     error = cli("import", file).err
     assert ("row 1" in error, message in error) == (True, True)
+
+
+@pytest.mark.usefixtures("masc")
+def test_spans_given_in_python_are_checked(project):
+    [(_, found)] = project.predict([Post("a", "Oslo Rome", spans=(Span(4, 9), Span(0, 4)))])
+    assert [each.span for each in found.aspects] == [(0, 4), (5, 9)]
+    with pytest.raises(LabelerError, match="does not fit"):
+        project.predict([Post("a", "Oslo", spans=(Span(0, 9),))])
 
 
 @pytest.mark.usefixtures("mate")

@@ -28,7 +28,8 @@ class Architecture(BaseModel, frozen=True):
     contextual_pointer: bool = False
     """Whether the pointer is fed, and compares, words as the encoder read them in their post."""
     temperature: float = 1.0
-    """Divides the sentiments' logits. It is fitted on dev."""
+    """Divides the sentiments' logits. It is fitted on dev, and so is the bias added after it."""
+    sentiment_bias: tuple[float, float, float] = (0, 0, 0)
 
     @classmethod
     def planned(cls, task: TaskKind, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
@@ -60,6 +61,9 @@ class Architecture(BaseModel, frozen=True):
 
     def write(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=2))
+
+    def uncalibrated(self) -> Self:
+        return self.model_copy(update={"temperature": 1.0, "sentiment_bias": (0, 0, 0)})
 
     @property
     def steps_per_aspect(self) -> int:

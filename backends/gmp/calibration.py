@@ -1,4 +1,4 @@
-"""Temperature scaling, since δ is only as good as the probabilities behind it."""
+"""A temperature and a bias per sentiment, since δ is only as good as its probabilities."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,21 +13,28 @@ from labeler.metrics import Scores, score_posts
 from labeler.posts import Post
 from labeler.predictions import Prediction
 
-# Worth a few aspects, so that a dev set without one mistake does not make the model certain.
-_PULL_TOWARD_ONE = 2.0
+# Each is worth some aspects, so that a small or flawless dev set moves the model only a little.
+_TEMPERATURE_PENALTY = 2.0
+_BIAS_PENALTY = 10.0
 
 
 def calibrate(folder: Path, dev: Sequence[ModelInput], device: str) -> Scores:
-    """Set a saved model's temperature, and return its scores, which that does not change."""
+    """Calibrate a saved model in place, and return its scores."""
     model = Gmp.load(folder, device)
-    design, posts, found = model.architecture, [item.post for item in dev], model.predict(dev)
-    temperature = design.temperature * fitted_temperature(posts, found)
-    design.model_copy(update={"temperature": temperature}).write(folder)
-    return score_posts(posts, found, design.task)
+    posts = [item.post for item in dev]
+    design = model.network.architecture = model.architecture.uncalibrated()
+    if design.task.judges_sentiment:
+        temperature, bias = fitted_calibration(posts, model.predict(dev))
+        changes = {"temperature": temperature, "sentiment_bias": bias}
+        model.network.architecture = design.model_copy(update=changes)
+        model.architecture.write(folder)
+    return score_posts(posts, model.predict(dev), design.task)
 
 
-def fitted_temperature(labelled: Sequence[Post], predictions: Sequence[Prediction]) -> float:
-    """What to divide the logits by, for the best likelihood on the spans that were found."""
+def fitted_calibration(
+    labelled: Sequence[Post], predictions: Sequence[Prediction]
+) -> tuple[float, tuple[float, ...]]:
+    """The temperature and biases with the best likelihood on the spans that were found."""
     chances, wanted = [], []
     for post, prediction in zip(labelled, predictions, strict=True):
         true = {each.span: each.sentiment for each in post.aspects or ()}
@@ -35,14 +42,17 @@ def fitted_temperature(labelled: Sequence[Post], predictions: Sequence[Predictio
             if aspect.probabilities and (sentiment := true.get(aspect.span)):
                 chances.append([aspect.probabilities[each] for each in SENTIMENTS])
                 wanted.append(SENTIMENTS.index(sentiment))
-    if not wanted:
-        return 1.0
-    logits, answers = torch.tensor(chances).clamp(min=1e-30).log(), torch.tensor(wanted)
+    logits = torch.tensor(chances).reshape(-1, len(SENTIMENTS)).clamp(min=1e-30).log()
+    answers = torch.tensor(wanted, dtype=torch.long)
     exponent = torch.zeros((), requires_grad=True)
+    bias = torch.zeros(len(SENTIMENTS), requires_grad=True)
 
     def loss() -> torch.Tensor:
-        misfit = functional.cross_entropy(logits / exponent.exp(), answers, reduction="sum")
-        return misfit + _PULL_TOWARD_ONE * exponent.square()
+        return (
+            functional.cross_entropy(logits / exponent.exp() + bias, answers, reduction="sum")
+            + _TEMPERATURE_PENALTY * exponent.square()
+            + _BIAS_PENALTY * bias.square().sum()
+        )
 
-    minimise(loss, [exponent])
-    return float(exponent.detach().exp())
+    minimise(loss, [exponent, bias])
+    return float(exponent.detach().exp()), tuple(bias.tolist())

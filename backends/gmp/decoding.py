@@ -63,8 +63,10 @@ def decode(network: GmpNetwork, batch: Batch) -> list[list[Decoded]]:
         spans = (written[:, -2:] - FIRST_WORD).tolist()
         verdicts: list[dict[Sentiment, float]] = [{} for _ in spans]
         if design.task.judges_sentiment:
-            logits = next_logits()[:, FIRST_SENTIMENT:FIRST_WORD] / design.temperature
-            verdicts = [dict(zip(SENTIMENTS, x, strict=True)) for x in logits.softmax(-1).tolist()]
+            logits = next_logits()[:, FIRST_SENTIMENT:FIRST_WORD]
+            calibrated = logits / design.temperature + logits.new_tensor(design.sentiment_bias)
+            chances = calibrated.softmax(-1).tolist()
+            verdicts = [dict(zip(SENTIMENTS, x, strict=True)) for x in chances]
             written = torch.cat([written, FIRST_SENTIMENT + logits.argmax(-1, keepdim=True)], 1)
         each_row = zip(open_rows.tolist(), spans, verdicts, confidence.tolist(), strict=True)
         for row, (first_word, last_word), verdict, sure in each_row:

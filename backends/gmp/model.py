@@ -41,8 +41,8 @@ class Gmp:
                 raise ValueError("it is not a BART model")
             tokenizer = AutoTokenizer.from_pretrained(backbone)
             config = BartConfig.from_pretrained(backbone)
-            if settings.decoder_layers:
-                config.decoder_layers = min(config.decoder_layers, settings.decoder_layers)
+            if 0 < settings.decoder_layers < (config.decoder_layers or 0):
+                config.decoder_layers = settings.decoder_layers
             bart = BartModel.from_pretrained(
                 backbone, config=config, use_safetensors=True, dtype=torch.float32
             )

@@ -81,9 +81,9 @@ def quick(
         old = [item for item in items if item.post.id not in new_post_ids]
         chosen = new * _QUICK_NEW_PASSES + training.sample(old, _QUICK_OLD_LABELS)
         replayed = [ModelInput(post) for post in training.sample(pool, len(chosen))]
-        # Uncalibrated, or each quick retrain would flatten the probabilities once more.
+        # Uncalibrated, or each quick retrain would apply the calibration once more.
         design = model.architecture
-        model.network.architecture = design.model_copy(update={"temperature": 1.0})
+        model.network.architecture = design.uncalibrated()
         own = training.examples(map(Lesson, replayed, model.predict(replayed)))
         model.network.architecture = design
         _rehearse(training, training.examples(map(Lesson.from_label, chosen)), own)

@@ -87,7 +87,7 @@ def predict(
     from labeler.formats import jsonl, records
 
     project = open_project(context)
-    pairs, name = project.predict(file, images=images, captions=captions), str(project.serving)
+    name, pairs = str(project.serving), project.predict(file, images=images, captions=captions)
     jsonl.write_records((records.prediction_record(*pair, name) for pair in pairs), sys.stdout)
 
 

@@ -10,7 +10,15 @@ from labeler.loop.importing import Attachments
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.metrics import Scores
-from labeler.posts import Post, Role, TaskKind, content_key, text_key
+from labeler.posts import (
+    Post,
+    Role,
+    TaskKind,
+    content_key,
+    in_reading_order,
+    text_key,
+    trimmed_aspect,
+)
 from labeler.predictions import Prediction
 from labeler.progress import Progress
 from labeler.store import models, posts
@@ -50,6 +58,14 @@ def _read_file(
     return items
 
 
+def _with_checked_spans(post: Post) -> Post:
+    try:
+        aspects = in_reading_order(trimmed_aspect(post.text, *x, None) for x in post.given_spans)
+    except ValueError as error:
+        raise LabelerError(f"Post {post.id!r}: {error}. Correct its spans.") from None
+    return post if post.aspects else replace(post, spans=tuple(each.span for each in aspects))
+
+
 def predict(
     scorer: Scorer,
     task: TaskKind,
@@ -58,11 +74,10 @@ def predict(
     progress: Progress,
 ) -> Iterator[tuple[Post, Prediction]]:
     version = _required_model(scorer)
-    items = (
-        _read_file(source, attachments, task, with_labels=False)
-        if isinstance(source, Path)
-        else source
-    )
+    if isinstance(source, Path):
+        items = _read_file(source, attachments, task, with_labels=False)
+    else:
+        items = source if task.finds_spans else [*map(_with_checked_spans, source)]
     return zip(items, scorer.predict(version, items, progress), strict=True)
 
 

@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 Recipe = Literal["full", "quick", "paper"]
 
+_CAPTIONED_LABELS = 200  # the loop and `labeler pictures` do the rest
+
 
 @dataclass(frozen=True, slots=True)
 class RetrainReport:
@@ -118,7 +120,7 @@ def _train(
     if parent is not None:
         encoder = scorer.load(parent.version).image_encoder
     else:
-        source.caption(curriculum.labelled, progress)
+        source.caption(curriculum.labelled[:_CAPTIONED_LABELS], progress)
     items = source.inputs(curriculum.labelled, encoder, progress)
     dev = source.inputs(curriculum.dev, encoder, progress)
     if parent is not None:

@@ -45,6 +45,9 @@ class Annotator:
 
     def relabel(self, index, sentiment):
         self.marks.nth(index).click()
+        self.set_selected(index, sentiment)
+
+    def set_selected(self, index, sentiment):
         expect(self.page.locator(".lsf-label_selected")).to_have_count(1)
         self.page.keyboard.press(KEYS[sentiment])
         expect(self.marks.nth(index)).to_have_attribute("data-label", re.compile(sentiment))

@@ -87,6 +87,6 @@ def page():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         context = browser.new_context(viewport={"width": 1360, "height": 700})
         context.route("**/*", only_loopback)
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(30_000)
         yield context.new_page()
         browser.close()

@@ -62,8 +62,8 @@ def test_masc(project, annotator_for, page):
     submit.click()
     expect(page.get_by_text("Give every mark a sentiment")).to_be_visible()
     page.get_by_role("button", name="OK").click()
-    page.keyboard.press("Escape")
-    annotator.relabel(1, Sentiment.NEG)
+    expect(page.get_by_text("Give every mark a sentiment")).to_be_hidden()
+    annotator.set_selected(1, Sentiment.NEG)  # Label Studio has selected the mark that lacks one
     submit.click()
     assert label_of(project, blind) == (Aspect(9, 13, Sentiment.POS), Aspect(18, 26, Sentiment.NEG))
     assert project.retrain(quick=True).model.labels == len(LABELLED) + 1
