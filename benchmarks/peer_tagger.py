@@ -32,8 +32,11 @@ def encode(post, tokenizer):
 
 
 def score(model, tokenizer, posts):
+    # "first" takes a word to end at a space, which holds only where punctuation is spaced out.
+    is_spaced = sum(" ," in post["text"] for post in posts) > len(posts) / 20
+    strategy = "first" if is_spaced else "simple"
     tag = transformers.pipeline(
-        "token-classification", model.eval(), tokenizer=tokenizer, aggregation_strategy="first"
+        "token-classification", model.eval(), tokenizer=tokenizer, aggregation_strategy=strategy
     )
     posts = sorted(posts, key=lambda post: len(post["text"]))
     with torch.autocast("cpu", torch.bfloat16):

@@ -1,15 +1,22 @@
 """`connect`, `sync` and `serve`, against a real Label Studio that the team runs."""
 
 import stat
+from contextlib import closing
 
 import httpx
 import pytest
 from annotator import LOGIN
 from label_studio_sdk import LabelStudio
 from PIL import Image
-from support import LABELLED, pool, wait_for, write_jsonl
+from support import LABELLED, PLACES, pool, wait_for, write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
+from labeler.loop.cycle import Loop
+from labeler.loop.scoring import Scorer
+from labeler.loop.workspace import Workspace
+from labeler.store import predictions
+from labeler.store.models import TEACHERS
+from labeler.studio.client import StudioClient
 from labeler.studio.launcher import LOOPBACK
 from labeler.studio.server import listen
 
@@ -90,6 +97,21 @@ def test_either_token_connects_and_is_remembered(
     [task] = sdk.tasks.list(project=int(page.split("/")[-2]))
     assert task.data["image"].startswith("data:image/jpeg;base64,")
     assert stat.S_IMODE((project.folder / "secrets.json").stat().st_mode) == 0o600
+
+
+def test_with_no_labels_the_first_queue_is_marked_and_waits_for_few_posts(
+    project, url, api, tmp_path
+):
+    project.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(500)))
+    project_id = int(project.connect(url).split("/")[-2])
+    workspace = Workspace(project.folder)
+    with closing(StudioClient(url, LOGIN.token)) as client:
+        Loop(workspace, Scorer(workspace)).turn(client)
+    [prediction] = next_task(api, project_id)["predictions"]
+    assert prediction["model_version"].startswith("teachers ")
+    assert prediction["result"][0]["value"]["text"] in PLACES
+    with workspace.database.read() as connection:
+        assert predictions.count_scored(connection, TEACHERS) == 32
 
 
 def test_a_wrong_token_or_project_is_named(cli, url, monkeypatch):

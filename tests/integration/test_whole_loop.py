@@ -16,7 +16,6 @@ from labeler import Aspect, Project, Sentiment
 from labeler.loop.connecting import backend_credentials
 from labeler.loop.workspace import Workspace
 from labeler.store import links, predictions, tables
-from labeler.store.models import TEACHERS
 from labeler.templates import DEMO_POSTS
 
 pytestmark = pytest.mark.integration
@@ -57,10 +56,6 @@ def test_the_whole_loop(tmp_path, start, page):
         with workspace.database.read() as connection:
             stored = predictions.stored_predictions(connection, version, ids)
         return [(post, stored[post.id]) for post in project.posts(ids)]
-
-    # The teachers mark the first queue, while GMP is still in training.
-    assert published_model() == TEACHERS
-    assert any(prediction.aspects for _, prediction in queue(TEACHERS))
 
     # The hardest post opens, with its picture and GMP's spans.
     wait_for(lambda: published_model() == 1, 600)

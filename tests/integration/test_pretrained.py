@@ -1,9 +1,10 @@
-"""Captions from the real vision-language model."""
+"""The default teachers and captioner."""
 
 import pytest
 from PIL import Image
-from support import pool, record, write_jsonl
+from support import pool, post, record, write_jsonl
 
+from labeler import Project
 from labeler.backends.captions import Captioner
 from labeler.loop.features import FeatureSource
 from labeler.loop.picturing import BackgroundCaptions
@@ -13,6 +14,18 @@ from labeler.settings import ModelSettings
 pytestmark = pytest.mark.integration
 
 COLOURS = ["red", "blue", "green", "yellow"]
+
+
+def test_the_untaught_teachers_get_plain_cases_right(tmp_path):
+    posts = [
+        post("I absolutely love [Paris+], what a wonderful city!"),
+        post("[Ryanair-] is the worst airline ever. I hate them."),
+    ]
+    with Project(tmp_path) as project:
+        project.init()
+        assert [found.likeliest for _, found in project.predict(posts)] == [
+            x.aspects for x in posts
+        ]
 
 
 def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp_path, monkeypatch):
