@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from labeler.posts import Post, Sentiment
 from labeler.predictions import PredictedAspect, Prediction
@@ -35,6 +36,15 @@ class FeatureCache(Protocol):
 class ModelInput:
     post: Post
     image_features: Features | None = None
+    context: str = ""
+    """Generated background. It is given only when rescoring, and never in training."""
+
+
+class Request(NamedTuple):
+    """What a vision-language model is asked."""
+
+    prompt: str
+    picture: Image | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,9 @@ class ImageEncoder:
         self._device = pick_device(device)
         with loading(name, "Check the setting model.image_encoder and the connection."):
             self._processor = AutoImageProcessor.from_pretrained(name)
-            self._model = AutoModel.from_pretrained(name, use_safetensors=True).to(self._device)
+            model = AutoModel.from_pretrained(name, use_safetensors=True)
+        # SigLIP and CLIP come with a text tower.
+        self._model = getattr(model, "vision_model", model).to(self._device)
 
     @torch.inference_mode()
     def encode(self, pictures: Sequence[Image]) -> Features:

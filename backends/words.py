@@ -47,15 +47,16 @@ class Window:
     offset: int
     """How many of the post's words come before it."""
     owned: range
-    """The words at which this window decides whether an aspect starts. The rest are context."""
+    """The words at which this window decides whether an aspect starts. The rest surround them."""
     caption: Sequence[int] = ()
     image_features: Features | None = None
     given: Sequence[range] = ()
-    """MASC: the words of each aspect that it has to judge."""
+    """The words of each aspect that it has to judge, where it is not to find them."""
+    context: Sequence[int] = ()
 
     @property
     def size(self) -> int:
-        return sum(len(word.tokens) for word in self.words) + len(self.caption)
+        return sum(len(word.tokens) for word in self.words) + len(self.caption) + len(self.context)
 
     def row(self, opening: int, closing: int) -> tuple[list[int], list[int]]:
         """The text's tokens between two special ones, and where each word's first token is."""

@@ -99,10 +99,10 @@ class Results:
         print(key, self.saved[key], flush=True)
         return self.saved[key]
 
-    def print_summary(self):
+    def print_summary(self, first="accuracy"):
         groups = defaultdict(list)
         for key, result in self.saved.items():
-            if figure := result.get("accuracy") or result.get("f1"):
+            if figure := result.get(first) or result.get("f1"):
                 groups[key.rsplit(" ", 2)[0]].append(figure)
         for name, values in sorted(groups.items()):
             spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""

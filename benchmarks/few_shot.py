@@ -21,6 +21,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from corpora import RESULTS, Results, load, splits_of
+from fusing import fusion_scores
 
 from labeler import Project
 
@@ -35,6 +36,7 @@ EXPERIMENTS = {
     "jmasa": Experiment(),
     "mate": Experiment('task = "mate"'),
     "masc": Experiment('task = "masc"'),
+    "masc-fusion": Experiment('task = "masc"'),
     "no-labels": Experiment(),
     "no-teachers": Experiment("teachers.enabled = false"),
     "no-prompt": Experiment("model.prompt = false\nmodel.multitask = false"),
@@ -72,6 +74,14 @@ def run(name, data, corpus, split, seed):
             if name == "jmasa" and split == QUICK_SPLIT:
                 result["calibration_error"] = calibration_error(project, folder / "test.jsonl")
                 result["quick"] = retrained(project, quick=True)
+            if name == "masc-fusion":
+                project.import_files(folder / "test.jsonl")
+                labelled = [post for post in project.posts() if post.aspects is not None]
+                test, dev = ([x for x in labelled if x.role == role] for role in ("test", "dev"))
+                result["model"] = fusion_scores(project, test, dev)
+                with (folder / "labeler.toml").open("a") as file:
+                    file.write('\ncontext.scorer = "teacher"')
+                result["teacher"] = fusion_scores(project, test, dev)
             return result
 
 

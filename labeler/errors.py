@@ -11,3 +11,11 @@ class StudioError(LabelerError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class EndpointError(LabelerError):
+    """The endpoint for contexts failed: for one post or, if `is_lasting`, for any."""
+
+    def __init__(self, message: str, is_lasting: bool) -> None:
+        super().__init__(message)
+        self.is_lasting = is_lasting

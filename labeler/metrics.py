@@ -14,6 +14,7 @@ class Scores:
 
     JMASA: micro averages, with span and sentiment both right. MATE: the same on spans alone.
     MASC: macro averages over the three sentiments, and `f1` is the harmonic mean of the two.
+    Sentence: the same macro averages, and `f1` is `macro_f1`.
     """
 
     posts: int
@@ -23,7 +24,9 @@ class Scores:
     span_f1: float
     """F1 on the spans alone."""
     accuracy: float | None = None
-    """MASC only."""
+    """Where the spans are given."""
+    macro_f1: float | None = None
+    """Where the spans are given: the mean of the three sentiments' F1, as WisdoM reports it."""
 
     @property
     def headline(self) -> float:
@@ -60,12 +63,16 @@ def score(
         sum(right[each] / (counts[each] or 1) for each in Sentiment) / len(Sentiment)
         for counts in (predicted, true)
     )
+    each_f1 = (2 * right[each] / (true[each] + predicted[each] or 1) for each in Sentiment)
+    macro_f1 = _percent(sum(each_f1), len(Sentiment))
+    harmonic = _percent(2 * precision * recall, precision + recall)
     return replace(
         micro,
         precision=_percent(precision, 1),
         recall=_percent(recall, 1),
-        f1=_percent(2 * precision * recall, precision + recall),
+        f1=macro_f1 if task is TaskKind.SENTENCE else harmonic,
         accuracy=micro.recall,
+        macro_f1=macro_f1,
     )
 
 

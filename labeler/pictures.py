@@ -9,6 +9,8 @@ from PIL import Image, ImageOps
 
 logger = logging.getLogger(__name__)
 
+_MODEL_SIDE = 640  # leaves an encoder's 256 pixels on the short side of all but panoramas
+
 
 def picture_digest(path: str) -> str | None:
     """A hash of the file's content, or None if it cannot be read."""
@@ -20,7 +22,7 @@ def picture_digest(path: str) -> str | None:
         return None
 
 
-def open_picture(path: str, longest_side: int) -> Image.Image | None:
+def open_picture(path: str, longest_side: int = _MODEL_SIDE) -> Image.Image | None:
     """Decode a picture upright, in RGB on white, or return None if it cannot be read."""
     try:
         with Image.open(path) as picture:
@@ -33,10 +35,12 @@ def open_picture(path: str, longest_side: int) -> Image.Image | None:
 
 
 def display_copy(path: str, longest_side: int) -> bytes | None:
-    """A JPEG that every browser shows, without the original's metadata."""
     picture = open_picture(path, longest_side)
-    if picture is None:
-        return None
+    return None if picture is None else as_jpeg(picture)
+
+
+def as_jpeg(picture: Image.Image) -> bytes:
+    """A file that every browser shows, without the original's metadata."""
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()

@@ -22,7 +22,7 @@ class Sentiment(StrEnum):
 
 
 class TaskKind(StrEnum):
-    """What annotators label and the model predicts. The names are the GMP paper's."""
+    """What annotators label and the model predicts. The acronyms are the GMP paper's."""
 
     JMASA = "jmasa"
     """Aspects and their sentiments."""
@@ -30,10 +30,12 @@ class TaskKind(StrEnum):
     """Aspects alone."""
     MASC = "masc"
     """The sentiments of aspects that come with the post."""
+    SENTENCE = "sentence"
+    """One sentiment for the post. It is held as one aspect that spans the whole text."""
 
     @property
     def finds_spans(self) -> bool:
-        return self is not TaskKind.MASC
+        return self in (TaskKind.JMASA, TaskKind.MATE)
 
     @property
     def judges_sentiment(self) -> bool:
@@ -89,8 +91,24 @@ class Post:
         """What a MASC model judges: the label's spans, or else those that came with the post."""
         return self.spans if self.aspects is None else tuple(x.span for x in self.aspects)
 
+    @property
+    def whole_span(self) -> Span:
+        return Span(len(self.text) - len(self.text.lstrip()), len(self.text.rstrip()))
+
+    @property
+    def sentiment(self) -> Sentiment | None:
+        """The label of the post as a whole, as a sentence project gives it."""
+        is_whole = self.aspects and self.aspects[0].span == self.whole_span
+        return self.aspects[0].sentiment if self.aspects and is_whole else None
+
+    def with_sentiment(self, sentiment: Sentiment) -> "Post":
+        return replace(self, aspects=(Aspect(*self.whole_span, sentiment),))
+
+    def spans_to_judge(self, task: TaskKind) -> tuple[Span, ...]:
+        return (self.whole_span,) if task is TaskKind.SENTENCE else self.given_spans
+
     def without_label(self, task: TaskKind) -> "Post":
-        return replace(self, aspects=None, spans=() if task.finds_spans else self.given_spans)
+        return replace(self, aspects=None, spans=self.given_spans if task is TaskKind.MASC else ())
 
 
 _SPELLINGS = {
@@ -140,6 +158,11 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 def is_storable(text: str) -> bool:
     """JSON can carry a NUL or half an emoji, but a database cannot."""
     return not _UNSTORABLE.search(text)
+
+
+def one_line(generated: str) -> str:
+    """A model's text, made storable: a byte-level tokeniser can write a NUL."""
+    return " ".join(_UNSTORABLE.sub(" ", generated).split())
 
 
 def digest(*parts: object) -> str:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from labeler.posts import DEV_ONE_IN, Role
-
-HARD_DELTA = 0.3
-"""WisdoM's α: a post is hard when its δ is no higher."""
+from labeler.predictions import HARD_DELTA
 
 
 class Candidate(NamedTuple):

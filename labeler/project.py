@@ -7,7 +7,7 @@ to load and most commands need neither.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -25,8 +25,10 @@ from labeler.settings import Settings, default_project_folder
 from labeler.store import models, posts
 
 if TYPE_CHECKING:
+    from labeler.loop.contextualising import ContextReport
     from labeler.loop.cycle import SyncReport
     from labeler.loop.evaluating import Evaluation
+    from labeler.loop.exchanging import ContextImport
     from labeler.loop.importing import ImportReport
     from labeler.loop.picturing import PictureReport
     from labeler.loop.retraining import RetrainReport
@@ -200,14 +202,25 @@ class Project:
         *,
         images: PathLike | None = None,
         captions: PathLike | None = None,
+        generate_contexts: bool = False,
     ) -> Iterator[tuple[Post, Prediction]]:
-        """The active model's predictions for a file or for posts, in order. Nothing is imported."""
+        """The active model's predictions for a file or for posts, in order. Nothing is imported.
+
+        Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
+        """
         from labeler.loop.evaluating import predict
         from labeler.loop.importing import Attachments
 
         items = Path(source) if isinstance(source, str | Path) else list(source)
         attachments = Attachments.find(images, captions)
-        return predict(self._scorer, self.settings.task, items, attachments, self._progress)
+        return predict(
+            self._workspace,
+            self._scorer,
+            items,
+            attachments,
+            generate=generate_contexts,
+            progress=self._progress,
+        )
 
     def evaluate(
         self,
@@ -215,13 +228,63 @@ class Project:
         *,
         images: PathLike | None = None,
         captions: PathLike | None = None,
+        generate_contexts: bool = False,
+        vlm: bool = False,
     ) -> Evaluation:
-        """Score the active model on a labelled file, or on the dev posts."""
-        from labeler.loop.evaluating import evaluate
+        """Score the active model, or the vision-language model, on a file or on the dev posts."""
+        from labeler.loop.evaluating import evaluate, evaluate_vlm
         from labeler.loop.importing import Attachments
 
         path, attachments = Path(file) if file else None, Attachments.find(images, captions)
-        return evaluate(self._workspace, self._scorer, path, attachments, self._progress)
+        given = self._workspace, self._scorer, path, attachments
+        if vlm and generate_contexts:
+            raise LabelerError("The classifier reads no context. Give --vlm or --contexts.")
+        if vlm:
+            return evaluate_vlm(*given, self._progress)
+        return evaluate(*given, generate=generate_contexts, progress=self._progress)
+
+    def generate_contexts(
+        self, *, choose: bool | Sequence[str] = False, limit: int | None = None
+    ) -> ContextReport:
+        """Give the hard posts contexts, at most `limit` new ones, then tune the fusion on dev.
+
+        `choose` first tries all templates on dev, or those that it names, and keeps the best.
+        """
+        from labeler.loop.contextualising import Contextualiser
+
+        among = None if not choose else () if choose is True else choose
+        return Contextualiser(self._workspace, self._progress).run(limit=limit, among=among)
+
+    def context_templates(self) -> dict[str, str]:
+        """Each template's name and request."""
+        from labeler.loop.knowledge import template_named, template_names
+
+        names = template_names(self._workspace)
+        return {name: template_named(self._workspace, name).request for name in names}
+
+    @property
+    def context_template(self) -> str:
+        """The name of the template in use."""
+        from labeler.loop.knowledge import template_in_use
+
+        with self._workspace.database.read() as connection:
+            return template_in_use(self._workspace, connection).name
+
+    def draft_template(self, name: str, domain: str) -> Path:
+        """Have the generator draft a template for posts about `domain`. Return its file."""
+        from labeler.loop.generating import ContextWriter
+
+        return ContextWriter(self._created()).draft_template(name, domain)
+
+    def import_contexts(self, file: PathLike) -> ContextImport:
+        from labeler.loop.exchanging import import_contexts
+
+        return import_contexts(self._workspace, Path(file))
+
+    def export_contexts(self, target: PathLike | TextIO) -> int:
+        from labeler.loop.exchanging import export_contexts
+
+        return export_contexts(self._workspace, Path(target) if isinstance(target, str) else target)
 
     def status(self) -> Status:
         return read_status(self._workspace)

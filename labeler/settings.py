@@ -3,15 +3,20 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from labeler.errors import LabelerError
+from labeler.fusion import Strategy
 from labeler.posts import TaskKind
+from labeler.predictions import HARD_DELTA
 
 SETTINGS_FILE = "labeler.toml"
+SENTENCE_IMAGE_ENCODER = "google/siglip-base-patch16-224"
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 
 class _Section(BaseModel):
@@ -26,14 +31,15 @@ class ModelSettings(_Section):
         default=2, ge=0, description="How many of its decoder's layers GMP keeps; 0 keeps all"
     )
     image_encoder: str = Field(
-        default="microsoft/resnet-50", description="The frozen image encoder: hub name or folder"
+        default="microsoft/resnet-50",
+        description=f"The frozen image encoder; unset, `sentence` takes {SENTENCE_IMAGE_ENCODER}",
     )
     image_slots: int = Field(
         default=4, ge=0, le=16, description="Vectors per picture; 0 ignores pictures"
     )
     captioner: str = Field(
         default="HuggingFaceTB/SmolVLM-256M-Instruct",
-        description="The vision-language model that captions pictures; empty for none",
+        description="The model that captions pictures; empty, or unset in `sentence`: none",
     )
     captions: bool = Field(default=True, description="Whether GMP reads captions")
     prompt: bool = Field(default=True, description="Whether GMP has a prompt at all")
@@ -68,6 +74,9 @@ class TeacherSettings(_Section):
     sentiment: str = Field(
         default="google/flan-t5-large", description="An instruction-tuned T5 model"
     )
+    vlm: str = Field(
+        default="", description="A vision-language model to judge sentiments in T5's place"
+    )
     pool_size: int = Field(
         default=2000, ge=0, description="Most unlabelled posts that they label for GMP"
     )
@@ -88,6 +97,49 @@ class TrainingSettings(_Section):
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="Seed of the weights, order and dropout"
     )
+
+
+class ContextSettings(_Section):
+    enabled: bool = Field(
+        default=True, description="Whether the loop generates contexts and fuses them"
+    )
+    generator: str = Field(
+        default="HuggingFaceTB/SmolVLM-256M-Instruct",
+        min_length=1,
+        description="The vision-language model: hub name, folder, or its name at the endpoint",
+    )
+    url: str = Field(
+        default="", description="An OpenAI-compatible endpoint, up to `/v1`; empty runs it here"
+    )
+    template: str = Field(
+        default="", description="The kind of knowledge; empty means the chosen one, or `historical`"
+    )
+    alpha: float = Field(
+        default=HARD_DELTA, ge=0, le=1, description="α: posts whose δ is no higher get a context"
+    )
+    max_tokens: int = Field(default=96, ge=1, le=8192, description="Longest context to generate")
+    concurrency: int = Field(
+        default=4, ge=1, le=256, description="Requests at the endpoint at one time"
+    )
+    timeout_seconds: float = Field(default=120, gt=0, description="Longest wait for one request")
+    retries: int = Field(default=4, ge=0, description="Further tries after 429, 5xx or a time-out")
+    scorer: Literal["model", "teacher"] = Field(
+        default="model", description="Who rescores with the context: `model` or `teacher`"
+    )
+    strategy: Strategy = Field(
+        default=Strategy.CONVEX,
+        description="The fusion: `convex`, `average`, `max`, `js` or `cxmi`",
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        """It appears in messages and logs, so it must hold no secret."""
+        parts = urlsplit(url)
+        is_plain = parts.hostname and parts.port != 0 and "@" not in parts.netloc
+        if url and not (parts.scheme in ("http", "https") and is_plain and not parts.query):
+            raise ValueError("give an address such as http://localhost:11434/v1, with no password")
+        return url
 
 
 class LoopSettings(_Section):
@@ -129,7 +181,8 @@ class Settings(BaseSettings):
     )
 
     task: TaskKind = Field(
-        default=TaskKind.JMASA, description="What annotators label: `jmasa`, `mate` or `masc`"
+        default=TaskKind.JMASA,
+        description="What annotators label: `jmasa`, `mate`, `masc` or `sentence`",
     )
     database: str = Field(
         default="", description="SQLAlchemy URL; empty means `labeler.db` in the project"
@@ -137,9 +190,24 @@ class Settings(BaseSettings):
     model: ModelSettings = ModelSettings()
     teachers: TeacherSettings = TeacherSettings()
     training: TrainingSettings = TrainingSettings()
+    context: ContextSettings = ContextSettings()
     loop: LoopSettings = LoopSettings()
     queue: QueueSettings = QueueSettings()
     server: ServerSettings = ServerSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_of_task(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A whole post's sentiment is often in the faces, which an ImageNet model does not read.
+
+        With that encoder, captions are not worth the minutes that they add to a retrain.
+        """
+        model = given.get("model", {})
+        if given.get("task") == TaskKind.SENTENCE and isinstance(model, dict):
+            return given | {
+                "model": {"image_encoder": SENTENCE_IMAGE_ENCODER, "captioner": ""} | model
+            }
+        return given
 
     @classmethod
     def settings_customise_sources(

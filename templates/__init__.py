@@ -1,4 +1,4 @@
-"""Files that ship with labeler: the labelling config, quota presets and the demo."""
+"""Files that ship with labeler: labelling configs, quota presets, context prompts, the demo."""
 
 import tomllib
 from pathlib import Path
@@ -13,3 +13,7 @@ def labelling_config(task: str) -> str:
 
 def quota_presets() -> dict[str, dict[str, int]]:
     return tomllib.loads((FOLDER / "quotas.toml").read_text("utf-8"))
+
+
+def context_templates() -> dict[str, str]:
+    return tomllib.loads((FOLDER / "contexts.toml").read_text("utf-8"))

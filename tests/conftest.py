@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from mock_endpoint import mock_endpoint
 from support import LABELLED, write_jsonl
 from tiny import build_tiny_models
 
@@ -40,6 +41,9 @@ def tiny_settings(tiny_models):
         tagger = {json.dumps(tiny_models.tagger)}
         entity_tagger = {json.dumps(tiny_models.entity_tagger)}
         sentiment = {json.dumps(tiny_models.sentiment)}
+        [context]
+        generator = {json.dumps(tiny_models.vlm)}
+        max_tokens = 8
         [training]
         epochs = 40
         batch_size = 8
@@ -96,3 +100,13 @@ def cli(project, capsys):
         return Result(stopped.value.code)
 
     return run
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """Contexts come from a mock, and every post with an aspect is hard."""
+    with mock_endpoint() as mock:
+        monkeypatch.setenv("LABELER_CONTEXT__URL", mock.url)
+        monkeypatch.setenv("LABELER_CONTEXT__GENERATOR", "remote-model")
+        monkeypatch.setenv("LABELER_CONTEXT__ALPHA", "1")
+        yield mock

@@ -47,6 +47,9 @@ PATTERNS = ["we love [{}+]", "we hate [{}-]", "off to [{}=]", "love [{}+] but ha
 MARKED = [pattern.format(place) for pattern, place in product(PATTERNS, PLACES)]
 MARKED += ["good morning", "good night", "we are off", "nothing today"]
 LABELLED = [record(marked, id=f"labelled-{index}") for index, marked in enumerate(MARKED)]
+SENTENCES = [
+    {"text": each["text"], "sentiment": each["aspects"][0]["sentiment"]} for each in LABELLED[:18]
+]
 
 
 def pool(size):

@@ -10,7 +10,7 @@ from support import post, record
 
 from labeler import Aspect, LabelerError, Post, Role, Sentiment
 from labeler.formats import WRITERS, read_posts
-from labeler.posts import MAX_TEXT_LENGTH
+from labeler.posts import MAX_TEXT_LENGTH, TaskKind
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def read(tmp_path_factory):
 
 def written(file_format, posts):
     buffer = io.StringIO(newline="")
-    WRITERS[file_format](posts, buffer)
+    WRITERS[file_format](posts, TaskKind.JMASA, buffer)
     return buffer.getvalue()
 
 

@@ -37,11 +37,14 @@ def test_extraction_is_scored_by_micro_averages(task, pairs):
 @given(st.lists(st.tuples(SENTIMENTS, SENTIMENTS), min_size=1, max_size=12))
 def test_masc_is_scored_by_accuracy_and_macro_averages(pairs):
     true, found = ([str(each) for each in side] for side in zip(*pairs, strict=True))
-    precision, recall, *_ = precision_recall_fscore_support(
+    precision, recall, macro_f1, _ = precision_recall_fscore_support(
         true, found, labels=["POS", "NEU", "NEG"], average="macro", zero_division=0
     )
     harmonic = 2 * precision * recall / (precision + recall or 1)
-    ours = score((([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in pairs), TaskKind.MASC)
+    posts = [([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in pairs]
+    ours = score(posts, TaskKind.MASC)
+    assert ours.macro_f1 == score(posts, TaskKind.SENTENCE).f1
+    assert ours.macro_f1 == pytest.approx(100 * macro_f1, abs=0.006)
     assert [ours.headline, ours.precision, ours.recall, ours.f1] == pytest.approx(
         [100 * each for each in (accuracy_score(true, found), precision, recall, harmonic)],
         abs=0.006,

@@ -46,4 +46,5 @@ def test_the_model_predicts_as_it_did(old):
 
 def test_a_quick_retrain_continues_from_it(old):
     model = old.retrain(quick=True).model
-    assert (model.settings["continued_from"], old.evaluate().scores.f1) == ("gmp-1", 100)
+    assert model.settings["continued_from"] == "gmp-1"
+    assert model.dev_scores.f1 >= old.models()[0].dev_scores.f1 > 0

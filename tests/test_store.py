@@ -157,7 +157,7 @@ def test_writers_take_turns(database):
         assert sum(threads.map(add, range(20))) == 1
 
 
-def test_a_project_runs_on_either_database(url, tmp_path, tiny_models, monkeypatch):
+def test_a_project_runs_on_either_database(url, tmp_path, tiny_models, monkeypatch, endpoint):
     monkeypatch.setenv("LABELER_MODEL__BACKBONE", tiny_models.backbone)
     with Project(tmp_path / "project") as project:
         project.init(database=url.render_as_string(hide_password=False))
@@ -165,6 +165,7 @@ def test_a_project_runs_on_either_database(url, tmp_path, tiny_models, monkeypat
         project.sample_per_combo("POS=2,NEG=2")
         assert project.retrain().model.labels == 4
         assert len(project.next_posts(20)) == 9
+        assert project.generate_contexts().generated == len(endpoint.requests) > 0
         assert (project.status().unscored, project.export(tmp_path / "out.csv")) == (
             0,
             len(LABELLED),

@@ -15,7 +15,7 @@ from labeler import Project, Sentiment
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.reading import Reader, question_about
-from labeler.backends.teachers.sentiment import Judge
+from labeler.backends.teachers.sentiment import Evidence, Judge
 from labeler.backends.teachers.spans import likeliest_spans
 from labeler.backends.teachers.swapping import with_aspects_swapped
 from labeler.backends.words import Tag, covering_words, tags_of, word_spans
@@ -98,11 +98,21 @@ def test_a_reading_does_not_depend_on_its_batch(tiny_models):
 def test_the_judge_learns_from_states_what_the_answers_do_not_say():
     sentiments = list(Sentiment) * 10
     states = np.eye(3)[np.arange(30) % 3] + np.random.default_rng(0).normal(0, 0.1, (30, 3))
-    readings = list(np.hstack([np.zeros((30, 3)), states]).astype(np.float32))
+    readings = [*map(Evidence, np.hstack([np.zeros((30, 3)), states]).astype(np.float32))]
     judge = Judge()
     assert {max(x, key=x.get) for x in judge.judge(readings)} == {Sentiment.NEU}
     judge.adapt(readings[:15], sentiments[:15])
     assert [max(x, key=x.get) for x in judge.judge(readings[15:])] == sentiments[15:]
+
+
+def test_the_judge_learns_from_pictures_and_does_without_one():
+    sentiments, blank = list(Sentiment) * 5, np.zeros(6, np.float32)
+    evidence = [Evidence(blank, x) for x in np.eye(3, dtype=np.float32)[np.arange(15) % 3]]
+    judge = Judge()
+    judge.adapt(evidence, sentiments)
+    *pictured, without = judge.judge([*evidence[:3], Evidence(blank)])
+    assert [max(x, key=x.get) for x in pictured] == sentiments[:3]
+    assert max(without.values()) < min(max(x.values()) for x in pictured)
 
 
 def test_with_no_labels_the_teachers_predict_and_say_so(cli, project, tmp_path):

@@ -51,7 +51,32 @@ def build_tiny_models(folder):
     transformers.ResNetModel(resnet).save_pretrained(folder / "image_encoder")
     processor = transformers.ConvNextImageProcessorPil(size={"shortest_edge": 32})
     processor.save_pretrained(folder / "image_encoder")
+    _save_vlm(folder / "vlm")
     return SimpleNamespace(**{each.name: str(each) for each in folder.iterdir()})
+
+
+def _save_vlm(folder):
+    import transformers
+
+    tokenizer = _tokenizer()
+    tokenizer.add_tokens([" Positive", " Neutral", " Negative"])
+    processor = transformers.Idefics3Processor(
+        transformers.Idefics3ImageProcessorPil(max_image_size={"longest_edge": 32}),
+        tokenizer,
+        image_seq_len=4,
+        chat_template="{% for part in messages[0].content %}{{ part.text or '<image>' }}"
+        "{% endfor %}<end_of_utterance>",
+    )
+    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
+    small |= {"num_attention_heads": 2, "initializer_range": 0.3}
+    config = transformers.Idefics3Config(
+        vision_config=small | {"image_size": 32, "patch_size": 8},
+        text_config=small | {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id},
+        image_token_id=processor.image_token_id,
+        pad_token_id=tokenizer.pad_token_id,
+    )
+    transformers.Idefics3ForConditionalGeneration(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
 
 
 def _tokenizer():

@@ -27,6 +27,8 @@ class Architecture(BaseModel, frozen=True):
     """If not, the decoder attends to the prompt directly, and one encoder pass serves all."""
     contextual_pointer: bool = False
     """Whether the pointer is fed, and compares, words as the encoder read them in their post."""
+    picture_votes: bool = False
+    """Whether the image features also add straight to the sentiments' logits."""
     temperature: float = 1.0
     """Divides the sentiments' logits. It is fitted on dev, and so is the bias added after it."""
     sentiment_bias: tuple[float, float, float] = (0, 0, 0)
@@ -53,6 +55,7 @@ class Architecture(BaseModel, frozen=True):
             ),
             encodes_prompt=settings.encode_prompt,
             contextual_pointer=True,
+            picture_votes=bool(size) and task is TaskKind.SENTENCE,
         )
 
     @classmethod

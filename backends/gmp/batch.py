@@ -51,7 +51,10 @@ SYMBOL_MARKERS = (Marker.STOP, Marker.POSITIVE, Marker.NEUTRAL, Marker.NEGATIVE)
 @dataclass(frozen=True, slots=True)
 class Batch:
     token_ids: Tensor
-    """(windows, tokens): `<s> text </s> <image> slots </image> is <caption> … </caption>`."""
+    """(windows, tokens): `<s> text </s> <image> slots </image> is <caption> … </caption>`.
+
+    A context follows, closed by `</s>`. It has no word positions, so it cannot be pointed at.
+    """
     token_mask: Tensor
     word_positions: Tensor
     """(windows, words): where each word's first token is in `token_ids`."""
@@ -59,7 +62,7 @@ class Batch:
     image_features: Tensor | None
     """(windows with a picture, features)."""
     given: Tensor
-    """(windows, aspects, 2): MASC's first and last words as symbols, then PADDING."""
+    """(windows, aspects, 2): the given first and last words as symbols, then PADDING."""
 
 
 def make_batch(
@@ -77,6 +80,8 @@ def make_batch(
         if window.caption:
             row += [*marked(Marker.IS, Marker.CAPTION), *window.caption]
             row += marked(Marker.CAPTION_END)
+        if window.context:
+            row += [*window.context, bart.eos_token_id]
         rows.append(row)
         positions.append(starts)
     token_ids, word_positions = padded(rows, device), padded(positions, device)

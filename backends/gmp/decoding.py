@@ -21,7 +21,7 @@ class Decoded(NamedTuple):
     confidence: float
 
 
-def decode(network: GmpNetwork, batch: Batch) -> list[list[Decoded]]:
+def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[list[Decoded]]:
     """Each window's aspects, in order. It ends because every aspect starts after the last."""
     design = network.architecture
     memory, _ = network.encode(batch)
@@ -39,7 +39,7 @@ def decode(network: GmpNetwork, batch: Batch) -> list[list[Decoded]]:
         return FIRST_WORD + word, chance[:, 0]
 
     while True:
-        if design.task.finds_spans:
+        if finds_spans:
             starts = next_logits().softmax(-1)
             chosen, confidence = likeliest_word(starts)
             # Stopping competes with all the words together: doubt about where the next aspect
@@ -57,7 +57,7 @@ def decode(network: GmpNetwork, batch: Batch) -> list[list[Decoded]]:
             open_rows, written, confidence = open_rows[rows], written[rows], confidence[rows]
             memory = memory.select(rows)
             cache.batch_select_indices(rows)
-        if design.task.finds_spans:
+        if finds_spans:
             last, chance = likeliest_word(next_logits().softmax(-1))
             written, confidence = torch.cat([written, last], 1), confidence * chance
         spans = (written[:, -2:] - FIRST_WORD).tolist()

@@ -27,8 +27,11 @@ class Example:
 def example_of(
     lesson: Lesson, window: Window, task: TaskKind, sentiment_weight: float = 1
 ) -> Example:
-    aspects = _aspects_in(window, lesson.answer.aspects)
     count = len(window.words)
+    if task is TaskKind.SENTENCE:  # each window of a long post has the post's sentiment
+        aspects = [(range(count), aspect) for aspect in lesson.answer.aspects]
+    else:
+        aspects = _aspects_in(window, lesson.answer.aspects)
     if lesson.tags is None:
         tags = np.eye(len(Tag), dtype=np.float32)[tags_of(count, (x for x, _ in aspects))]
     else:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Self
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, BartConfig, BartModel, PreTrainedTokenizerBase
@@ -17,13 +19,16 @@ from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
 from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
-from labeler.posts import Span
+from labeler.posts import Sentiment, Span, TaskKind
 from labeler.predictions import PredictedAspect, Prediction
 from labeler.settings import ModelSettings
 
 _WEIGHTS_FILE = "gmp.safetensors"
 _BATCH_WINDOWS = 48
 _CAPTION_TOKENS = 24
+_CONTEXT_TOKENS = 128
+
+Answers = Sequence[tuple[Window, Sequence[Decoded]]]
 
 
 class Gmp:
@@ -87,6 +92,11 @@ class Gmp:
         }
         save_file(weights, folder / _WEIGHTS_FILE)
 
+    def centre_pictures(self, items: Sequence[ModelInput]) -> None:
+        """Measure the picture's vote from the mean picture of `items`."""
+        pictures = [item.image_features for item in items if item.image_features is not None]
+        self.network.picture_vote.mean.copy_(torch.from_numpy(np.mean(pictures, 0)))
+
     @property
     def architecture(self) -> Architecture:
         return self.network.architecture
@@ -99,45 +109,60 @@ class Gmp:
     def device(self) -> torch.device:
         return self.network.markers.weight.device
 
-    def windows(self, item: ModelInput) -> list[Window]:
+    def windows(self, item: ModelInput, spans: Sequence[Span] = ()) -> list[Window]:
+        """`spans` are those to be judged."""
         post, design = item.post, self.architecture
-        caption: Sequence[int] = ()
-        if post.caption and design.reads_captions:
-            caption = token_ids([post.caption], self.tokenizer)[0][:_CAPTION_TOKENS]
-        features = item.image_features if design.image_slots else None
         words = split_words(post.text, self.tokenizer)
-        spans = () if design.task.finds_spans else post.given_spans
         given = [covering_words(words, *span) for span in spans]
+        is_sentence = design.task is TaskKind.SENTENCE
+        caption = self._tokens(post.caption if design.reads_captions else None, _CAPTION_TOKENS)
+        context = self._tokens(item.context, _CONTEXT_TOKENS)
         return [
-            replace(window, caption=caption, image_features=features, given=_owned(window, given))
+            replace(
+                window,
+                caption=caption,
+                context=context,
+                image_features=item.image_features if design.image_slots else None,
+                given=[range(len(window.words))] if is_sentence else _owned(window, given),
+            )
             for window in cut_into_windows(words)
         ]
+
+    def _tokens(self, text: str | None, most: int) -> Sequence[int]:
+        return token_ids([text], self.tokenizer)[0][:most] if text else ()
 
     def batch(self, windows: Sequence[Window]) -> Batch:
         config = self.network.bart.config
         return make_batch(windows, config, self.architecture.image_slots, self.device)
 
-    @torch.inference_mode()
     def predict(self, items: Sequence[ModelInput]) -> list[Prediction]:
         """One prediction per item, in order."""
+        task = self.architecture.task
+        if task.finds_spans:
+            return [*map(_merge, self._answers([*map(self.windows, items)], finds_spans=True))]
+        return self.judge(items, [item.post.spans_to_judge(task) for item in items])
+
+    def judge(
+        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
+    ) -> list[Prediction]:
+        """The sentiments of exactly these spans."""
+        answers = self._answers([*map(self.windows, items, spans)], finds_spans=False)
+        is_sentence = self.architecture.task is TaskKind.SENTENCE
+        return [*map(_averaged if is_sentence else _judged, spans, answers)]
+
+    @torch.inference_mode()
+    def _answers(self, by_post: Sequence[Sequence[Window]], *, finds_spans: bool) -> list[Answers]:
         self.network.eval()
-        by_post = [self.windows(item) for item in items]
         with mixed_precision(self.device):
             answers = iter(
                 map_by_length(
-                    lambda group: decode(self.network, self.batch(group)),
+                    lambda group: decode(self.network, self.batch(group), finds_spans=finds_spans),
                     [window for windows in by_post for window in windows],
                     _BATCH_WINDOWS,
                     lambda window: window.size,
                 )
             )
-        found = [[(window, next(answers)) for window in windows] for windows in by_post]
-        if self.architecture.task.finds_spans:
-            return list(map(_merge, found))
-        return [_judged(x.post.given_spans, each) for x, each in zip(items, found, strict=True)]
-
-
-Answers = Sequence[tuple[Window, Sequence[Decoded]]]
+        return [[(window, next(answers)) for window in windows] for windows in by_post]
 
 
 def _owned(window: Window, aspects: Sequence[range]) -> list[range]:
@@ -163,3 +188,11 @@ def _judged(spans: Sequence[Span], answers: Answers) -> Prediction:
     """The given spans come back as they were given, even those inside a word."""
     pairs = zip(spans, (each for _, found in answers for each in found), strict=True)
     return Prediction(tuple(PredictedAspect(*span, each.probabilities) for span, each in pairs))
+
+
+def _averaged(whole: Sequence[Span], answers: Answers) -> Prediction:
+    """A post's sentiment is the mean over its windows, weighted by their words."""
+    verdicts = [found[0].probabilities for _, found in answers]
+    weights = [len(window.owned) for window, _ in answers]
+    mean = {x: fmean([each[x] for each in verdicts], weights) for x in Sentiment if verdicts}
+    return Prediction(tuple(PredictedAspect(*span, mean) for span in whole if verdicts))

@@ -13,8 +13,18 @@ from transformers import BartModel, Cache
 
 from labeler.backends.batching import PADDING
 from labeler.backends.gmp.architecture import Architecture
-from labeler.backends.gmp.batch import FIRST_WORD, STOP, SYMBOL_MARKERS, Batch, Marker
+from labeler.backends.gmp.batch import (
+    FIRST_SENTIMENT,
+    FIRST_WORD,
+    STOP,
+    SYMBOL_MARKERS,
+    Batch,
+    Marker,
+)
 from labeler.backends.gmp.prompts import MAX_COUNT, PromptStreams
+from labeler.backends.inputs import SENTIMENTS
+
+_VOTE_SCALE = 16  # lets a few hundred steps reach the size of weights that a regression finds
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +39,25 @@ class Memory:
     feedback: Tensor
     """(windows, symbols, width): the decoder's next input once a symbol is chosen."""
     word_mask: Tensor
+    votes: Tensor
+    """(windows, symbols): added to the logits."""
 
     def select(self, rows: Tensor) -> "Memory":
         return Memory(*(getattr(self, name)[rows] for name in self.__slots__))
+
+
+class PictureVote(nn.Module):
+    """A regression from a picture to the sentiments, which slots alone learn too slowly."""
+
+    mean: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.weight = nn.Parameter(torch.zeros(features, len(SENTIMENTS)))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return (_VOTE_SCALE * functional.normalize(pictures - self.mean) @ self.weight).float()
 
 
 class GmpNetwork(PromptStreams):
@@ -44,6 +70,8 @@ class GmpNetwork(PromptStreams):
                 nn.LayerNorm(architecture.image_features, elementwise_affine=False),
                 nn.Linear(architecture.image_features, architecture.image_slots * width),
             )
+        if architecture.picture_votes:
+            self.picture_vote = PictureVote(architecture.image_features)
         self.word_keys = nn.Sequential(
             nn.Linear(width, width), nn.Dropout(0.3), nn.ReLU(), nn.Linear(width, width)
         )
@@ -92,7 +120,11 @@ class GmpNetwork(PromptStreams):
             words, keys = words + word_states / 2, keys + word_states / 4
         symbols = self.repeated(SYMBOL_MARKERS, size)
         keys, feedback = torch.cat([symbols, keys], 1), torch.cat([symbols, words], 1)
-        return Memory(states, mask, keys, feedback, batch.word_mask), count_logits
+        votes = torch.zeros(keys.shape[:2], device=keys.device)
+        if design.picture_votes and batch.image_features is not None:
+            pictured = (batch.token_ids == self.bart.config.vocab_size + Marker.IMAGE).any(1)
+            votes[pictured, FIRST_SENTIMENT:FIRST_WORD] = self.picture_vote(batch.image_features)
+        return Memory(states, mask, keys, feedback, batch.word_mask, votes), count_logits
 
     def next_logits(self, memory: Memory, written: Tensor, cache: Cache | None = None) -> Tensor:
         """Logits (windows, steps, symbols) for what follows each prefix of `written`.
@@ -113,7 +145,7 @@ class GmpNetwork(PromptStreams):
         ).last_hidden_state[:, 0 if cached else 1 :]
         # bfloat16 is too coarse for logits whose small differences become δ.
         with torch.autocast(states.device.type, enabled=False):
-            logits: Tensor = states.float() @ memory.keys.float().mT
+            logits: Tensor = states.float() @ memory.keys.float().mT + memory.votes[:, None]
         allowed = allowed_symbols(written, memory.word_mask, self.architecture.steps_per_aspect)
         return logits.masked_fill(~allowed[:, -logits.shape[1] :], -torch.inf)
 

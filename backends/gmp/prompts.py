@@ -19,6 +19,7 @@ _GROUPS = {
     TaskKind.JMASA: (Marker.ASPECT, Marker.ASPECT, Marker.OF, Marker.FEELING, Marker.SENTIMENT),
     TaskKind.MATE: (Marker.ASPECT, Marker.ASPECT),
     TaskKind.MASC: (Marker.FEELING, Marker.SENTIMENT),
+    TaskKind.SENTENCE: (Marker.FEELING, Marker.SENTIMENT),
 }
 
 

@@ -13,7 +13,7 @@ from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.swapping import with_aspects_swapped
 from labeler.metrics import score_posts
-from labeler.posts import Post, TaskKind
+from labeler.posts import TaskKind
 from labeler.progress import Progress
 from labeler.settings import Settings
 
@@ -28,7 +28,7 @@ _GENTLE_RATE = 1 / 3
 
 def full(
     items: Sequence[ModelInput],
-    pool: Sequence[Post],
+    pool: Sequence[ModelInput],
     settings: Settings,
     cache: FeatureCache,
     progress: Progress,
@@ -37,7 +37,7 @@ def full(
     lessons = softened = [Lesson.from_label(item) for item in items]
     taught: list[Lesson] = []
     if settings.teachers.enabled:
-        teachers = Teachers(settings, cache, [item.post for item in items], progress)
+        teachers = Teachers(settings, cache, items, progress)
         weight = 1 / (1 + len(items) / _LABELS_THAT_HALVE_THE_TEACHERS)
         taught = [replace(lesson, weight=weight) for lesson in teachers.teach(pool)]
         softened = teachers.with_second_opinion(lessons)
@@ -47,6 +47,8 @@ def full(
     with seeded(options.seed):
         design = Architecture.planned(settings.task, settings.model, items)
         model = Gmp.from_backbone(design, settings.model)
+        if design.picture_votes:
+            model.centre_pictures(items)
         training = Training(model, options, progress)
         training.freeze_lower_layers()
         labelled, pooled = training.examples(softened), training.examples(taught)
@@ -68,7 +70,7 @@ def quick(
     folder: Path,
     items: Sequence[ModelInput],
     new_post_ids: Collection[str],
-    pool: Sequence[Post],
+    pool: Sequence[ModelInput],
     settings: Settings,
     progress: Progress,
 ) -> Gmp:
@@ -80,7 +82,7 @@ def quick(
         new = [item for item in items if item.post.id in new_post_ids]
         old = [item for item in items if item.post.id not in new_post_ids]
         chosen = new * _QUICK_NEW_PASSES + training.sample(old, _QUICK_OLD_LABELS)
-        replayed = [ModelInput(post) for post in training.sample(pool, len(chosen))]
+        replayed = training.sample(pool, len(chosen))
         # Uncalibrated, or each quick retrain would apply the calibration once more.
         design = model.architecture
         model.network.architecture = design.uncalibrated()
@@ -106,7 +108,8 @@ def paper(
     whole = settings.model.model_copy(update={"encode_prompt": True, "decoder_layers": 0})
     design = Architecture.planned(settings.task, whole, items)
     with seeded(settings.training.seed):
-        model = Gmp.from_backbone(design.model_copy(update={"contextual_pointer": False}), whole)
+        plain = design.model_copy(update={"contextual_pointer": False, "picture_votes": False})
+        model = Gmp.from_backbone(plain, whole)
         network = model.network.train()
         training = Training(model, settings.training, progress, sentiment_weight=1)
         examples = training.examples(map(Lesson.from_label, items))

@@ -18,9 +18,12 @@ from labeler.backends.words import token_ids
 from labeler.posts import Span
 
 _QUESTION = '\nIs the sentiment toward "{}" negative, neutral or positive?'
+_WHOLE_QUESTION = "\nIs the sentiment of this text negative, neutral or positive?"
 _ANSWERS = ("positive", "neutral", "negative")  # in the order of SENTIMENTS
-_CONTEXT_CHARACTERS = 300
+_NEARBY_CHARACTERS = 300
+_WHOLE_CHARACTERS = 1000
 _ASPECT_CHARACTERS = 100
+_CONTEXT_CHARACTERS = 600
 _BATCH_QUESTIONS = 32
 
 _LINK = re.compile(r"https?://\S+")
@@ -33,14 +36,23 @@ class Question(NamedTuple):
     """Where the aspect is in `text`."""
 
 
-def question_about(text: str, span: Span) -> Question:
-    opening = max(0, span.start - _CONTEXT_CHARACTERS)
+def question_about(text: str, span: Span, context: str = "") -> Question:
+    opening = max(0, span.start - _NEARBY_CHARACTERS)
     end = min(span.end, span.start + _ASPECT_CHARACTERS)
     before, through, whole = (
-        _tidy(text[opening:stop]) for stop in (span.start, end, end + _CONTEXT_CHARACTERS)
+        _tidy(text[opening:stop]) for stop in (span.start, end, end + _NEARBY_CHARACTERS)
     )
     asked = _QUESTION.format(_tidy(text[span.start : end]))
-    return Question(whole + asked, Span(len(before), len(through)))
+    return Question(whole + _background(context) + asked, Span(len(before), len(through)))
+
+
+def question_about_whole(text: str, context: str = "") -> Question:
+    opening = _tidy(text[:_WHOLE_CHARACTERS])
+    return Question(opening + _background(context) + _WHOLE_QUESTION, Span(0, len(opening)))
+
+
+def _background(context: str) -> str:
+    return f"\nBackground: {_tidy(context[:_CONTEXT_CHARACTERS])}" if context else ""
 
 
 def _tidy(text: str) -> str:

@@ -1,6 +1,7 @@
-"""The sentiment teacher: a logistic regression on T5's readings, starting from T5's own answer."""
+"""The sentiment teacher: a logistic regression on a model's readings, starting from its answer."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,10 +12,16 @@ from labeler.backends.fitting import minimise
 from labeler.backends.inputs import SENTIMENTS, Features
 from labeler.posts import Sentiment
 
-# Left alone, flan-t5 almost never answers "neutral". Fitted on the Twitter dev sets.
-_UNTAUGHT_BIAS = (0.0, 3.3, 0.6)
-_STATE_PENALTY = 0.2
+T5_BIAS = (0.0, 3.3, 0.6)
+"""Left alone, flan-t5 almost never answers "neutral". Fitted on the Twitter dev sets."""
+
 _BIAS_PENALTY = 1.0
+_PICTURE_WEIGHT = 2.0  # against the states, which together have unit variance
+
+
+class Evidence(NamedTuple):
+    reading: Features
+    picture: Features | None = None
 
 
 def contrasted(readings: Sequence[Features]) -> list[Features]:
@@ -24,48 +31,57 @@ def contrasted(readings: Sequence[Features]) -> list[Features]:
 
 
 class Judge:
-    def __init__(self) -> None:
+    def __init__(self, bias: Sequence[float] = T5_BIAS, state_penalty: float = 0.2) -> None:
         self._scale = torch.ones(1)
-        self._bias = torch.tensor(_UNTAUGHT_BIAS)
-        self._states: tuple[Tensor, Tensor, Tensor] | None = None
+        self._bias = torch.tensor(bias)
+        self._state_penalty = state_penalty
+        self._states: tuple[Tensor, Tensor] | None = None
+        self._mean_picture: Features | None = None
+        self._weights: Tensor | None = None
 
-    def adapt(self, readings: Sequence[Features], sentiments: Sequence[Sentiment]) -> None:
+    def adapt(self, evidence: Sequence[Evidence], sentiments: Sequence[Sentiment]) -> None:
         """The penalties keep a judge with few labels close to the untaught one."""
-        rows = torch.from_numpy(np.stack(readings))
-        states = rows[:, len(SENTIMENTS) :]
+        states = torch.from_numpy(np.stack([x.reading[len(SENTIMENTS) :] for x in evidence]))
         # The added constant keeps a state that barely varied here from being magnified later.
         spread = states.std(0, correction=0) + 1e-4
-        weights = torch.zeros(states.shape[1], len(SENTIMENTS), requires_grad=True)
-        self._states = states.mean(0), spread * states.shape[1] ** 0.5, weights
+        self._states = states.mean(0), spread * states.shape[1] ** 0.5
+        if pictures := [x.picture for x in evidence if x.picture is not None]:
+            self._mean_picture = np.mean(pictures, 0)
+        answers, inputs = self._standardised(evidence)
+        weights = self._weights = torch.zeros(inputs.shape[1], len(SENTIMENTS), requires_grad=True)
         wanted = torch.tensor([SENTIMENTS.index(each) for each in sentiments])
-        standard = self._standardised(rows)
         untaught = torch.cat([self._scale, self._bias])
 
         def loss() -> Tensor:
             drift = torch.cat([self._scale, self._bias]) - untaught
             return (
-                functional.cross_entropy(self._logits(standard), wanted, reduction="sum")
-                + _STATE_PENALTY * weights.square().sum()
+                functional.cross_entropy(self._logits(answers, inputs), wanted, reduction="sum")
+                + self._state_penalty * weights.square().sum()
                 + _BIAS_PENALTY * drift.square().sum()
             )
 
         minimise(loss, [self._scale.requires_grad_(), self._bias.requires_grad_(), weights])
 
     @torch.no_grad()
-    def judge(self, readings: Sequence[Features]) -> list[dict[Sentiment, float]]:
-        if not readings:
+    def judge(self, evidence: Sequence[Evidence]) -> list[dict[Sentiment, float]]:
+        if not evidence:
             return []
-        logits = self._logits(self._standardised(torch.from_numpy(np.stack(readings))))
+        logits = self._logits(*self._standardised(evidence))
         return [dict(zip(SENTIMENTS, row, strict=True)) for row in logits.softmax(-1).tolist()]
 
-    def _standardised(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _standardised(self, evidence: Sequence[Evidence]) -> tuple[Tensor, Tensor]:
+        rows = torch.from_numpy(np.stack([each.reading for each in evidence]))
         answers, states = rows.tensor_split([len(SENTIMENTS)], 1)
-        if self._states is None:
-            return answers, states
-        mean, spread, _ = self._states
-        return answers, (states - mean) / spread
+        if self._states is not None:
+            mean, spread = self._states
+            states = (states - mean) / spread
+        if (usual := self._mean_picture) is not None:
+            # A post without a picture gets zeros, which count for nothing.
+            pictures = np.stack([usual if x.picture is None else x.picture for x in evidence])
+            unit = functional.normalize(torch.from_numpy(pictures - usual))
+            states = torch.cat([states, _PICTURE_WEIGHT * unit], 1)
+        return answers, states
 
-    def _logits(self, standard: tuple[Tensor, Tensor]) -> Tensor:
-        answers, states = standard
+    def _logits(self, answers: Tensor, inputs: Tensor) -> Tensor:
         logits = answers * self._scale + self._bias
-        return logits if self._states is None else logits + states @ self._states[2]
+        return logits if self._weights is None else logits + inputs @ self._weights

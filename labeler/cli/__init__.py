@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from labeler.cli import context as background
 from labeler.cli import data, model, studio
 from labeler.cli.output import printable, start_notes
 from labeler.errors import LabelerError
@@ -52,6 +53,7 @@ app.command()(studio.sync)
 app.command()(data.sample)
 app.command()(model.retrain)
 app.command()(model.pictures)
+app.add_typer(background.commands, name="context")
 app.command()(model.predict)
 app.command()(model.evaluate)
 app.command()(data.status)

@@ -26,7 +26,8 @@ def init(
         TaskKind,
         typer.Option(
             help="jmasa: aspects and their sentiments. mate: aspects alone. "
-            "masc: the sentiments of aspects that come with the posts."
+            "masc: the sentiments of aspects that come with the posts. "
+            "sentence: one sentiment per post."
         ),
     ] = TaskKind.JMASA,
     database: Annotated[
@@ -41,7 +42,7 @@ def init(
 
 def import_files(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(help="JSON Lines, CSV or Twitter JSON.")],
+    files: Annotated[list[Path], typer.Argument(help="JSON Lines, CSV, Twitter JSON or MSED.")],
     images: Images = None,
     captions: Captions = None,
     split: Split = None,

@@ -11,9 +11,14 @@ from labeler.cli.options import AsJson, Captions, Images, open_project
 from labeler.cli.output import counted, note, print_json, print_table
 
 if TYPE_CHECKING:
+    from labeler.metrics import Scores
     from labeler.store.models import ModelRecord
 
 models = typer.Typer()
+
+Contexts = Annotated[
+    bool, typer.Option("--contexts", help="Generate the contexts that hard posts lack. It is slow.")
+]
 
 
 def model_json(model: "ModelRecord") -> dict[str, Any]:
@@ -82,13 +87,15 @@ def predict(
     file: Annotated[Path, typer.Argument(help="Any file that `import` reads.")],
     images: Images = None,
     captions: Captions = None,
+    contexts: Contexts = False,
 ) -> None:
     """Print predictions for a file as JSON Lines, without importing it."""
     from labeler.formats import jsonl, records
 
     project = open_project(context)
-    name, pairs = str(project.serving), project.predict(file, images=images, captions=captions)
-    jsonl.write_records((records.prediction_record(*pair, name) for pair in pairs), sys.stdout)
+    name, task = str(project.serving), project.settings.task
+    pairs = project.predict(file, images=images, captions=captions, generate_contexts=contexts)
+    jsonl.write_records((records.prediction_record(*x, name, task) for x in pairs), sys.stdout)
 
 
 def evaluate(
@@ -98,26 +105,35 @@ def evaluate(
     ] = None,
     images: Images = None,
     captions: Captions = None,
+    contexts: Contexts = False,
+    vlm: Annotated[
+        bool, typer.Option("--vlm", help="Score the vision-language model as the classifier.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score the active model by exact match."""
-    result = open_project(context).evaluate(file, images=images, captions=captions)
+    result = open_project(context).evaluate(
+        file, images=images, captions=captions, generate_contexts=contexts, vlm=vlm
+    )
     scores = result.scores
     if as_json:
-        rest = {"unlabelled": result.unlabelled, "seen_in_training": result.seen_in_training}
-        print_json({"model": result.model} | asdict(scores) | rest)
+        record = asdict(result)
+        print_json({"model": result.model} | record.pop("scores") | record)
     else:
-        is_masc = scores.accuracy is not None
-        name, last = (
-            ("Accuracy", scores.accuracy) if is_masc else ("F1 of spans alone", scores.span_f1)
-        )
-        figures = (f"{x:.1f}" for x in (scores.precision, scores.recall, scores.f1, last))
-        header = ("Model", "Posts", "Precision", "Recall", "F1", name)
-        print_table(header, [(result.model, scores.posts, *figures)])
+        rows = [_scores_row(result.model, scores)]
+        rows += [_scores_row("without fusion", result.raw_scores)] if result.raw_scores else []
+        last = "F1 of spans alone" if scores.accuracy is None else "Accuracy"
+        print_table(("Model", "Posts", "Precision", "Recall", "F1", last), rows)
     if result.unlabelled:
         note(f"Left out {counted(result.unlabelled, 'post')} with no label.")
     if result.seen_in_training:
         note(f"The model was trained on {result.seen_in_training} of these, which flatters it.")
+
+
+def _scores_row(name: str, scores: "Scores") -> tuple[object, ...]:
+    last = scores.span_f1 if scores.accuracy is None else scores.accuracy
+    figures = (f"{x:.1f}" for x in (scores.precision, scores.recall, scores.f1, last))
+    return name, scores.posts, *figures
 
 
 @models.callback(invoke_without_command=True)

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from labeler.contexts import Context
 from labeler.errors import LabelerError
-from labeler.formats import jsonl, table, twitter
+from labeler.formats import contexts, jsonl, msed, table, twitter
 from labeler.formats.records import Row, RowError, at_row, parse_record, read_json
 from labeler.posts import Post, TaskKind, is_storable
 
@@ -17,12 +18,17 @@ _READERS: dict[str, Callable[[TextIO], Iterator[Row]]] = {
     ".csv": table.read,
     ".tsv": table.read,
 }
-WRITERS: dict[str, Callable[[Iterable[Post], TextIO], None]] = {
+WRITERS: dict[str, Callable[[Iterable[Post], TaskKind, TextIO], None]] = {
     "jsonl": jsonl.write,
     "csv": table.write,
     "twitter": twitter.write,
 }
 FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "twitter"}
+
+
+def files_of(path: Path) -> list[Path]:
+    """A folder in MSED's layout stands for its tables."""
+    return msed.files_in(path) or [path]
 
 
 def read_posts(
@@ -52,6 +58,20 @@ def read_captions(path: Path) -> dict[str, str | None]:
         if caption is not None and not (isinstance(caption, str) and is_storable(caption)):
             raise LabelerError(f"{path}: the caption of {name} is not plain text. Correct it.")
     return captions
+
+
+def read_contexts(path: Path) -> Iterator[Context]:
+    with _opened(path) as file:
+        reader = contexts.read_object if path.suffix.lower() == ".json" else jsonl.read
+        for place, record in reader(file):
+            with at_row(place):
+                context = contexts.parse_context(record)
+            yield context
+
+
+def read_text(path: Path) -> str:
+    with _opened(path) as file:
+        return file.read()
 
 
 @contextmanager

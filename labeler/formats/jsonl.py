@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 from labeler.formats.records import Row, at_row, post_record
-from labeler.posts import Post
+from labeler.posts import Post, TaskKind
 
 
 def read(file: TextIO) -> Iterator[Row]:
@@ -17,8 +17,8 @@ def read(file: TextIO) -> Iterator[Row]:
             yield place, record
 
 
-def write(posts: Iterable[Post], file: TextIO) -> None:
-    write_records(map(post_record, posts), file)
+def write(posts: Iterable[Post], task: TaskKind, file: TextIO) -> None:
+    write_records((post_record(post, task) for post in posts), file)
 
 
 def write_records(records: Iterable[dict[str, Any]], file: TextIO) -> None:

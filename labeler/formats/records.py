@@ -13,13 +13,14 @@ from labeler.posts import (
     Aspect,
     Post,
     Role,
+    Sentiment,
     TaskKind,
     in_reading_order,
     is_storable,
     sentiment_named,
     trimmed_aspect,
 )
-from labeler.predictions import Prediction
+from labeler.predictions import PredictedAspect, Prediction
 
 Row = tuple[str, Any]
 """A place in a file, such as "row 7", and what was read there."""
@@ -83,9 +84,15 @@ class _PostRecord(BaseModel):
     caption: Annotated[str | None, BeforeValidator(_stripped)] = Field(None, max_length=4000)
     split: Annotated[Role | None, BeforeValidator(_lower_case)] = None
     aspects: list[_AspectRecord] | None = None
+    sentiment: Annotated[str | None, BeforeValidator(_stripped)] = None
 
 
 FIELDS = ("id", "text", "image", "caption", "split", "aspects")
+SENTENCE_FIELDS = (*FIELDS[:-1], "sentiment")
+
+
+def fields_of(task: TaskKind) -> tuple[str, ...]:
+    return SENTENCE_FIELDS if task is TaskKind.SENTENCE else FIELDS
 
 
 def parse_record(record: Any, task: TaskKind, *, with_labels: bool) -> tuple[Post, set[str]]:
@@ -93,7 +100,10 @@ def parse_record(record: Any, task: TaskKind, *, with_labels: bool) -> tuple[Pos
     if not isinstance(record, dict):
         raise ValueError('a post must be an object such as {"text": "Loved Paris"}')
     values = {key.strip().lower(): value for key, value in record.items()}
-    if not with_labels and task.finds_spans:
+    unused = values.keys() - fields_of(task)
+    if task is not TaskKind.SENTENCE or not with_labels:
+        values["sentiment"] = None
+    if not with_labels and task is not TaskKind.MASC:
         values["aspects"] = None
     elif with_labels and "delta" in values:
         raise ValueError("these are predictions, which are never labels: add --unlabelled")
@@ -118,7 +128,12 @@ def parse_record(record: Any, task: TaskKind, *, with_labels: bool) -> tuple[Pos
         role=parsed.split,
         aspects=aspects,
     )
-    return _for_task(post, task, with_labels), values.keys() - FIELDS
+    if task is not TaskKind.SENTENCE:
+        return _for_task(post, task, with_labels), unused
+    if parsed.sentiment:
+        return post.with_sentiment(_sentiment(parsed.sentiment)), unused
+    # The Twitter format can hold a post's sentiment only as an aspect that spans it.
+    return (post, unused - {"aspects"}) if post.sentiment else (post.without_label(task), unused)
 
 
 def _for_task(post: Post, task: TaskKind, with_labels: bool) -> Post:
@@ -141,10 +156,15 @@ def _for_task(post: Post, task: TaskKind, with_labels: bool) -> Post:
     return question if unjudged or not with_labels else replace(question, aspects=post.aspects)
 
 
+def _sentiment(name: str) -> Sentiment:
+    sentiment = sentiment_named(name)
+    if sentiment is None:
+        raise ValueError(f"the sentiment {name!r} is not POS, NEU or NEG")
+    return sentiment
+
+
 def _aspect(text: str, record: _AspectRecord, with_labels: bool) -> Aspect:
-    sentiment = None
-    if with_labels and record.sentiment and not (sentiment := sentiment_named(record.sentiment)):
-        raise ValueError(f"the sentiment {record.sentiment!r} is not POS, NEU or NEG")
+    sentiment = _sentiment(record.sentiment) if with_labels and record.sentiment else None
     aspect = trimmed_aspect(text, record.start, record.end, sentiment)
     found = text[aspect.start : aspect.end]
     if record.text is not None and record.text.strip() != found:
@@ -155,12 +175,14 @@ def _aspect(text: str, record: _AspectRecord, with_labels: bool) -> Aspect:
     return aspect
 
 
-def post_record(post: Post) -> dict[str, Any]:
+def post_record(post: Post, task: TaskKind) -> dict[str, Any]:
     record: dict[str, Any] = {"id": post.id, "text": post.text, "image": post.image}
     if post.caption:
         record["caption"] = post.caption
     if post.role:
         record["split"] = post.role
+    if task is TaskKind.SENTENCE and (post.aspects is None or post.sentiment):
+        return record | {"sentiment": post.sentiment}
     aspects = written_aspects(post)
     record["aspects"] = aspects and [_aspect_record(post.text, aspect) for aspect in aspects]
     return record
@@ -173,14 +195,24 @@ def written_aspects(post: Post) -> list[Aspect] | None:
     return [Aspect(*span, None) for span in post.spans] or None
 
 
-def prediction_record(post: Post, prediction: Prediction, model: str) -> dict[str, Any]:
-    aspects = [
-        _aspect_record(post.text, aspect)
-        | ({"probabilities": dict(predicted.probabilities)} if aspect.sentiment else {})
-        | {"confidence": predicted.confidence}
-        for aspect, predicted in zip(prediction.likeliest, prediction.aspects, strict=True)
-    ]
-    return post_record(post) | {"aspects": aspects, "delta": prediction.delta, "model": model}
+def prediction_record(
+    post: Post, prediction: Prediction, model: str, task: TaskKind
+) -> dict[str, Any]:
+    record = post_record(post.without_label(task), task)
+    if task is TaskKind.SENTENCE:
+        for whole in prediction.aspects:
+            record |= {"sentiment": whole.sentiment} | _chances(whole)
+    else:
+        record["aspects"] = [
+            _aspect_record(post.text, aspect) | _chances(found) | {"confidence": found.confidence}
+            for aspect, found in zip(prediction.likeliest, prediction.aspects, strict=True)
+        ]
+    return record | {"delta": prediction.delta, "model": model}
+
+
+def _chances(aspect: PredictedAspect) -> dict[str, Any]:
+    both = {"probabilities": aspect.probabilities, "raw_probabilities": aspect.raw_probabilities}
+    return {name: dict(each) for name, each in both.items() if each}
 
 
 def _aspect_record(text: str, aspect: Aspect) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from pydantic import BaseModel, Field
 
 from labeler.formats.records import Row, RowError, at_row, read_json, written_aspects
-from labeler.posts import Post
+from labeler.posts import Post, TaskKind
 
 _WORD = re.compile(r"\S+")
 
@@ -69,7 +69,7 @@ def _record(tweet: _Tweet) -> dict[str, Any]:
     }
 
 
-def write(posts: Iterable[Post], file: TextIO) -> None:
+def write(posts: Iterable[Post], _: TaskKind, file: TextIO) -> None:
     file.write("[")
     for index, post in enumerate(posts):
         file.write(("," if index else "") + "\n" + json.dumps(_tweet(post), ensure_ascii=False))

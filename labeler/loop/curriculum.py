@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from labeler.errors import LabelerError
 from labeler.loop.sampling import current_set
-from labeler.posts import Post, Role, digest
+from labeler.posts import Post, Role, TaskKind, digest
 from labeler.settings import Settings
 from labeler.store import labels, posts
 
@@ -45,10 +45,8 @@ def read_curriculum(connection: Connection, settings: Settings, *, use_all: bool
         )
     # By hash, so that any first part of them is a fair sample.
     train = [*posts.posts_by_id(connection, sorted(chosen, key=digest)).values()]
-    dev_ids = sorted(each.post_id for each in posts.labelled_posts(connection, Role.DEV))
-    dev = [*posts.posts_by_id(connection, dev_ids[:_GATE_POSTS]).values()]
-    if settings.task.judges_sentiment:
-        _require_sentiments(train + dev)
+    dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
+    _require_labels_of(settings.task, train + dev)
     if not any(post.aspects for post in train):
         raise LabelerError(
             "None of the train labels has an aspect to learn from. Label more posts."
@@ -64,9 +62,19 @@ def read_curriculum(connection: Connection, settings: Settings, *, use_all: bool
     )
 
 
-def _require_sentiments(labelled: list[Post]) -> None:
+def dev_ids(connection: Connection) -> list[str]:
+    """The labelled posts on which models are compared and tuned."""
+    return sorted(each.post_id for each in posts.labelled_posts(connection, Role.DEV))[:_GATE_POSTS]
+
+
+def _require_labels_of(task: TaskKind, labelled: list[Post]) -> None:
     for post in labelled:
-        if any(aspect.sentiment is None for aspect in post.aspects or ()):
+        if task is TaskKind.SENTENCE and post.sentiment is None:
+            raise LabelerError(
+                f"The label of post {post.id} has aspects, and no sentiment for the whole post. "
+                "Change the setting task back."
+            )
+        if task.judges_sentiment and any(x.sentiment is None for x in post.aspects or ()):
             raise LabelerError(
                 f"The label of post {post.id} has no sentiments, as in a MATE project. "
                 'Change the setting task back to "mate".'
@@ -78,7 +86,7 @@ def _pool(connection: Connection, settings: Settings, train: list[Post]) -> list
     size = settings.teachers.pool_size if settings.teachers.enabled else 0
     found = posts.posts_by_id(connection, posts.pool_ids(connection, size, apart_from=train))
     pool = [post.without_label(settings.task) for post in found.values()]
-    pool = [post for post in pool if settings.task.finds_spans or post.spans]
+    pool = [post for post in pool if settings.task is not TaskKind.MASC or post.spans]
     totals = accumulate(len(post.text) for post in pool)
     limit = size * _CHARACTERS_PER_POOL_POST
     return [post for post, total in zip(pool, totals, strict=True) if total <= limit]

@@ -10,6 +10,7 @@ from labeler.loop.connecting import look_up
 from labeler.loop.picturing import BackgroundCaptions
 from labeler.loop.publishing import publish
 from labeler.loop.pulling import pull
+from labeler.loop.researcher import Researcher
 from labeler.loop.scoring import Scorer
 from labeler.loop.trainer import Trainer
 from labeler.loop.workspace import Workspace
@@ -76,6 +77,8 @@ class Loop:
         self._is_captioning = False
         self._captions = BackgroundCaptions(workspace, scorer.features)
         self.trainer = Trainer(workspace)
+        self._researcher = Researcher(workspace)
+        self.jobs = self.trainer, self._researcher
 
     def wake(self, train: bool = False) -> None:
         """May be called from any thread."""
@@ -117,21 +120,26 @@ class Loop:
         self.trainer.start_if_due()
         if failure is not None:
             raise failure
-        # A retrain captions its own posts, and needs the cores.
-        is_training = self.trainer.running or workspace.is_locked("retrain")
+        if not unscored and not self.trainer.busy:
+            self._researcher.start_if_due()
         if not self._has_published:
             self._has_published = self._has_more = True
-        elif not unscored and not is_training:
+        # A retrain captions its own posts. It needs the cores, and so do contexts.
+        elif not unscored and not any(job.busy for job in self.jobs):
             self._has_more = self._is_captioning = self._captions.step()
             self._has_more |= was_captioning  # one more turn, to publish what they changed
 
     def wait(self, stop: threading.Event) -> None:
-        """Return when there may be work: a webhook came, a retrain ended, or it is time to look."""
+        """Return when there may be work: a webhook came, a job ended, or it is time to look."""
         if self._has_more:
-            self.trainer.collect()
+            self._collect()
             return
         deadline = time.monotonic() + self._workspace.settings.loop.poll_seconds
         # Always rest a little, so that a burst of webhooks costs Label Studio one pull.
         while not stop.wait(_REST_SECONDS):
-            if self.trainer.collect() or self._woken.is_set() or time.monotonic() >= deadline:
+            if self._collect() or self._woken.is_set() or time.monotonic() >= deadline:
                 return
+
+    def _collect(self) -> bool:
+        ended = [job.collect() for job in self.jobs]
+        return any(ended)

@@ -1,15 +1,16 @@
 """Using the active model on request: predictions for a file, and scores."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labeler.errors import LabelerError
+from labeler.loop.consulting import with_contexts
 from labeler.loop.importing import Attachments
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
-from labeler.metrics import Scores
+from labeler.metrics import Scores, score_posts
 from labeler.posts import (
     Post,
     Role,
@@ -34,13 +35,10 @@ class Evaluation:
     """Posts of the file that had no label, and were left out."""
     seen_in_training: int
     """Scored posts whose text the model was trained on. They flatter it."""
-
-
-def _required_model(scorer: Scorer) -> int:
-    version = scorer.serving()
-    if version is None:
-        raise LabelerError("There is no model yet. Add some labels and run `labeler retrain`.")
-    return version
+    fused: int = 0
+    """Posts whose prediction was fused with a context."""
+    raw_scores: Scores | None = None
+    """Without that fusion, if there was any."""
 
 
 def _read_file(
@@ -67,18 +65,21 @@ def _with_checked_spans(post: Post) -> Post:
 
 
 def predict(
+    workspace: Workspace,
     scorer: Scorer,
-    task: TaskKind,
     source: Path | list[Post],
     attachments: Attachments,
+    *,
+    generate: bool,
     progress: Progress,
 ) -> Iterator[tuple[Post, Prediction]]:
-    version = _required_model(scorer)
+    version, task = scorer.required(), workspace.settings.task
     if isinstance(source, Path):
         items = _read_file(source, attachments, task, with_labels=False)
     else:
-        items = source if task.finds_spans else [*map(_with_checked_spans, source)]
-    return zip(items, scorer.predict(version, items, progress), strict=True)
+        items = [*map(_with_checked_spans, source)] if task is TaskKind.MASC else source
+    found = with_contexts(workspace, scorer, version, items, generate=generate, progress=progress)
+    return zip(items, found, strict=True)
 
 
 def evaluate(
@@ -86,17 +87,65 @@ def evaluate(
     scorer: Scorer,
     path: Path | None,
     attachments: Attachments,
+    *,
+    generate: bool,
     progress: Progress,
 ) -> Evaluation:
-    version = _required_model(scorer)
+    version, task = scorer.required(), workspace.settings.task
+    labelled, unlabelled = _labelled_posts(workspace, path, attachments)
     with workspace.database.read() as connection:
-        if path is None:
-            dev_ids = (each.post_id for each in posts.labelled_posts(connection, Role.DEV))
-            items = list(posts.posts_by_id(connection, sorted(dev_ids)).values())
-        else:
-            items = _read_file(path, attachments, workspace.settings.task, with_labels=True)
         trained_on = models.trained_revision_ids(connection, version)
         trained_texts = posts.text_keys_of_revisions(connection, trained_on)
+    found = [
+        *with_contexts(workspace, scorer, version, labelled, generate=generate, progress=progress)
+    ]
+    raw = [prediction.unfused for prediction in found]
+    fused = sum(x != y for x, y in zip(found, raw, strict=True))
+    return Evaluation(
+        model=models.model_name(version),
+        scores=score_posts(labelled, found, task),
+        unlabelled=unlabelled,
+        seen_in_training=sum(text_key(post.text) in trained_texts for post in labelled),
+        fused=fused,
+        raw_scores=score_posts(labelled, raw, task) if fused else None,
+    )
+
+
+def evaluate_vlm(
+    workspace: Workspace,
+    scorer: Scorer,
+    path: Path | None,
+    attachments: Attachments,
+    progress: Progress,
+) -> Evaluation:
+    """An untaught vision-language model as the classifier. It is given the labels' spans."""
+    from labeler.backends.inputs import ModelInput
+    from labeler.backends.teachers.panel import Teachers
+
+    settings = workspace.settings
+    name = settings.teachers.vlm or ("" if settings.context.url else settings.context.generator)
+    if not settings.task.judges_sentiment:
+        raise LabelerError("--vlm judges sentiments, and a mate project has none.")
+    if not name:
+        raise LabelerError("--vlm needs a model on this machine. Name one in teachers.vlm.")
+    labelled, unlabelled = _labelled_posts(workspace, path, attachments)
+    task = TaskKind.MASC if settings.task is TaskKind.JMASA else settings.task
+    names = settings.teachers.model_copy(update={"vlm": name})
+    asked = settings.model_copy(update={"task": task, "teachers": names})
+    found = Teachers(asked, scorer.cache, progress=progress).predict([*map(ModelInput, labelled)])
+    return Evaluation(name, score_posts(labelled, found, task), unlabelled, seen_in_training=0)
+
+
+def _labelled_posts(
+    workspace: Workspace, path: Path | None, attachments: Attachments
+) -> tuple[Sequence[Post], int]:
+    """The file's or the dev posts, and how many were left out for lack of a label."""
+    if path is None:
+        with workspace.database.read() as connection:
+            dev_ids = (each.post_id for each in posts.labelled_posts(connection, Role.DEV))
+            items = list(posts.posts_by_id(connection, sorted(dev_ids)).values())
+    else:
+        items = _read_file(path, attachments, workspace.settings.task, with_labels=True)
     labelled = [post for post in items if post.aspects is not None]
     if not labelled:
         raise LabelerError(
@@ -104,9 +153,4 @@ def evaluate(
             if path
             else "No dev post is labelled yet. Label some, or name a labelled file."
         )
-    return Evaluation(
-        model=models.model_name(version),
-        scores=scorer.measure(version, labelled, progress),
-        unlabelled=len(items) - len(labelled),
-        seen_in_training=sum(text_key(post.text) in trained_texts for post in labelled),
-    )
+    return labelled, len(items) - len(labelled)

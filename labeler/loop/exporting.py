@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from labeler.errors import LabelerError
 from labeler.formats import FORMAT_OF_SUFFIX, WRITERS
 from labeler.loop.sampling import current_set
-from labeler.loop.workspace import Workspace, replacing
+from labeler.loop.workspace import Workspace, writing
 from labeler.posts import Post, Role
 from labeler.progress import Progress
 from labeler.store import posts
@@ -55,9 +55,6 @@ def export(
 
     with workspace.database.read() as connection:
         items = counted(_chosen_posts(connection, unlabelled=unlabelled, part=part))
-        if isinstance(target, Path):
-            with replacing(target) as file:
-                write(items, file)
-        else:
-            write(items, target)
+        with writing(target) as file:
+            write(items, workspace.settings.task, file)
     return written

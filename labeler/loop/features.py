@@ -8,22 +8,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL.Image import Image
 
-from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.inputs import Features, ModelInput, Request
 from labeler.loop.workspace import Workspace
 from labeler.pictures import open_picture, picture_digest
-from labeler.posts import Post
+from labeler.posts import Post, one_line
 from labeler.progress import Progress, silent
 from labeler.store import features as stored
 from labeler.store.database import chunks
 from labeler.store.predictions import forget_predictions
 
 if TYPE_CHECKING:
-    from labeler.backends.captions import Captioner
     from labeler.backends.vision import ImageEncoder
+    from labeler.backends.vlm import VisionLanguageModel
 
 BATCH_CAPTIONS = 8
 _BATCH_PICTURES = 16
-_DECODED_SIDE = 640  # leaves the encoder's 256 pixels on the short side of all but panoramas
+_CAPTION_REQUEST = "Say in one short sentence what this picture shows."
+_CAPTION_TOKENS = 24
 _STORED_TYPE = np.dtype("<f4")
 
 
@@ -103,9 +104,10 @@ class FeatureSource:
         for keys in chunks(missing, BATCH_CAPTIONS):
             progress("Captioning pictures", done, len(missing))
             pictures = _opened(keys, paths)
-            texts = self._captioner().caption([*pictures.values()]) if pictures else ()
+            requests = [Request(_CAPTION_REQUEST, each) for each in pictures.values()]
+            texts = self._captioner().write(requests, _CAPTION_TOKENS) if requests else ()
             # An empty caption for a file that is no picture, so that it is tried only once.
-            new = dict.fromkeys(keys, "") | dict(zip(pictures, texts, strict=True))
+            new = dict.fromkeys(keys, "") | dict(zip(pictures, map(one_line, texts), strict=True))
             changed = (x.id for x in lacking if digests.get(x.picture_path or "") in new)
             with self._database.write() as connection:
                 stored.cache_captions(connection, name, new)
@@ -122,10 +124,11 @@ class FeatureSource:
 
         return ImageEncoder(name, self._settings.device)
 
-    def _load_captioner(self) -> "Captioner":
-        from labeler.backends.captions import Captioner
+    def _load_captioner(self) -> "VisionLanguageModel":
+        from labeler.backends.vlm import VisionLanguageModel
 
-        return Captioner(self._settings.captioner, self._settings.device)
+        settings = self._settings
+        return VisionLanguageModel(settings.captioner, "model.captioner", settings.device)
 
 
 def _digests(posts: Iterable[Post]) -> dict[str, str]:
@@ -134,4 +137,4 @@ def _digests(posts: Iterable[Post]) -> dict[str, str]:
 
 
 def _opened(keys: Iterable[str], paths: Mapping[str, str]) -> dict[str, Image]:
-    return {key: x for key in keys if (x := open_picture(paths[key], _DECODED_SIDE))}
+    return {key: x for key in keys if (x := open_picture(paths[key]))}

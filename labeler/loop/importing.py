@@ -5,12 +5,13 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from labeler.errors import LabelerError
-from labeler.formats import read_captions, read_posts
+from labeler.formats import files_of, read_captions, read_posts
 from labeler.loop.workspace import Workspace
 from labeler.posts import Post, Role, TaskKind
 from labeler.progress import Progress
@@ -82,7 +83,7 @@ def import_files(
     """Import all the files in one transaction, so that a bad row leaves the store as it was."""
     report = ImportReport()
     with workspace.database.write() as connection:
-        for path in paths:
+        for path in chain.from_iterable(map(files_of, paths)):
             labels_seen: Counter[str] = Counter()
             rows = attachments.read(path, workspace.settings.task, with_labels=with_labels)
             for chunk in chunks(rows):

@@ -8,10 +8,13 @@ an annotator has open makes their Submit fail.
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from labeler.errors import LabelerError
 from labeler.loop.connecting import Remote
+from labeler.loop.knowledge import template_in_use
 from labeler.loop.sampling import next_posts
 from labeler.loop.workspace import Workspace
 from labeler.pictures import display_copy
@@ -19,11 +22,11 @@ from labeler.posts import Post
 from labeler.predictions import Prediction
 from labeler.priority import Pick
 from labeler.progress import Progress, silent
-from labeler.store import links, models, posts, predictions
+from labeler.store import contexts, links, models, posts, predictions
 from labeler.store.database import chunks
 from labeler.store.links import KnownTask, Ranking
 from labeler.studio import launcher
-from labeler.studio.layout import REASON_KEY
+from labeler.studio.layout import CONTEXT_KEY, REASON_KEY, context_digest
 from labeler.studio.payloads import prediction_result
 
 FRONT = 20
@@ -70,10 +73,11 @@ def publish(
         and 2 * len(served) > len(picks)
         and (not settled or _same_front(picks, served))
     )
+    background = _contexts(workspace, remote, picks)
     if not is_current:
-        tasks |= _import_tasks(workspace, remote, picks, tasks, progress)
+        tasks |= _import_tasks(workspace, remote, picks, tasks, background, progress)
         _send_ranking(workspace, remote, model_version, picks, tasks, marked)
-    _refresh_reasons(workspace, remote, picks[:FRONT], tasks)
+    _refresh_notes(workspace, remote, picks, tasks, background)
     return 0 if is_current else len(picks)
 
 
@@ -91,6 +95,7 @@ def _import_tasks(
     remote: Remote,
     picks: Sequence[Pick],
     tasks: Mapping[str, KnownTask],
+    background: Mapping[str, str],
     progress: Progress,
 ) -> dict[str, KnownTask]:
     """If we die before recording a task, the next pull finds it by the post id in its data."""
@@ -100,12 +105,21 @@ def _import_tasks(
         with workspace.database.read() as connection:
             found = posts.posts_by_id(connection, post_ids).values()
         data = [
-            remote.layout.task_data(post, _picture_url(workspace, remote, post), missing[post.id])
+            remote.layout.task_data(
+                post,
+                _picture_url(workspace, remote, post),
+                remote.layout.notes(missing[post.id], background.get(post.id, "")),
+            )
             for post in found
         ]
         task_ids = remote.client.import_tasks(remote.link.project_id, data)
         new = {
-            post.id: KnownTask(task_id, post.id, missing[post.id])
+            post.id: KnownTask(
+                task_id,
+                post.id,
+                missing[post.id],
+                context_digest=context_digest(background.get(post.id)),
+            )
             for task_id, post in zip(task_ids, found, strict=True)
         }
         with workspace.database.write() as connection:
@@ -159,15 +173,38 @@ def _send_ranking(
         links.save_ranking(connection, remote.link, Ranking(name, model_version, post_ids))
 
 
-def _refresh_reasons(
-    workspace: Workspace, remote: Remote, front: Sequence[Pick], tasks: Mapping[str, KnownTask]
+def _contexts(workspace: Workspace, remote: Remote, picks: Sequence[Pick]) -> dict[str, str]:
+    if not remote.layout.shows_context:
+        return {}
+    # A template that cannot be read is reported where contexts are made, and holds up no queue.
+    with workspace.database.read() as connection, suppress(LabelerError):
+        source = template_in_use(workspace, connection).source
+        return contexts.contexts_in_use(connection, source, (pick.post_id for pick in picks))
+    return {}
+
+
+def _refresh_notes(
+    workspace: Workspace,
+    remote: Remote,
+    picks: Sequence[Pick],
+    tasks: Mapping[str, KnownTask],
+    background: Mapping[str, str],
 ) -> None:
-    """Each update is a call of its own, so only the posts about to be seen get one."""
+    """Each update is a call of its own. Reasons change often, so only the front gets new ones."""
     if not remote.layout.shows_reason:
         return
-    for pick in front:
-        task = tasks.get(pick.post_id)
-        if task and task.reason != pick.reason:
-            remote.client.change_task_data(task.task_id, {REASON_KEY: pick.reason})
+    for place, pick in enumerate(picks):
+        if (task := tasks.get(pick.post_id)) is None:
+            continue
+        changes = {}
+        if place < FRONT and task.reason != pick.reason:
+            changes[REASON_KEY] = pick.reason
+            task = replace(task, reason=pick.reason)
+        context = background.get(pick.post_id)
+        if context and task.context_digest != context_digest(context):
+            changes[CONTEXT_KEY] = context
+            task = replace(task, context_digest=context_digest(context))
+        if changes:
+            remote.client.change_task_data(task.task_id, changes)
             with workspace.database.write() as connection:
-                links.save_tasks(connection, remote.link, [replace(task, reason=pick.reason)])
+                links.save_tasks(connection, remote.link, [task])

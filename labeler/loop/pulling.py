@@ -20,7 +20,7 @@ from labeler.store.database import chunks
 from labeler.store.labels import Revision, Status
 from labeler.store.links import KnownTask, Link
 from labeler.store.merging import merge_posts
-from labeler.studio.layout import POST_ID_KEY, REASON_KEY, Layout
+from labeler.studio.layout import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, Layout, context_digest
 from labeler.studio.payloads import Annotation, Task, annotated_aspects
 
 logger = logging.getLogger(__name__)
@@ -137,6 +137,7 @@ def _known(task: Task, post: Post | None) -> KnownTask:
         reason=reason if isinstance(reason, str) else None,
         annotations=len(task.annotations) - skips,
         skips=skips,
+        context_digest=context_digest(task.data.get(CONTEXT_KEY)),
     )
 
 

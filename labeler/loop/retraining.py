@@ -7,11 +7,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from labeler.backends.inputs import ModelInput
 from labeler.errors import LabelerError
 from labeler.loop.curriculum import Curriculum, read_curriculum
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.metrics import Scores
+from labeler.posts import TaskKind
 from labeler.progress import Progress
 from labeler.settings import Settings
 from labeler.store import models, posts
@@ -123,13 +125,18 @@ def _train(
         source.caption(curriculum.labelled[:_CAPTIONED_LABELS], progress)
     items = source.inputs(curriculum.labelled, encoder, progress)
     dev = source.inputs(curriculum.dev, encoder, progress)
+    # Only a sentence project's teacher weighs the picture, so only its pool needs them.
+    if settings.task is TaskKind.SENTENCE and any(x.image_features is not None for x in items):
+        pool = source.inputs(curriculum.pool, encoder, progress)
+    else:
+        pool = [*map(ModelInput, curriculum.pool)]
     if parent is not None:
         start = scorer.folder_of(parent.version)
-        model = recipes.quick(start, items, new_post_ids, curriculum.pool, settings, progress)
+        model = recipes.quick(start, items, new_post_ids, pool, settings, progress)
     elif recipe == "paper":
         model = recipes.paper(items, dev, settings, progress)
     else:
-        model = recipes.full(items, curriculum.pool, settings, source.cached, progress)
+        model = recipes.full(items, pool, settings, source.cached, progress)
     model.save(folder)
     return calibration.calibrate(folder, dev, settings.model.device) if dev else None
 

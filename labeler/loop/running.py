@@ -58,7 +58,8 @@ def run(
         stack.enter_context(listener)
         scorer = Scorer(workspace)
         loop = Loop(workspace, scorer, progress)
-        stack.callback(loop.trainer.stop)
+        for job in loop.jobs:
+            stack.callback(job.stop)
 
         studio = None
         if link is None or link.private:
@@ -115,7 +116,7 @@ def _turns(
             problems.append(f"The loop failed unexpectedly: {error!r}")
             if problems[-1] not in state.problems:
                 logger.exception("Please report this.")
-        problems += filter(None, [loop.trainer.problem])
+        problems += (job.problem for job in loop.jobs if job.problem)
         for problem in problems:
             if problem not in state.problems:
                 logger.warning("%s", problem)
@@ -156,7 +157,7 @@ def _start_studio(workspace: Workspace) -> PrivateStudio:
 
 def _import_model_code() -> None:
     """Before serving, since loading torch stalls every thread past Label Studio's one second."""
-    for module in ("gmp.model", "teachers.panel", "vision", "captions"):
+    for module in ("gmp.model", "teachers.panel", "vision", "vlm"):
         importlib.import_module(f"labeler.backends.{module}")
 
 

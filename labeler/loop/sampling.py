@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from labeler import quotas as quota_rules
 from labeler.errors import LabelerError
 from labeler.loop.workspace import Workspace
-from labeler.posts import NO_ASPECTS, ONLY_SPANS, Role
+from labeler.posts import NO_ASPECTS, ONLY_SPANS, Role, Sentiment, TaskKind
 from labeler.priority import Pick, rank
 from labeler.quotas import Quotas
 from labeler.settings import QueueSettings
@@ -60,7 +60,9 @@ def _quotas(workspace: Workspace, connection: Connection, quota: str | Quotas | 
     if not isinstance(quota, str):
         quota = ",".join(f"{name}={count}" for name, count in quota.items())
     every: Iterable[str] = quota_rules.SENTIMENT_COMBINATIONS
-    if not workspace.settings.task.judges_sentiment:  # only imported labels can have any
+    if workspace.settings.task is TaskKind.SENTENCE:
+        every = map(str, Sentiment)
+    elif not workspace.settings.task.judges_sentiment:  # only imported labels can have any
         every = sorted(labels.count_by_combination(connection).keys() - {NO_ASPECTS}) or [
             ONLY_SPANS
         ]

@@ -35,15 +35,21 @@ class Scorer:
 
     def __init__(self, workspace: Workspace, *, keep_readings: bool = True) -> None:
         self._workspace = workspace
-        self._keep_readings = keep_readings
         self._loaded: tuple[int, Gmp | Teachers] | None = None
         self._lock = threading.RLock()
         self.features = FeatureSource(workspace)
+        self.cache = partial(self.features.cached, keep=keep_readings)
 
     def serving(self) -> int | None:
         """The version of the model that serves."""
         with self._workspace.database.read() as connection:
             return self._workspace.serving_version(connection)
+
+    def required(self) -> int:
+        version = self.serving()
+        if version is None:
+            raise LabelerError("There is no model yet. Add some labels and run `labeler retrain`.")
+        return version
 
     def folder_of(self, version: int) -> Path:
         name = models.model_name(version)
@@ -65,7 +71,7 @@ class Scorer:
 
         settings = self._workspace.settings
         if version == TEACHERS:
-            return Teachers(settings, partial(self.features.cached, keep=self._keep_readings))
+            return Teachers(settings, self.cache)
         model = Gmp.load(self.folder_of(version), settings.model.device)
         if (task := model.architecture.task) is not settings.task:
             raise LabelerError(

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TextIO
 
@@ -32,6 +32,7 @@ class Workspace:
         self.models_folder = self.folder / "models"
         self.studio_folder = self.folder / "studio"
         self.logs_folder = self.folder / "logs"
+        self.templates_folder = self.folder / "templates"
         self.run_file = self.folder / "running.json"
 
     def serving_version(self, connection: Connection) -> int | None:
@@ -110,6 +111,10 @@ def create_project(folder: Path, **chosen: str) -> None:
     Database(database_url(folder.resolve(), setting)).close()
     with replacing(folder / SETTINGS_FILE, private=True) as file:
         file.write(settings_file_text(**chosen))
+
+
+def writing(target: Path | TextIO) -> AbstractContextManager[TextIO]:
+    return replacing(target) if isinstance(target, Path) else nullcontext(target)
 
 
 @contextmanager

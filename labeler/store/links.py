@@ -33,6 +33,7 @@ class KnownTask:
     reason: str | None = None
     annotations: int = 0
     skips: int = 0
+    context_digest: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,14 @@
 """The active model's predictions, and the unlabelled pool as the queue sees it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from sqlalchemy import ColumnElement, Connection, exists, false, func, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, select
 
+from labeler.contexts import Source
 from labeler.posts import Role, Sentiment
 from labeler.predictions import PredictedAspect, Prediction
 from labeler.priority import Candidate
+from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, upsert
 from labeler.store.tables import current_labels, posts, predictions, studio_tasks
 
@@ -46,16 +48,30 @@ def forget_predictions(connection: Connection, post_ids: Iterable[str]) -> None:
         connection.execute(predictions.delete().where(predictions.c.post_id.in_(chunk)))
 
 
+def forget_fused(connection: Connection, post_ids: Iterable[str]) -> None:
+    delete = predictions.delete().where(predictions.c.fused_by.is_not(None))
+    for chunk in chunks(post_ids):
+        connection.execute(delete.where(predictions.c.post_id.in_(chunk)))
+
+
 def save_predictions(
-    connection: Connection, version: int, by_post: Mapping[str, Prediction]
+    connection: Connection,
+    version: int,
+    by_post: Mapping[str, Prediction],
+    fused_by: str | None = None,
 ) -> None:
     rows = [
         {
             "model_version": version,
             "post_id": post_id,
-            "aspects": [(*x.span, x.probabilities, x.confidence) for x in prediction.aspects],
+            "aspects": [
+                (*x.span, x.probabilities, x.confidence, x.raw_probabilities)
+                for x in prediction.aspects
+            ],
             "delta": prediction.delta,
             "combination": prediction.combination,
+            "raw_delta": prediction.unfused.delta,
+            "fused_by": fused_by,
         }
         for post_id, prediction in by_post.items()
     ]
@@ -67,15 +83,51 @@ def stored_predictions(
 ) -> dict[str, Prediction]:
     query = select(predictions).where(predictions.c.model_version == version)
     return {
-        row.post_id: Prediction(
-            tuple(
-                PredictedAspect(start, end, {Sentiment(x): values[x] for x in values}, *confidence)
-                for start, end, values, *confidence in row.aspects  # schema 0001 had no confidence
-            )
-        )
+        row.post_id: Prediction(tuple(_aspect(*each) for each in row.aspects))
         for chunk in chunks(post_ids)
         for row in connection.execute(query.where(predictions.c.post_id.in_(chunk)))
     }
+
+
+def _aspect(
+    start: int,
+    end: int,
+    chances: Mapping[str, float],
+    confidence: float = 1.0,  # rows of earlier schemas end before this, or the next
+    raw: Mapping[str, float] | None = None,
+) -> PredictedAspect:
+    fused, own = ({Sentiment(x): p for x, p in each.items()} for each in (chances, raw or {}))
+    return PredictedAspect(start, end, fused, confidence, own or None)
+
+
+def _open_predicted(version: int) -> Select[str]:
+    return select(posts.c.id).join_from(predictions, posts, _of_post(version)).where(_IS_OPEN)
+
+
+def hard_ids(
+    connection: Connection, version: int, alpha: float, among: Sequence[str] | None = None
+) -> list[str]:
+    """Unlabelled posts that are hard before fusion: in the order of `among`, or hardest first."""
+    query = _open_predicted(version).where(predictions.c.raw_delta <= alpha)
+    if among is None:
+        return list(connection.scalars(query.order_by(predictions.c.raw_delta, posts.c.id)))
+    hard = {
+        x for part in chunks(among) for x in connection.scalars(query.where(posts.c.id.in_(part)))
+    }
+    return [post_id for post_id in among if post_id in hard]
+
+
+def ids_to_fuse(
+    connection: Connection, version: int, source: Source, fusion: tuple[str, float] | None
+) -> list[str]:
+    """Posts whose prediction is not what a fusion, given as its key and α, would make it."""
+    fused_by = predictions.c.fused_by
+    is_due: ColumnElement[bool] = fused_by.is_not(None)
+    if fusion is not None:
+        key, alpha = fusion
+        is_waiting = fused_by.is_(None) & (predictions.c.raw_delta <= alpha)
+        is_due = (fused_by != key) | (is_waiting & has_context(posts.c.id, source))
+    return list(connection.scalars(_open_predicted(version).where(is_due).order_by(posts.c.id)))
 
 
 def candidates(connection: Connection, version: int | None) -> Iterator[Candidate]:

@@ -122,9 +122,32 @@ predictions = Table(
     metadata,
     Column("model_version", Integer, ForeignKey("models.version"), primary_key=True),
     Column("post_id", Text, ForeignKey("posts.id"), primary_key=True, index=True),
-    Column("aspects", JSON, nullable=False),  # [[start, end, {sentiment: p}, confidence], ...]
+    # [[start, end, {sentiment: p}, confidence, {sentiment: p before fusion} or null], ...]
+    Column("aspects", JSON, nullable=False),
     Column("delta", Float),
     Column("combination", Text, nullable=False),
+    Column("raw_delta", Float),  # before fusion
+    Column("fused_by", Text),  # the key of the fusion that was applied
+)
+
+fusions = Table(
+    "fusions",
+    metadata,
+    Column("model_version", Integer, ForeignKey("models.version"), primary_key=True),
+    Column("method", Text, nullable=False),
+    Column("dev_posts", Integer, nullable=False),
+    Column("dev_contexts", Text, nullable=False),
+    Column("calibration", JSON, nullable=False),
+    Column("tuning", JSON, nullable=False),
+)
+
+# What `context --choose` kept. The newest holds.
+template_choices = Table(
+    "template_choices",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("template", Text, nullable=False),
+    _created_at(),
 )
 
 contexts = Table(
@@ -177,6 +200,7 @@ studio_tasks = Table(
     Column("reason", Text),  # why it was picked, as the annotator now reads it
     Column("annotations", Integer, nullable=False),
     Column("skips", Integer, nullable=False),
+    Column("context_digest", Text),  # of the context that it shows
 )
 
 # The order last published to a project.

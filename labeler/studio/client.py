@@ -12,6 +12,7 @@ from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
 from labeler.errors import StudioError
+from labeler.settings import LOOPBACK_NAMES
 from labeler.studio.credentials import Credentials
 from labeler.studio.payloads import Task
 
@@ -37,7 +38,7 @@ class StudioClient:
 
     def __init__(self, url: str, token: str) -> None:
         self.url = url
-        is_local = httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
+        is_local = httpx.URL(url).host in LOOPBACK_NAMES
         # A proxy from the environment cannot reach this machine's loopback, and would see posts.
         self._http = httpx.Client(
             timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=not is_local

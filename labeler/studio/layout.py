@@ -8,15 +8,25 @@ import regex
 from label_studio_sdk.label_interface.interface import LabelInterface
 
 from labeler.errors import LabelerError
-from labeler.posts import MAX_TEXT_LENGTH, Post, Sentiment, TaskKind, is_storable, sentiment_named
+from labeler.posts import (
+    MAX_TEXT_LENGTH,
+    Post,
+    Sentiment,
+    TaskKind,
+    digest,
+    is_storable,
+    sentiment_named,
+)
 
 POST_ID_KEY = "post_id"
 REASON_KEY = "why_this_post"
+CONTEXT_KEY = "context"
 
 _NEEDED: dict[TaskKind, set[Sentiment | None]] = {
     TaskKind.JMASA: {*Sentiment},
     TaskKind.MATE: {None},
     TaskKind.MASC: {*Sentiment, None},
+    TaskKind.SENTENCE: {*Sentiment},
 }
 
 
@@ -25,6 +35,7 @@ class Layout:
     task: TaskKind
     labels_tag: str
     text_tag: str
+    """What the labels are attached to. A sentence project's choices may be on the picture."""
     text_key: str
     image_key: str | None
     keys: frozenset[str]
@@ -36,13 +47,22 @@ class Layout:
     def shows_reason(self) -> bool:
         return REASON_KEY in self.keys
 
+    @property
+    def shows_context(self) -> bool:
+        """Without our other key, `$context` is the team's own data, and must not be overwritten."""
+        is_free = CONTEXT_KEY not in (self.text_key, self.image_key)
+        return is_free and self.shows_reason and CONTEXT_KEY in self.keys
+
     def label_for(self, sentiment: Sentiment | None) -> str | None:
         return next((label for label, meant in self.sentiments.items() if meant is sentiment), None)
 
-    def task_data(self, post: Post, picture_url: str, reason: str) -> dict[str, str]:
-        data = dict.fromkeys(sorted(self.keys), "")
-        if self.shows_reason:
-            data[REASON_KEY] = reason
+    def notes(self, reason: str, context: str) -> dict[str, str]:
+        """The task data that tells annotators these, as far as the config shows them."""
+        notes = {REASON_KEY: reason} if self.shows_reason else {}
+        return notes | ({CONTEXT_KEY: context} if self.shows_context else {})
+
+    def task_data(self, post: Post, picture_url: str, notes: Mapping[str, str]) -> dict[str, str]:
+        data = dict.fromkeys(sorted(self.keys), "") | dict(notes)
         if self.image_key:
             data[self.image_key] = picture_url
         return {self.text_key: "", POST_ID_KEY: post.id} | data | {self.text_key: post.text}
@@ -59,11 +79,16 @@ class Layout:
         return image if isinstance(image, str) and image and is_storable(image) else None
 
 
+def context_digest(shown: object) -> str | None:
+    """Enough to tell whether a task shows a context, whatever its data holds."""
+    return digest(ascii(shown)) if shown else None
+
+
 def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> Layout:
     """Find the first Labels tag on a Text that has the labels of the task.
 
     Those are the three sentiments and, for MASC, one more for a span that is still to be judged.
-    For MATE, any label marks an aspect.
+    For MATE, any label marks an aspect. A sentence project has a Choices tag instead.
 
     `label_names` gives the sentiment of labels whose own names do not.
     """
@@ -74,9 +99,15 @@ def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> 
     objects = list(interface.objects)
     image_keys = (tag.value_name for tag in objects if tag.tag == "Image" and tag.value_is_variable)
     seen: list[str] = []
+    is_sentence = task is TaskKind.SENTENCE
+    kind = "Choices" if is_sentence else "Labels"
     for control in interface.controls:
-        text = next((tag for tag in objects if tag.name in control.to_name), None)
-        if control.tag != "Labels" or text is None or text.tag != "Text":
+        text = target = next((tag for tag in objects if tag.name in control.to_name), None)
+        if is_sentence and target is not None and target.tag == "Image":
+            text = next((x for x in objects if x.tag == "Text" and x.value_is_variable), None)
+        if control.tag != kind or target is None or text is None or text.tag != "Text":
+            continue
+        if control.attr.get("perRegion", "").lower() == "true":
             continue
         if not text.value_is_variable or text.attr.get("valueType", "").lower() == "url":
             continue
@@ -85,18 +116,19 @@ def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> 
             label: _sentiment_of([label, tag.attr.get("value", "")], label_names)
             for label, tag in (control.labels_attrs or {}).items()
         }
-        if task is TaskKind.JMASA:
+        if None not in _NEEDED[task]:
             meanings = {label: meant for label, meant in meanings.items() if meant}
         if _NEEDED[task] <= set(meanings.values()):
             keys = frozenset(regex.findall(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+)""", config))
             image_key = next(image_keys, None)
-            return Layout(task, control.name, text.name, text.value_name, image_key, keys, meanings)
+            names = control.name, target.name, text.value_name
+            return Layout(task, *names, image_key, keys, meanings)
     if not seen:
         raise LabelerError(
-            "The Label Studio project has no Labels tag on a Text tag, so it cannot hold aspects. "
-            "Add one, or run `labeler connect` without --id to make a new project."
+            f"The Label Studio project has no {kind} tag on a Text tag, which a {task} project "
+            "needs. Add one, or run `labeler connect` without --id to make a new project."
         )
-    if task is not TaskKind.JMASA:
+    if None in _NEEDED[task]:
         needed = "POS, NEU, NEG and another" if task.judges_sentiment else "one"
         raise LabelerError(
             f"The Label Studio project has the labels {', '.join(seen)}. A {task} project needs "

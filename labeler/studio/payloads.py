@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from labeler.posts import Aspect, Post, in_reading_order, trimmed_aspect
+from labeler.posts import Aspect, Post, TaskKind, in_reading_order, trimmed_aspect
 from labeler.predictions import PredictedAspect, Prediction
 from labeler.studio.layout import Layout
 
@@ -52,6 +52,8 @@ def prediction_result(
     layout: Layout, post: Post, prediction: Prediction | None
 ) -> list[dict[str, Any]]:
     """Without a prediction, a MASC post still needs its spans."""
+    if layout.task is TaskKind.SENTENCE:
+        return [_choice(layout, whole) for whole in (prediction.aspects if prediction else ())]
     unjudged = (
         () if layout.task.finds_spans else [PredictedAspect(*x, {}) for x in post.given_spans]
     )
@@ -73,12 +75,25 @@ def prediction_result(
     ]
 
 
+def _choice(layout: Layout, whole: PredictedAspect) -> dict[str, Any]:
+    return {
+        "id": "sentiment",
+        "from_name": layout.labels_tag,
+        "to_name": layout.text_tag,
+        "type": "choices",
+        "score": round(max(whole.probabilities.values()), 3),
+        "value": {"choices": [layout.label_for(whole.sentiment)]},
+    }
+
+
 def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, ...] | None:
     """The label in an annotation's result, or None if the annotator called the post unusable.
 
     Raises ValueError if the result is no valid label. Label Studio's API accepts any.
     """
     try:
+        if layout.task is TaskKind.SENTENCE:
+            return _chosen(layout, post, result or [])
         aspects = _aspects(layout, post.text, result or [])
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError("it is not a list of spans") from error
@@ -90,15 +105,26 @@ def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, 
     return aspects
 
 
+def _chosen(
+    layout: Layout, post: Post, result: Sequence[Mapping[str, Any]]
+) -> tuple[Aspect, ...] | None:
+    chosen = _choices(result, layout.labels_tag)
+    if UNUSABLE in chosen:
+        return None
+    if len(chosen) != 1:
+        raise ValueError("it does not choose one sentiment")
+    return (Aspect(*post.whole_span, layout.sentiments[chosen.pop()]),)
+
+
+def _choices(result: Sequence[Mapping[str, Any]], tag: str) -> set[str]:
+    items = (item for item in result if item.get("from_name") == tag)
+    return {choice for item in items for choice in item["value"].get("choices", ())}
+
+
 def _aspects(
     layout: Layout, text: str, result: Sequence[Mapping[str, Any]]
 ) -> tuple[Aspect, ...] | None:
-    verdicts = {
-        choice
-        for item in result
-        if item.get("from_name") == _VERDICT_TAG
-        for choice in item["value"].get("choices", ())
-    }
+    verdicts = _choices(result, _VERDICT_TAG)
     if UNUSABLE in verdicts:
         return None
     labelled = [item for item in result if item.get("type") == "labels"]

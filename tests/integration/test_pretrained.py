@@ -5,7 +5,7 @@ from PIL import Image
 from support import pool, post, record, write_jsonl
 
 from labeler import Project
-from labeler.backends.captions import Captioner
+from labeler.backends.vlm import VisionLanguageModel
 from labeler.loop.features import FeatureSource
 from labeler.loop.picturing import BackgroundCaptions
 from labeler.loop.workspace import Workspace
@@ -28,6 +28,18 @@ def test_the_untaught_teachers_get_plain_cases_right(tmp_path):
         ]
 
 
+def test_the_vlm_classifies_plain_cases(tmp_path):
+    rows = [
+        {"text": "I love this wonderful day, I am so happy!", "sentiment": "POS"},
+        {"text": "This is terrible. I hate it, and I am crying.", "sentiment": "NEG"},
+    ]
+    with Project(tmp_path) as project:
+        project.init(task="sentence")
+        file = write_jsonl(tmp_path / "a.jsonl", rows)
+        assert project.evaluate(file, vlm=True).scores.accuracy == 100
+        assert project.evaluate(file).scores.accuracy == 100
+
+
 def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_MODEL__CAPTIONER", ModelSettings().captioner)
     monkeypatch.setenv("LABELER_QUEUE__HEAD", "1")
@@ -42,8 +54,8 @@ def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp
     ]
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
     trained.next_posts(1)
-    seen, caption = [], Captioner.caption
-    monkeypatch.setattr(Captioner, "caption", lambda x, y: seen.extend(y) or caption(x, y))
+    seen, write = [], VisionLanguageModel.write
+    monkeypatch.setattr(VisionLanguageModel, "write", lambda *x: seen.extend(x[1]) or write(*x))
 
     workspace = Workspace(trained.folder)
     source = FeatureSource(workspace)

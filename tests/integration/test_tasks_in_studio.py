@@ -1,9 +1,9 @@
-"""MATE and MASC projects in real Label Studio and Chromium. `test_whole_loop` has JMASA."""
+"""MATE, MASC and sentence projects in Label Studio and Chromium. `test_whole_loop` has JMASA."""
 
 import pytest
-from annotator import LOGIN, Annotator
+from annotator import KEYS, LOGIN, Annotator
 from playwright.sync_api import expect
-from support import LABELLED, record, wait_for, write_jsonl
+from support import LABELLED, SENTENCES, record, wait_for, write_jsonl
 
 from labeler import Aspect, Sentiment
 from labeler.predictions import PredictedAspect, Prediction
@@ -18,10 +18,10 @@ OPEN = [
 
 @pytest.fixture
 def annotator_for(project, url, page, tmp_path, monkeypatch):
-    def start(task):
+    def start(task, labelled=LABELLED):
         monkeypatch.setenv("LABELER_TASK", task)
         monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
-        project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED), split="train")
+        project.import_files(write_jsonl(tmp_path / "a.jsonl", labelled), split="train")
         project.import_files(write_jsonl(tmp_path / "b.jsonl", OPEN), unlabelled=True)
         project.retrain()
         address = project.connect(url)
@@ -67,3 +67,23 @@ def test_masc(project, annotator_for, page):
     submit.click()
     assert label_of(project, blind) == (Aspect(9, 13, Sentiment.POS), Aspect(18, 26, Sentiment.NEG))
     assert project.retrain(quick=True).model.labels == len(LABELLED) + 1
+
+
+def test_sentence(project, annotator_for, page):
+    annotator = annotator_for("sentence", SENTENCES)
+    (post, suggested), (blind, _) = project.predict(project.posts(["train", "dev"]))
+    checked = page.locator(".labeler-work input:checked")
+    expect(annotator.post).to_have_text(post.text)
+    expect(checked).to_have_attribute("name", suggested.combination)
+    other = next(each for each in Sentiment if each != suggested.combination)
+    page.keyboard.press(KEYS[other])
+    expect(checked).to_have_attribute("name", other)
+    annotator.press("Submit current annotation")
+    assert label_of(project, post) == post.with_sentiment(other).aspects
+
+    expect(annotator.post).to_have_text(blind.text)
+    expect(checked).to_have_count(0)
+    page.keyboard.press("3")
+    expect(checked).to_have_attribute("name", "NEG")
+    page.get_by_role("button", name="Submit current annotation").click()
+    assert label_of(project, blind) == blind.with_sentiment(Sentiment.NEG).aspects

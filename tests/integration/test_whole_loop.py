@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from annotator import Annotator
-from playwright.sync_api import expect
 from sqlalchemy import select
 from support import wait_for, write_jsonl
 
@@ -20,7 +19,11 @@ from labeler.templates import DEMO_POSTS
 
 pytestmark = pytest.mark.integration
 
-SETTINGS = {"LABELER_LOOP__RETRAIN_EVERY": "2", "LABELER_TRAINING__EPOCHS": "8"}
+SETTINGS = {
+    "LABELER_LOOP__RETRAIN_EVERY": "2",
+    "LABELER_TRAINING__EPOCHS": "8",
+    "LABELER_CONTEXT__MAX_TOKENS": "32",
+}
 
 
 def emoji_posts(path):
@@ -63,7 +66,6 @@ def test_the_whole_loop(tmp_path, start, page):
     annotator = Annotator(page, project_page, up.printed("Email"), up.printed("Password"))
     annotator.sees(first, suggested)
     page.wait_for_function("document.querySelector('.labeler-picture img')?.naturalWidth == 480")
-    expect(page.get_by_text("Background (generated")).to_be_hidden()
     if screenshot := os.environ.get("SCREENSHOT"):
         page.wait_for_timeout(2000)
         page.screenshot(path=screenshot)

@@ -1,0 +1,103 @@
+"""Sentence-level quality on MSED, and what contexts add, through `Project`.
+
+    python benchmarks/sentence.py MSED [EXPERIMENT...] [--authors FILE] [--ours]
+
+MSED is a copy of https://github.com/MSEDdataset/MSED. FILE is eval/data/contexts/test.json of
+https://github.com/DreamMr/WisdoM. Those contexts cover only the test posts, so the fusion is tuned
+on every third of them and scored on the rest.
+"""
+
+import argparse
+import json
+import logging
+import random
+import tempfile
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from corpora import FEW, RESULTS, Results
+from few_shot import copy_cache
+from fusing import fusion_scores
+
+from labeler import Project
+from labeler.formats import jsonl, read_posts
+from labeler.posts import TaskKind
+
+TEXT_ONLY = "model.image_slots = 0"
+EXPERIMENTS = {
+    "text": (TEXT_ONLY, FEW),
+    "pictures": ("", FEW),
+    "text-all": (TEXT_ONLY, None),
+    "pictures-all": ("", None),
+    "no-labels": ("", 0),
+    "vlm": ("", 0),
+}
+UNTAUGHT_POSTS = 300
+
+
+def read(msed, split):
+    rows = read_posts(msed / split / f"{split}.csv", TaskKind.SENTENCE)
+    pictured = ((post, str(msed.resolve() / split / post.image)) for _, post, _ in rows)
+    return [replace(post, image=path, picture_path=path, role=None) for post, path in pictured]
+
+
+def run(name, seed, options):
+    settings, labels = EXPERIMENTS[name]
+    train, dev, test = (read(options.msed, split) for split in ("train", "dev", "test"))
+    third, rest = test[2::3], [post for n, post in enumerate(test) if n % 3 != 2]
+    with tempfile.TemporaryDirectory() as temporary, Project(temporary) as project:
+        folder = project.folder
+        (folder / "labeler.toml").write_text(f'task = "sentence"\n{settings}\ntraining.seed={seed}')
+
+        def written(posts):
+            with (folder / "posts.jsonl").open("w", encoding="utf-8") as file:
+                jsonl.write(posts, TaskKind.SENTENCE, file)
+            return folder / "posts.jsonl"
+
+        if labels == 0:
+            started = time.perf_counter()
+            result = project.evaluate(written(test[:UNTAUGHT_POSTS]), vlm=name == "vlm")
+            return asdict(result.scores) | {"seconds": round(time.perf_counter() - started)}
+
+        for posts, split in ((test, "test"), (dev, "dev"), (train, "train")):
+            project.import_files(written(posts), split=split, unlabelled=True)
+        for posts in (dev, train):
+            project.import_files(written(random.Random(seed).sample(posts, labels or len(posts))))
+        shared = RESULTS / "msed-cache.db"
+        cold = not copy_cache(shared, folder / "labeler.db")
+        model = project.retrain().model
+        project.use_model(model.version)
+        result = asdict(project.evaluate(written(test)).scores)
+        result |= {"labels": model.labels, "seconds": model.seconds, "cold": cold}
+        copy_cache(folder / "labeler.db", shared)
+
+        if options.ours:
+            result["ours"] = fusion_scores(project, rest, third)
+        if options.authors:
+            by_row = json.loads(options.authors.read_bytes())
+            (folder / "llava.json").write_text(json.dumps({f"test-{n}": by_row[n] for n in by_row}))
+            project.import_contexts(folder / "llava.json")
+            result["authors"] = fusion_scores(project, rest, third)
+        return result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("msed", type=Path)
+    parser.add_argument("experiments", nargs="*", default=["pictures"], help=", ".join(EXPERIMENTS))
+    parser.add_argument("--authors", type=Path, help="fuse the WisdoM authors' contexts")
+    parser.add_argument("--ours", action="store_true", help="generate contexts, and fuse them")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    options = parser.parse_args()
+
+    logging.getLogger("labeler").setLevel(logging.ERROR)
+    results = Results("sentence")
+    for name in options.experiments:
+        for seed in options.seeds:
+            results.get(f"{name} msed test {seed}", run, name, seed, options)
+    results.print_summary("f1")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+<View>
+  <!-- Posts and generated text go only into Text tags, which escape markup. Markdown would not. -->
+  <Style>
+    .labeler-row { display: flex; flex-wrap: wrap; gap: 24px; align-items: flex-start; }
+    .labeler-work { flex: 3 1 380px; min-width: 0; }
+    .labeler-picture { flex: 2 1 280px; min-width: 0; }
+    .labeler-post { margin: 8px 0 12px; overflow-wrap: anywhere; }
+    .labeler-post .lsf-htx-richtext { font-size: 22px; line-height: 1.7; }
+    .labeler-note { margin-top: 20px; opacity: 0.8; }
+    .labeler-note h4 { font-size: 15px; margin: 0 0 0 8px !important; }
+    .labeler-note .lsf-htx-richtext { font-size: 15px; }
+    .labeler-note:has(.lsf-richtext__line:only-child:empty) { display: none; }
+  </Style>
+  <View className="labeler-row">
+    <View className="labeler-work">
+      <View className="labeler-post">
+        <Text name="text" value="$text" selectionEnabled="false"/>
+      </View>
+      <Choices name="sentiment" toName="text" choice="single-radio" showInline="true" required="true" requiredMessage="Choose a sentiment: press 1, 2 or 3.">
+        <Choice value="POS" hotkey="1" hint="The post is positive"/>
+        <Choice value="NEU" hotkey="2" hint="The post is neither"/>
+        <Choice value="NEG" hotkey="3" hint="The post is negative"/>
+        <Choice value="Unusable" hotkey="9"/>
+      </Choices>
+      <View className="labeler-note">
+        <Header value="Background (generated, may be wrong)" size="5"/>
+        <Text name="context" value="$context" selectionEnabled="false"/>
+      </View>
+      <View className="labeler-note">
+        <Header value="Why this post" size="5"/>
+        <Text name="reason" value="$why_this_post" selectionEnabled="false"/>
+      </View>
+      <View className="labeler-note">
+        <Header value="Keys" size="5"/>
+        <Text name="keys" selectionEnabled="false" value="Press 1, 2 or 3 for the sentiment of the whole post, picture included. Ctrl+Enter submits."/>
+      </View>
+    </View>
+    <View className="labeler-picture">
+      <Image name="image" value="$image" zoomControl="true" maxHeight="70vh"/>
+    </View>
+  </View>
+</View>

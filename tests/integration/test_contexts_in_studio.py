@@ -1,0 +1,107 @@
+"""Contexts on the labelling screen, and from a real OpenAI-compatible server."""
+
+import subprocess
+import sys
+
+import httpx
+import pytest
+from annotator import LOGIN, Annotator
+from label_studio_sdk import LabelStudio
+from mock_endpoint import completion
+from PIL import Image
+from playwright.sync_api import expect
+from support import pool, wait_for, write_jsonl
+
+from labeler.settings import ContextSettings
+from labeler.studio.launcher import LOOPBACK
+from labeler.studio.server import listen
+
+pytestmark = pytest.mark.integration
+
+MARKUP = '<b>Oslo</b> is <img src=x onerror="window.ran = 1"> **big** &amp; $text.'
+
+
+@pytest.fixture(autouse=True)
+def token(monkeypatch):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
+
+
+def test_a_context_reaches_an_imported_task_once_its_endpoint_is_back(
+    trained, url, page, endpoint, start, tmp_path
+):
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(4)))
+    address = trained.connect(url)
+    endpoint.answer = lambda _: (503, {}, {"Retry-After": "0.01"})
+    serve = start(trained.folder, "serve", LABELER_LOOP__POLL_SECONDS="1")
+    serve.printed("ML backend")
+
+    # While it is down, labels and the queue go on.
+    annotator = Annotator(page, address, LOGIN.email, LOGIN.password)
+    heading = page.get_by_text("Background (generated, may be wrong)")
+    expect(annotator.post).to_be_visible()
+    expect(heading).to_be_hidden()
+    [problem] = wait_for(lambda: trained.status().running.problems)
+    assert "HTTP 503" in problem
+    labelled = trained.status().labelled
+    annotator.press("Submit current annotation")
+    wait_for(lambda: trained.status().labelled == labelled + 1)
+    assert serve.interrupt() == 0
+
+    endpoint.answer = lambda _: completion(MARKUP)
+    start(trained.folder, "serve", LABELER_LOOP__POLL_SECONDS="1").printed("ML backend")
+    sdk = LabelStudio(base_url=url, api_key=LOGIN.token)
+
+    def shown():
+        return [task.data["context"] for task in sdk.tasks.list(project=address.split("/")[-2])]
+
+    wait_for(lambda: shown().count(MARKUP) == 3)
+    assert len(shown()) == 4
+    annotator.press("Submit current annotation")
+    panel = page.locator(".labeler-note").filter(has=heading)
+    expect(panel.get_by_text(MARKUP, exact=True)).to_be_visible()
+    assert (panel.locator("b, img, strong").count(), page.evaluate("window.ran")) == (0, None)
+    assert trained.status().running.problems == []
+
+
+def test_a_teams_own_context_field_is_left_alone(trained, url, endpoint):
+    config = """<View><Text name="about" value="$context"/><Text name="t" value="$text"/>
+    <Labels name="l" toName="t"><Label value="POS"/><Label value="NEU"/><Label value="NEG"/>
+    </Labels></View>"""
+    sdk = LabelStudio(base_url=url, api_key=LOGIN.token)
+    theirs = sdk.projects.create(title="Theirs", label_config=config).id
+    sdk.tasks.create(project=theirs, data={"text": "we see Oslo", "context": "The thread"})
+    trained.connect(url, project_id=theirs)
+    assert trained.generate_contexts().generated == 1
+    trained.sync()
+    assert [task.data["context"] for task in sdk.tasks.list(project=theirs)] == ["The thread"]
+
+
+def test_transformers_serve_writes_contexts(cli, trained, tmp_path, monkeypatch):
+    with listen(LOOPBACK, 0, setting="port", insist=True) as probe:
+        port = probe.getsockname()[1]
+    name = ContextSettings().generator
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", name]
+    server = subprocess.Popen([*command, "--host", LOOPBACK, "--port", str(port)])
+
+    def is_up():
+        assert server.poll() is None
+        try:
+            return httpx.get(f"http://{LOOPBACK}:{port}/health", trust_env=False).is_success
+        except httpx.HTTPError:
+            return False
+
+    Image.new("RGB", (256, 32), "red").save(tmp_path / "a.png")
+    rows = [{"text": "we love Oslo day", "image": "a.png"}, {"text": "we hate Oslo day"}]
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
+    (trained.folder / "templates").mkdir()
+    (trained.folder / "templates" / "colour.txt").write_text("What colour is the picture?")
+    settings = {"URL": f"http://{LOOPBACK}:{port}/v1", "GENERATOR": name, "TEMPLATE": "colour"}
+    for key, value in (settings | {"ALPHA": "1", "MAX_TOKENS": "16"}).items():
+        monkeypatch.setenv(f"LABELER_CONTEXT__{key}", value)
+    try:
+        wait_for(is_up, 300)
+        assert cli("context", "--json").json["generated"] == 2
+    finally:
+        server.kill()
+        server.wait()
+    assert "red" in cli("context", "export").out.lower()
