@@ -10,21 +10,14 @@ from enum import IntEnum
 from itertools import accumulate
 from typing import NamedTuple
 
-import regex
 from transformers import PreTrainedTokenizerBase
 
 from labeler.backends.inputs import Features
-from labeler.posts import Span
+from labeler.posts import Span, word_spans
 
 WINDOW_TOKENS = 160
 OVERLAP_TOKENS = 48
 WORD_TOKENS = 12
-
-# A link, a run of letters and digits, or any other single grapheme. Scripts written without
-# spaces go by the character, since a run of them is a whole clause.
-_WORD = regex.compile(
-    r"https?://[!-~]+|[[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+|(?=\S)\X", regex.V1
-)
 
 
 class Tag(IntEnum):
@@ -65,10 +58,6 @@ class Window:
             starts.append(len(tokens))
             tokens += word.tokens
         return [*tokens, closing], starts
-
-
-def word_spans(text: str) -> list[Span]:
-    return [Span(*match.span()) for match in _WORD.finditer(text)]
 
 
 def covering_words(words: Sequence[Word | Span], start: int, end: int) -> range:

@@ -30,8 +30,10 @@ def load(data, corpus, split, labels=None):
         everything, dev, test = (_mams(folder / f"{x}.xml") for x in ("train", "val", "test"))
         train, dev = (random.Random(split).sample(each, FEW) for each in (everything, dev))
     else:
-        everything, test = (_tweets(folder / f"{x}.json") for x in ("train", "test"))
-        train, dev = (_tweets(folder / "few-shot" / split / f"{x}.json") for x in ("train", "dev"))
+        everything, test = (read_tweets(folder / f"{x}.json") for x in ("train", "test"))
+        train, dev = (
+            read_tweets(folder / "few-shot" / split / f"{x}.json") for x in ("train", "dev")
+        )
     taken = {(post["text"], post.get("image")) for post in train}
     pool = [post for post in everything if (post["text"], post.get("image")) not in taken]
     if labels:
@@ -42,7 +44,7 @@ def load(data, corpus, split, labels=None):
     return {"train": train, "dev": dev, "pool": pool, "test": test}
 
 
-def _tweets(path):
+def read_tweets(path):
     posts = []
     for tweet in json.loads(path.read_bytes()):
         starts = [0, *accumulate(len(word) + 1 for word in tweet["words"])]

@@ -21,7 +21,9 @@ from few_shot import copy_cache
 from fusing import fusion_scores
 
 from labeler import Project
-from labeler.formats import jsonl, read_posts
+from labeler.formats import jsonl
+from labeler.formats.output import Output
+from labeler.loop.reading import FileReader
 from labeler.posts import TaskKind
 
 TEXT_ONLY = "model.image_slots = 0"
@@ -37,9 +39,8 @@ UNTAUGHT_POSTS = 300
 
 
 def read(msed, split):
-    rows = read_posts(msed / split / f"{split}.csv", TaskKind.SENTENCE)
-    pictured = ((post, str(msed.resolve() / split / post.image)) for _, post, _ in rows)
-    return [replace(post, image=path, picture_path=path, role=None) for post, path in pictured]
+    rows = FileReader(TaskKind.SENTENCE, msed).read(msed / split / f"{split}.csv", with_labels=True)
+    return [replace(x.post, image=x.post.picture_path, role=None, extra=None) for _, x in rows]
 
 
 def run(name, seed, options):
@@ -52,7 +53,7 @@ def run(name, seed, options):
 
         def written(posts):
             with (folder / "posts.jsonl").open("w", encoding="utf-8") as file:
-                jsonl.write(posts, TaskKind.SENTENCE, file)
+                jsonl.write(posts, Output(TaskKind.SENTENCE), file)
             return folder / "posts.jsonl"
 
         if labels == 0:

@@ -1,11 +1,14 @@
 """Exact-match scores, as the GMP paper reports them."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from labeler.posts import Aspect, Post, Sentiment, TaskKind
 from labeler.predictions import Prediction
+
+_Z = 1.96
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,14 @@ def score(
 def score_posts(labelled: Iterable[Post], found: Iterable[Prediction], task: TaskKind) -> Scores:
     pairs = zip(labelled, found, strict=True)
     return score(((post.aspects or (), prediction.likeliest) for post, prediction in pairs), task)
+
+
+def interval(percent: float, posts: int) -> tuple[float, float]:
+    """Wilson's 95% interval. It takes each post for one trial, so for F1 it is approximate."""
+    share, slack = percent / 100, _Z**2 / posts
+    middle = (share + slack / 2) / (1 + slack)
+    half = _Z * math.sqrt((share * (1 - share) + slack / 4) / posts) / (1 + slack)
+    return _percent(middle - half, 1), _percent(middle + half, 1)
 
 
 def _percent(part: float, whole: float) -> float:

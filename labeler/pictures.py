@@ -1,15 +1,60 @@
-"""Decoding pictures, for the model and for annotators."""
+"""Decoding pictures, for the model and for annotators, and keeping those that come as bytes."""
 
+import base64
 import hashlib
 import io
 import logging
+import uuid
 from pathlib import Path
+from urllib.parse import unquote
 
 from PIL import Image, ImageOps
 
+from labeler.posts import REMOTE_PREFIXES, digest
+
 logger = logging.getLogger(__name__)
 
+MAX_PICTURE_BYTES = 50_000_000
+_LONGEST_NAME = 4000
+_MOST_ELONGATED = 20
 _MODEL_SIDE = 640  # leaves an encoder's 256 pixels on the short side of all but panoramas
+
+
+def is_remote(image: str) -> bool:
+    """Whether it is a link, or a file that Label Studio serves."""
+    return image.lower().startswith(REMOTE_PREFIXES)
+
+
+def is_inline(image: str) -> bool:
+    return image.lstrip()[:5].lower() == "data:"
+
+
+def short_name(image: str) -> str:
+    return image if len(image) <= _LONGEST_NAME else f"inline-{digest(image)}"
+
+
+def inline_picture(uri: str) -> tuple[str, bytes | None]:
+    """A data URI's name in the store, and its bytes if it has any."""
+    name = short_name(uri)
+    try:
+        content = base64.b64decode(unquote(uri.partition(",")[2]) + "==")
+    except ValueError:
+        return name, None
+    return name, content if 0 < len(content) <= MAX_PICTURE_BYTES else None
+
+
+def embedded_name(content: bytes) -> str:
+    return f"embedded-{hashlib.sha256(content).hexdigest()[:32]}"
+
+
+def keep_picture(folder: Path, name: str, content: bytes) -> str:
+    """Write it whole or not at all, unless it is there, and return its path."""
+    if not (folder / name).exists():
+        folder.mkdir(exist_ok=True)
+        partial = folder / f".{uuid.uuid4().hex}"
+        partial.write_bytes(content)
+        partial.replace(folder / name)
+    return str(folder / name)
 
 
 def picture_digest(path: str) -> str | None:
@@ -26,11 +71,21 @@ def open_picture(path: str, longest_side: int = _MODEL_SIDE) -> Image.Image | No
     """Decode a picture upright, in RGB on white, or return None if it cannot be read."""
     try:
         with Image.open(path) as picture:
-            picture.thumbnail((longest_side, longest_side))
-            upright = ImageOps.exif_transpose(picture).convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            picture.draft(None, (2 * longest_side, 2 * longest_side))
+            upright = ImageOps.exif_transpose(picture)
+            if upright.mode.startswith("I"):  # converting 16 bits would clip nearly all to white
+                upright = upright.convert("I").point(lambda level: level / 256).convert("L")
+            # A palette cannot be scaled smoothly, and nor can a colour that stands for clear.
+            if upright.mode in ("1", "P") or "transparency" in upright.info:
+                upright = upright.convert("RGBA")
+            upright.thumbnail((longest_side, longest_side))
+            upright = upright.convert("RGBA")
+    except Exception as error:  # Pillow's decoders raise many kinds on a damaged file
         logger.warning("Going on without the picture %s: %s", path, error)
         return None
+    # Image processors enlarge the short side, which for a mere line would take gigabytes.
+    if min(upright.size) < (least := max(4, max(upright.size) // _MOST_ELONGATED)):
+        upright = upright.resize((max(upright.width, least), max(upright.height, least)))
     return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
 
 

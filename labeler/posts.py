@@ -3,16 +3,22 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import regex
+
+from labeler.errors import LabelerError
 
 MAX_TEXT_LENGTH = 100_000
 NO_ASPECTS = "NONE"
 ONLY_SPANS = "ASPECT"
 DEV_ONE_IN = 5
+REMOTE_PREFIXES = ("http://", "https://", "/data/upload/", "/data/local-files/")
+"""How the name of a picture starts if it has to be fetched."""
 
 
 class Sentiment(StrEnum):
@@ -85,6 +91,8 @@ class Post:
     aspects: tuple[Aspect, ...] | None = None
     spans: tuple[Span, ...] = ()
     """In a MASC project, the aspects whose sentiment is asked for."""
+    extra: Mapping[str, Any] | None = field(default=None, hash=False)
+    """The other columns of its file, which are carried through to the export."""
 
     @property
     def given_spans(self) -> tuple[Span, ...]:
@@ -111,6 +119,7 @@ class Post:
         return replace(self, aspects=None, spans=self.given_spans if task is TaskKind.MASC else ())
 
 
+_DECORATION = regex.compile(r"^\P{L}+|\P{L}+$")  # as in "😀 Positive"
 _SPELLINGS = {
     "pos": Sentiment.POS,
     "positive": Sentiment.POS,
@@ -123,7 +132,17 @@ _SPELLINGS = {
 
 def sentiment_named(name: str) -> Sentiment | None:
     """The sentiment that a label such as `Pos` or `negative` spells, if it spells one."""
-    return _SPELLINGS.get(name.strip().casefold())
+    return _SPELLINGS.get(_DECORATION.sub("", name).casefold())
+
+
+def sentiment_names(given: Mapping[str, str]) -> dict[str, Sentiment]:
+    """Check a user's list of their own labels and the sentiments that those stand for."""
+    names = {}
+    for label, name in given.items():
+        if (sentiment := sentiment_named(name)) is None:
+            raise LabelerError(f"--labels gives {label!r} as {name!r}. Use POS, NEU or NEG.")
+        names[label] = sentiment
+    return names
 
 
 def combination(sentiments: Iterable[Sentiment | None]) -> str:
@@ -150,6 +169,17 @@ def in_reading_order(aspects: Iterable[Aspect]) -> tuple[Aspect, ...]:
                 f"the spans {first.start}-{first.end} and {second.start}-{second.end} overlap"
             )
     return ordered
+
+
+# A link, a run of letters and digits, or any other single grapheme. Scripts written without
+# spaces go by the character, since a run of them is a whole clause.
+_TOKEN = regex.compile(
+    r"https?://[!-~]+|[[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+|(?=\S)\X", regex.V1
+)
+
+
+def word_spans(text: str) -> list[Span]:
+    return [Span(*match.span()) for match in _TOKEN.finditer(text)]
 
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TextIO
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack
 
 from labeler.errors import LabelerError
 from labeler.loop import sampling
 from labeler.loop.status import Status, read_status
-from labeler.loop.workspace import Workspace, create_project, is_project
+from labeler.loop.workspace import Workspace, create_project, is_project, replacing
 from labeler.posts import Post, Role, TaskKind
 from labeler.predictions import Prediction
 from labeler.priority import Pick
@@ -31,7 +32,11 @@ if TYPE_CHECKING:
     from labeler.loop.exchanging import ContextImport
     from labeler.loop.importing import ImportReport
     from labeler.loop.picturing import PictureReport
+    from labeler.loop.quality import Quality
+    from labeler.loop.reading import FileReader, ReadOptions
+    from labeler.loop.reporting import BlindCheck, Report
     from labeler.loop.retraining import RetrainReport
+    from labeler.loop.reviewing import Finding
     from labeler.loop.running import Ready
     from labeler.loop.scoring import Scorer
 
@@ -57,6 +62,8 @@ class Project:
     def close(self) -> None:
         """Release the database's connections and the loaded model."""
         vars(self).pop("_scorer", None)
+        if scratch := vars(self).pop("_scratch", None):
+            scratch.cleanup()
         if workspace := vars(self).pop("_workspace", None):
             workspace.database.close()
 
@@ -79,6 +86,16 @@ class Project:
         # Files of any size pass through `predict`, and the database must not grow with them.
         return Scorer(self._workspace, keep_readings=False)
 
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        """For the pictures of files that are read and not imported."""
+        return TemporaryDirectory(prefix="labeler-")
+
+    def _reader(self, options: ReadOptions) -> FileReader:
+        from labeler.loop.reading import FileReader
+
+        return FileReader(self.settings.task, Path(self._scratch.name), **options)
+
     def _created(self) -> Workspace:
         if not self.exists:
             self.init()
@@ -93,21 +110,33 @@ class Project:
     def import_files(
         self,
         *files: PathLike,
-        images: PathLike | None = None,
-        captions: PathLike | None = None,
         split: Role | str | None = None,
         unlabelled: bool = False,
+        dry_run: bool = False,
+        **reading: Unpack[ReadOptions],
     ) -> ImportReport:
-        """Add the files' posts, and their labels unless `unlabelled`: all of them, or none."""
-        from labeler.loop.importing import Attachments, import_files
+        """Add the files' posts, and their labels unless `unlabelled`: all of them, or none.
 
-        attachments = Attachments.find(images, captions)
+        A dry run reports the same, and changes nothing.
+        """
+        from labeler.loop.importing import import_files
+        from labeler.loop.reading import FileReader
+
+        if dry_run and not self.exists:
+            with TemporaryDirectory() as folder, Project(folder, progress=self._progress) as empty:
+                empty.init()
+                return empty.import_files(
+                    *files, split=split, unlabelled=unlabelled, dry_run=True, **reading
+                )
+        workspace = self._created()
+        pictures = Path(self._scratch.name) if dry_run else workspace.pictures_folder
         return import_files(
-            self._created(),
+            workspace,
             [Path(file) for file in files],
-            attachments,
+            FileReader(self.settings.task, pictures, **reading),
             role=Role(split) if split else None,
             with_labels=not unlabelled,
+            dry_run=dry_run,
             progress=self._progress,
         )
 
@@ -118,8 +147,12 @@ class Project:
         format: str | None = None,
         unlabelled: bool = False,
         few_shot: Literal["train", "dev"] | None = None,
+        predictions: bool = False,
     ) -> int:
-        """Write the labelled posts, with the `unlabelled` ones too, or half of the few-shot set."""
+        """Write the labelled posts, with the `unlabelled` ones too, or half of the few-shot set.
+
+        `predictions` adds the serving model's, apart from the labels.
+        """
         from labeler.loop.exporting import export
 
         return export(
@@ -128,6 +161,7 @@ class Project:
             format,
             unlabelled=unlabelled,
             part=Role(few_shot) if few_shot else None,
+            predictions=predictions,
             progress=self._progress,
         )
 
@@ -200,24 +234,21 @@ class Project:
         self,
         source: PathLike | Iterable[Post],
         *,
-        images: PathLike | None = None,
-        captions: PathLike | None = None,
         generate_contexts: bool = False,
+        **reading: Unpack[ReadOptions],
     ) -> Iterator[tuple[Post, Prediction]]:
         """The active model's predictions for a file or for posts, in order. Nothing is imported.
 
         Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
         """
         from labeler.loop.evaluating import predict
-        from labeler.loop.importing import Attachments
 
         items = Path(source) if isinstance(source, str | Path) else list(source)
-        attachments = Attachments.find(images, captions)
         return predict(
             self._workspace,
             self._scorer,
             items,
-            attachments,
+            self._reader(reading),
             generate=generate_contexts,
             progress=self._progress,
         )
@@ -226,17 +257,14 @@ class Project:
         self,
         file: PathLike | None = None,
         *,
-        images: PathLike | None = None,
-        captions: PathLike | None = None,
         generate_contexts: bool = False,
         vlm: bool = False,
+        **reading: Unpack[ReadOptions],
     ) -> Evaluation:
         """Score the active model, or the vision-language model, on a file or on the dev posts."""
         from labeler.loop.evaluating import evaluate, evaluate_vlm
-        from labeler.loop.importing import Attachments
 
-        path, attachments = Path(file) if file else None, Attachments.find(images, captions)
-        given = self._workspace, self._scorer, path, attachments
+        given = self._workspace, self._scorer, Path(file) if file else None, self._reader(reading)
         if vlm and generate_contexts:
             raise LabelerError("The classifier reads no context. Give --vlm or --contexts.")
         if vlm:
@@ -285,6 +313,42 @@ class Project:
         from labeler.loop.exchanging import export_contexts
 
         return export_contexts(self._workspace, Path(target) if isinstance(target, str) else target)
+
+    def review(self, *, size: int = 50, dry_run: bool = False) -> list[Finding]:
+        """Put disagreements, invalid labels and `size` likely errors at the front of the queue.
+
+        Your own Label Studio gets them at once. The private one gets them while `up` runs.
+        """
+        from labeler.loop.connecting import stored_link
+        from labeler.loop.reviewing import review
+
+        link = stored_link(self._workspace)
+        sends = not dry_run and link and not link.private and not self._workspace.is_locked("loop")
+        if sends:
+            self.sync()  # for the newest labels
+        findings = review(self._workspace, size, dry_run=dry_run, progress=self._progress)
+        if sends and findings:
+            self.sync()
+        return findings
+
+    def annotators(self) -> tuple[Quality, BlindCheck | None]:
+        """How the annotators work and agree, and how the model does on blind posts."""
+        from labeler.loop.quality import read_quality
+        from labeler.loop.reporting import blind_check
+
+        with self._workspace.database.read() as connection:
+            quality = read_quality(connection, self.settings.task)
+        return quality, blind_check(self._workspace, self._scorer)
+
+    def report(self, target: PathLike) -> Report:
+        """Write the report as one HTML file, and return its facts."""
+        from labeler.loop.report_page import report_page
+        from labeler.loop.reporting import gather
+
+        found = gather(self._workspace, self._scorer, scores_pool=True)
+        with replacing(Path(target)) as file:
+            file.write(report_page(found))
+        return found
 
     def status(self) -> Status:
         return read_status(self._workspace)

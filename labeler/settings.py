@@ -82,6 +82,12 @@ class TeacherSettings(_Section):
     )
 
 
+class PictureSettings(_Section):
+    trusted_hosts: tuple[str, ...] = Field(
+        default=(), description="Hosts without a public address whose picture links are followed"
+    )
+
+
 class TrainingSettings(_Section):
     epochs: int = Field(
         default=15, ge=1, description="Passes over the labels; a pool takes the place of some"
@@ -162,6 +168,9 @@ class QueueSettings(_Section):
         default=200, ge=1, le=5000, description="Posts that Label Studio gets per ranking"
     )
     dev_target: int = Field(default=140, ge=0, description="Dev labels to collect from blind posts")
+    double_share: float = Field(
+        default=0, ge=0, le=1, description="The share of posts that a second annotator labels too"
+    )
 
 
 class ServerSettings(_Section):
@@ -189,11 +198,18 @@ class Settings(BaseSettings):
     )
     model: ModelSettings = ModelSettings()
     teachers: TeacherSettings = TeacherSettings()
+    pictures: PictureSettings = PictureSettings()
     training: TrainingSettings = TrainingSettings()
     context: ContextSettings = ContextSettings()
     loop: LoopSettings = LoopSettings()
     queue: QueueSettings = QueueSettings()
     server: ServerSettings = ServerSettings()
+
+    @property
+    def teacher_image_encoder(self) -> str | None:
+        """Only a sentence project's teacher weighs the picture."""
+        sees = self.task is TaskKind.SENTENCE and self.model.image_slots
+        return self.model.image_encoder if sees else None
 
     @model_validator(mode="before")
     @classmethod

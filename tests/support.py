@@ -6,6 +6,8 @@ import time
 from itertools import product
 
 from labeler import Aspect, Post, Sentiment
+from labeler.loop.reading import FileReader
+from labeler.posts import TaskKind
 
 _MARKS = {"+": "POS", "=": "NEU", "-": "NEG"}
 
@@ -31,6 +33,29 @@ def post(marked, **fields):
 def write_jsonl(path, records):
     path.write_text("".join(json.dumps(each) + "\n" for each in records), "utf-8")
     return path
+
+
+def read_entries(path, task="jmasa", with_labels=True, **options):
+    reader = FileReader(TaskKind(task), path.parent / "kept", **options)
+    return [entry for _, entry in reader.read(path, with_labels=with_labels)]
+
+
+def read_file(path, **options):
+    return [entry.post for entry in read_entries(path, **options)]
+
+
+def studio_task(text, *labels, **data):
+    """A Label Studio task, with an annotation for each (annotator, marked text) pair."""
+
+    def result(marked):
+        values = ({**x, "labels": [x["sentiment"]]} for x in record(marked)["aspects"])
+        return [{"from_name": "aspect", "type": "labels", "value": value} for value in values]
+
+    annotations = [
+        {"id": n, "completed_by": {"email": who}, "created_username": who, "result": result(marked)}
+        for n, (who, marked) in enumerate(labels, 1)
+    ]
+    return {"id": 1, "data": {"text": text, **data}, "annotations": annotations}
 
 
 def wait_for(condition, seconds=60):

@@ -66,7 +66,7 @@ def studio(project):
         task = Task(id=1, data={"text": text}, annotations=annotations, predictions=predictions)
         with database.write() as connection:
             link = links.activate_link(connection, 1, "then", url="", private=True)
-            record_tasks(connection, link, layout, [task])
+            record_tasks(connection, link, layout, [task], project.folder / "pictures")
             return connection.execute(select(tables.label_revisions)).all()
 
     return record

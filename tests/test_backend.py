@@ -44,8 +44,15 @@ def test_only_health_answers_without_credentials(http, wakes, auth):
     assert http.get("/health", auth=auth).json() == {"status": "UP"}
     for path in ("/setup", "/predict", "/webhook"):
         assert http.post(path, json={"action": "START_TRAINING"}, auth=auth).status_code == 401
-    assert http.get("/versions", auth=auth).status_code == 401
+    for path in ("/versions", "/report"):
+        assert http.get(path, auth=auth).status_code == 401
     assert wakes == []
+
+
+def test_the_report_is_live(http, project, tmp_path):
+    assert "of 0 posts" in http.get("/report").text
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
+    assert "of 3 posts" in http.get("/report").text
 
 
 def test_webhooks_wake_the_loop(http, wakes):

@@ -5,11 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from support import LABELLED, write_jsonl
+from support import LABELLED, read_file, write_jsonl
 from typer.main import get_command
 
 from labeler.cli import app
-from labeler.formats import read_posts
 from labeler.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -24,7 +23,7 @@ def test_every_setting_is_listed_with_its_default():
         r"^\| `([\w.]+)` \| `(.*?)` \|", (DOCS / "settings.md").read_text("utf-8"), re.M
     )
     defaults = {}
-    for name, value in Settings().model_dump().items():
+    for name, value in Settings().model_dump(mode="json").items():
         nested = isinstance(value, dict)
         defaults |= {f"{name}.{k}": v for k, v in value.items()} if nested else {name: value}
     assert {name: json.loads(value) for name, value in listed} == defaults
@@ -38,7 +37,7 @@ def test_every_command_is_listed():
 @pytest.mark.parametrize(("index", "name"), [(0, "a.jsonl"), (1, "a.json")])
 def test_the_example_files_are_read(tmp_path, index, name):
     (tmp_path / name).write_text(examples("formats.md", "json")[index])
-    [(_, post, _)] = read_posts(tmp_path / name)
+    [post] = read_file(tmp_path / name)
     assert [post.text[each.start : each.end] for each in post.aspects] == ["Paris"]
 
 
@@ -49,4 +48,4 @@ def test_the_python_example_runs(tmp_path, monkeypatch, tiny_settings):
     write_jsonl(tmp_path / "posts.jsonl", LABELLED)
     (tmp_path / "pictures").mkdir()
     exec(examples("commands.md", "python")[0], {})
-    assert len(list(read_posts(tmp_path / "labels.csv"))) == len(LABELLED)
+    assert len(read_file(tmp_path / "labels.csv")) == len(LABELLED)

@@ -1,16 +1,13 @@
-import csv
-import io
+"""Reading labeler's own layouts."""
+
 import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import post, record
+from support import post, read_file, record
 
-from labeler import Aspect, LabelerError, Post, Role, Sentiment
-from labeler.formats import WRITERS, read_posts
-from labeler.posts import MAX_TEXT_LENGTH, TaskKind
+from labeler import LabelerError, Post
+from labeler.posts import MAX_TEXT_LENGTH
 
 
 @pytest.fixture(scope="module")
@@ -19,60 +16,15 @@ def read(tmp_path_factory):
 
     def read_content(name, content, **options):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return [found for _, found, _ in read_posts(folder / name, **options)]
+        return read_file(folder / name, **options)
 
     return read_content
-
-
-def written(file_format, posts):
-    buffer = io.StringIO(newline="")
-    WRITERS[file_format](posts, TaskKind.JMASA, buffer)
-    return buffer.getvalue()
-
-
-@st.composite
-def posts(draw):
-    gaps = st.text("ab '=@-\",;\t\r\n😍\u2028é", max_size=5)
-    text, aspects = draw(gaps), []
-    for _ in range(draw(st.integers(0, 3))):
-        word = draw(st.sampled_from(["Paris", "New York", "😍", "=1"]))
-        aspects.append(Aspect(len(text), len(text) + len(word), draw(st.sampled_from(Sentiment))))
-        text += word + draw(gaps)
-    return Post(
-        id=draw(st.sampled_from(["p1", "007", "-1", "NA", "1234567890123456789012"])),
-        text=text + "!",
-        image=draw(st.sampled_from([None, "a b.jpg"])),
-        caption=draw(st.sampled_from([None, "+a dog"])),
-        role=draw(st.sampled_from(Role)),
-        aspects=draw(st.sampled_from([None, tuple(aspects)])),
-    )
-
-
-@pytest.mark.parametrize("file_format", ["jsonl", "csv"])
-@given(st.lists(posts(), max_size=4))
-def test_export_then_import_gives_the_same_posts(read, file_format, items):
-    assert read(f"posts.{file_format}", written(file_format, items)) == items
-
-
-@given(posts())
-def test_twitter_json_keeps_every_aspect(read, item):
-    def spans(each):
-        return each.aspects and [(each.text[x.start : x.end], x.sentiment) for x in each.aspects]
-
-    [back] = read("posts.json", written("twitter", [item]))
-    assert spans(back) == spans(item)
-    assert "".join(back.text.split()) == "".join(item.text.split())
 
 
 def test_twitter_word_spans_become_character_spans(read):
     aspect = {"from": 1, "to": 3, "polarity": "NEG", "term": ["New", "York"]}
     tweet = {"words": ["😡", "New", "York", "!"], "image_id": "1.jpg", "aspects": [aspect]}
     assert read("t.json", json.dumps([tweet])) == [post("😡 [New York-] !", image="1.jpg")]
-
-
-def test_no_exported_cell_is_a_formula():
-    rows = list(csv.reader(io.StringIO(written("csv", [Post("+1", "=cmd()", "@a", None, "-b")]))))
-    assert rows[1][:4] == ["'+1", "'=cmd()", "'@a", "'-b"]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +54,7 @@ OVERLAPPING["aspects"].append({"start": 4, "end": 8, "sentiment": "NEG"})
     ("name", "content", "message"),
     [
         ("a.jsonl", '{"text": "a"}\n\n{"text": ', "row 3: not valid JSON"),
-        ("a.jsonl", '{"words": "a"}', "row 1: text: Field required"),
+        ("a.jsonl", '{"words": "a"}', "row 1: no column is named text"),
         ("a.jsonl", '{"text": " "}', "row 1: the text is empty"),
         ("a.jsonl", '{"text": "a \\ud83d"}', "row 1: the text holds .* half of a cut emoji"),
         ("a.jsonl", '["a"]', "row 1: a post must be an object"),
@@ -120,7 +72,18 @@ OVERLAPPING["aspects"].append({"start": 4, "end": 8, "sentiment": "NEG"})
             '[{"words": [], "aspects": [{"from": 0, "to": 1, "polarity": "POS"}]}]',
             "row 1",
         ),
-        ("a.csv", "id,tweet\n1,a\n", "no column is named text"),
+        ("a.csv", "id,words\n1,a\n", "no column is named text, among: id, words.*--text-column"),
+        ("a.csv", "tweet,body\na,b\n", "tweet and body could each be the text"),
+        ("a.csv", "text,Text\na,b\n", "could each be the text"),
+        ("a.csv", "id,text\n1.23457E+18,a\n", "row 2: the id .* rounded"),
+        ("a.txt", "id\ttext\n1\ta\n", "--format csv"),
+        ("a.xlsx", "text", "no workbook"),
+        ("a.parquet", "text", "not Parquet"),
+        ("a.xml", "<a>\n<b></a>", "line 2: not valid XML"),
+        ("a.xml", "<posts/>", "not SemEval"),
+        ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "defines entities"),
+        ("a.conll", "Paris B-POS\nis fine", "line 2: it is not a word followed by a tag"),
+        ("a.json", '[{"data": {"text": "a"}, "annotations": [1]}]', "row 1: it is not a task"),
         ("a.csv", "id,text\n1,a\n2,b, and c\n", "row 3: it has 3 cells"),
         ("a.csv", 'text\na\n"never closed\nb\n', "row 3"),
         ("a.xyz", "text", "cannot read this kind of file"),

@@ -45,6 +45,7 @@ def test_the_model_predicts_as_it_did(old):
 
 
 def test_a_quick_retrain_continues_from_it(old):
+    before = old.evaluate().scores.f1
     model = old.retrain(quick=True).model
     assert model.settings["continued_from"] == "gmp-1"
-    assert model.dev_scores.f1 >= old.models()[0].dev_scores.f1 > 0
+    assert old.evaluate().scores.f1 >= before > 0

@@ -85,7 +85,7 @@ def test_a_picture_decides_where_the_text_cannot(project, tmp_path):
     assert without.delta < 0.9
 
 
-@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.json"])
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.json", "out.xlsx"])
 def test_labels_survive_every_format(project, tmp_path, name):
     rows = [{"text": "=we love it", "sentiment": "Positive"}, {"text": "off", "sentiment": ""}]
     project.import_files(write_jsonl(tmp_path / "a.jsonl", rows))
@@ -96,11 +96,10 @@ def test_labels_survive_every_format(project, tmp_path, name):
         assert [post.sentiment for post in other.posts()] == [Sentiment.POS, None]
 
 
-def test_a_label_that_we_lack_is_refused_and_aspects_are_reported(cli, tmp_path):
+def test_a_label_that_we_lack_and_aspects_are_reported(cli, tmp_path):
     file = write_jsonl(tmp_path / "a.jsonl", [{"text": "a", "sentiment": "mixed"}])
     assert "'mixed' is not POS" in cli("import", file).err
-    assert cli("import", file, "--unlabelled").code == 0
-    assert "not read: aspects" in cli("import", write_jsonl(tmp_path / "b.jsonl", LABELLED)).err
+    assert "it labels aspects" in cli("import", write_jsonl(tmp_path / "b.jsonl", LABELLED)).err
     assert cli("status", "--json").json["labelled"] == 0
 
 

@@ -15,7 +15,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, func, make_url, select, text
-from support import LABELLED, pool, write_jsonl
+from support import LABELLED, pool, studio_task, write_jsonl
 
 from labeler import Aspect, LabelerError, Post, Project, Role, Sentiment
 from labeler.store import labels, posts, tables
@@ -166,6 +166,11 @@ def test_a_project_runs_on_either_database(url, tmp_path, tiny_models, monkeypat
         assert project.retrain().model.labels == 4
         assert len(project.next_posts(20)) == 9
         assert project.generate_contexts().generated == len(endpoint.requests) > 0
+        disputed = studio_task("Oslo", ("a", "[Oslo+]"), ("b", "[Oslo-]"), likes=3)
+        project.import_files(write_jsonl(tmp_path / "b.jsonl", [disputed]))
+        assert len(project.review(size=0)) == project.status().in_review == 1
+        assert project.report(tmp_path / "report.html").hardest
+        assert project.prepare_pictures(everything=True).posts == 0
         assert (project.status().unscored, project.export(tmp_path / "out.csv")) == (
             0,
             len(LABELLED),

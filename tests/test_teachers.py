@@ -18,9 +18,9 @@ from labeler.backends.teachers.reading import Reader, question_about
 from labeler.backends.teachers.sentiment import Evidence, Judge
 from labeler.backends.teachers.spans import likeliest_spans
 from labeler.backends.teachers.swapping import with_aspects_swapped
-from labeler.backends.words import Tag, covering_words, tags_of, word_spans
+from labeler.backends.words import Tag, covering_words, tags_of
 from labeler.loop.workspace import Workspace
-from labeler.posts import Span
+from labeler.posts import Span, word_spans
 from labeler.store import tables
 
 DEV = [record(f"we love [{place}+] we", split="dev") for place in PLACES]

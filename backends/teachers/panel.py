@@ -10,9 +10,9 @@ from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, Lesson, ModelInput
 from labeler.backends.teachers.judging import MOST_LABELS, SentimentTeacher
 from labeler.backends.teachers.spans import Tagger, likeliest_spans
-from labeler.backends.words import Tag, word_spans
+from labeler.backends.words import Tag
 from labeler.errors import LabelerError
-from labeler.posts import Post, Span, digest
+from labeler.posts import Post, Span, digest, word_spans
 from labeler.predictions import Distribution, PredictedAspect, Prediction
 from labeler.progress import Progress, silent
 from labeler.settings import Settings

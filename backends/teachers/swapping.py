@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from labeler.backends.inputs import Features, Lesson, ModelInput
-from labeler.backends.words import covering_words, word_spans
+from labeler.backends.words import covering_words
+from labeler.posts import word_spans
 from labeler.predictions import Prediction
 
 _SURE = 0.8

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from labeler.cli import context as background
-from labeler.cli import data, model, studio
+from labeler.cli import data, importing, model, quality, studio
 from labeler.cli.output import printable, start_notes
 from labeler.errors import LabelerError
 
@@ -46,7 +46,7 @@ def _options(
 
 app.command()(studio.up)
 app.command()(data.init)
-app.command("import")(data.import_files)
+app.command("import")(importing.import_files)
 app.command()(studio.connect)
 app.command()(studio.serve)
 app.command()(studio.sync)
@@ -57,6 +57,9 @@ app.add_typer(background.commands, name="context")
 app.command()(model.predict)
 app.command()(model.evaluate)
 app.command()(data.status)
+app.command()(quality.annotators)
+app.command()(quality.review)
+app.command()(quality.report)
 app.add_typer(model.models, name="models")
 app.command()(data.export)
 

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from labeler.cli.model import model_json
-from labeler.cli.options import AsJson, Captions, Images, Split, Unlabelled, open_project
-from labeler.cli.output import counted, note, print_json, print_table
+from labeler.cli.options import AsJson, open_project
+from labeler.cli.output import counted, listed, note, print_json, print_table
 from labeler.errors import LabelerError
 from labeler.posts import TaskKind
 
 if TYPE_CHECKING:
-    from labeler.loop.importing import ImportReport
     from labeler.loop.sampling import FewShotSet
     from labeler.loop.status import Status
     from labeler.project import Project
@@ -40,57 +39,11 @@ def init(
     print(f"Created a project. Its settings are in {project.folder / 'labeler.toml'}.")
 
 
-def import_files(
-    context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(help="JSON Lines, CSV, Twitter JSON or MSED.")],
-    images: Images = None,
-    captions: Captions = None,
-    split: Split = None,
-    unlabelled: Unlabelled = False,
-    as_json: AsJson = False,
-) -> None:
-    """Add posts, with their labels. Importing again adds nothing twice."""
-    report = open_project(context).import_files(
-        *files, images=images, captions=captions, split=split, unlabelled=unlabelled
-    )
-    if as_json:
-        print_json(report)
-    else:
-        print(import_summary(report))
-    note_import_gaps(report)
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return f" ({', '.join(f'{n:,} {name}' for name, n in counts.items())})" if counts else ""
-
-
-def import_summary(report: "ImportReport") -> str:
-    added = counted(report.added, "post") + _listed(report.added_by_role)
-    summary = f"Added {added} and {counted(report.labels_added, 'label')}."
-    if report.already_there:
-        summary += f" Already there: {counted(report.already_there, 'post')}."
-    return summary
-
-
-def note_import_gaps(report: "ImportReport") -> None:
-    if report.missing_pictures:
-        note(
-            f"{counted(report.missing_pictures, 'picture')} missing, starting with "
-            f"{report.first_missing_picture}. The posts are kept. "
-            "To attach the pictures, import again with --images DIR."
-        )
-    if report.roles_kept:
-        note(
-            f"{counted(report.roles_kept, 'post')} had another role already, and kept it. "
-            "A role never changes, but no post given as dev or test is trained on."
-        )
-
-
 def export(
     context: typer.Context,
     format: Annotated[
-        Literal["jsonl", "csv", "twitter"] | None,
-        typer.Option(help="Default: csv for a .csv file, twitter for .json, otherwise jsonl."),
+        Literal["jsonl", "csv", "xlsx", "conll", "label-studio", "twitter", "huggingface"] | None,
+        typer.Option(help="Default: by the suffix, where .json is twitter; otherwise jsonl."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Add the unlabelled posts.")] = False,
     few_shot: Annotated[
@@ -99,10 +52,17 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
     ] = None,
+    predictions: Annotated[
+        bool, typer.Option("--predictions", help="Add the model's predictions, apart from labels.")
+    ] = False,
 ) -> None:
     """Write the labelled posts."""
     written = open_project(context).export(
-        output or sys.stdout, format=format, unlabelled=everything, few_shot=few_shot
+        output or sys.stdout,
+        format=format,
+        unlabelled=everything,
+        few_shot=few_shot,
+        predictions=predictions,
     )
     note(f"Exported {counted(written, 'post')}.")
 
@@ -209,13 +169,16 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 def _print_status(found: "Status") -> None:
     lines = [
-        ("Posts", f"{found.posts:,}{_listed(found.roles)}"),
-        ("Labelled", f"{found.labelled:,}{_listed(found.combinations)}"),
+        ("Posts", f"{found.posts:,}{listed(found.roles)}"),
+        ("Labelled", f"{found.labelled:,}{listed(found.combinations)}"),
     ]
     if found.unusable or found.flagged:
         lines.append(
             ("Set aside", f"{found.unusable} unusable, {found.flagged} with invalid spans")
         )
+    if found.unsettled or found.in_review:
+        disputed = f"{found.unsettled} disputed and not trained on"
+        lines.append(("Review", f"{disputed}, {found.in_review} sent back by `labeler review`"))
     if model := found.model:
         scores = model.dev_scores
         measured = (

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from labeler.cli.options import AsJson, Captions, Images, open_project
+from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table
+from labeler.cli.reading import reads_posts
 
 if TYPE_CHECKING:
+    from labeler.loop.reading import ReadOptions
     from labeler.metrics import Scores
     from labeler.store.models import ModelRecord
 
@@ -82,29 +84,29 @@ def pictures(
         print(f"Prepared the pictures of {counted(report.posts, 'post')}, with {captions}.")
 
 
+@reads_posts
 def predict(
     context: typer.Context,
+    reading: "ReadOptions",
     file: Annotated[Path, typer.Argument(help="Any file that `import` reads.")],
-    images: Images = None,
-    captions: Captions = None,
     contexts: Contexts = False,
 ) -> None:
     """Print predictions for a file as JSON Lines, without importing it."""
-    from labeler.formats import jsonl, records
+    from labeler.formats import jsonl, output
 
     project = open_project(context)
     name, task = str(project.serving), project.settings.task
-    pairs = project.predict(file, images=images, captions=captions, generate_contexts=contexts)
-    jsonl.write_records((records.prediction_record(*x, name, task) for x in pairs), sys.stdout)
+    pairs = project.predict(file, generate_contexts=contexts, **reading)
+    jsonl.write_records((output.prediction_record(*x, name, task) for x in pairs), sys.stdout)
 
 
+@reads_posts
 def evaluate(
     context: typer.Context,
+    reading: "ReadOptions",
     file: Annotated[
         Path | None, typer.Argument(help="A labelled file. Default: the project's dev posts.")
     ] = None,
-    images: Images = None,
-    captions: Captions = None,
     contexts: Contexts = False,
     vlm: Annotated[
         bool, typer.Option("--vlm", help="Score the vision-language model as the classifier.")
@@ -112,9 +114,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score the active model by exact match."""
-    result = open_project(context).evaluate(
-        file, images=images, captions=captions, generate_contexts=contexts, vlm=vlm
-    )
+    result = open_project(context).evaluate(file, generate_contexts=contexts, vlm=vlm, **reading)
     scores = result.scores
     if as_json:
         record = asdict(result)

@@ -1,6 +1,5 @@
 """What several commands share."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,13 +11,6 @@ if TYPE_CHECKING:
     from labeler.project import Project
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Images = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Folder of the pictures. Default: the file's own folder."),
-]
-Captions = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="JSON object of picture names and captions.")
-]
 Split = Annotated[
     Role | None,
     typer.Option(help="The new posts' role. Default: one in five is dev, the rest train."),

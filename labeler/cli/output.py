@@ -57,6 +57,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(counts: dict[str, int]) -> str:
+    return f" ({', '.join(f'{n:,} {name}' for name, n in counts.items())})" if counts else ""
+
+
 class ProgressDisplay:
     """A bar in a terminal. In a log, a line now and then."""
 

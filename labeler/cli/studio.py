@@ -11,23 +11,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from labeler.cli.data import import_summary, note_import_gaps
-from labeler.cli.options import AsJson, Captions, Images, Split, Unlabelled, open_project
+from labeler.cli.importing import import_summary, note_import_gaps
+from labeler.cli.options import AsJson, Split, Unlabelled, open_project
 from labeler.cli.output import counted, note, print_json
+from labeler.cli.reading import label_names, reads_posts
 from labeler.templates import DEMO_POSTS
 
 if TYPE_CHECKING:
+    from labeler.loop.reading import ReadOptions
     from labeler.loop.running import Ready
 
 
+@reads_posts
 def up(
     context: typer.Context,
+    reading: "ReadOptions",
     files: Annotated[
         list[Path] | None,
         typer.Argument(help="Files to import first. With none and no project: the demo."),
     ] = None,
-    images: Images = None,
-    captions: Captions = None,
     split: Split = None,
     unlabelled: Unlabelled = False,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no browser.")] = False,
@@ -41,9 +43,7 @@ def up(
         note("This is the demo. Give your own posts another folder, with --project DIR.")
         files = [DEMO_POSTS]
     if files:
-        report = project.import_files(
-            *files, images=images, captions=captions, split=split, unlabelled=unlabelled
-        )
+        report = project.import_files(*files, split=split, unlabelled=unlabelled, **reading)
         note(import_summary(report))
         note_import_gaps(report)
     if not project.status().posts:
@@ -68,7 +68,9 @@ def _announce(ready: "Ready") -> None:
     print(f"Label Studio  {ready.page}")
     if ready.login:
         print(f"Email         {ready.login.email}\nPassword      {ready.login.password}")
+    print(f"Report        {ready.backend_url}/report")
     print(f"ML backend    {ready.backend_url}", flush=True)
+    note("The report's user is labeler, with backend_password from the project's secrets.json.")
     note('Open that page and press "Label All Tasks". Ctrl-C stops labeler.')
 
 
@@ -113,9 +115,7 @@ def connect(
 
     The token comes from LABEL_STUDIO_API_KEY, and may be a personal access token or a legacy one.
     """
-    entries = (entry.rpartition("=") for entry in labels.split(",") if entry.strip())
-    names = {label.strip(): sentiment.strip() for label, _, sentiment in entries}
-    page = open_project(context).connect(url, project_id=project_id, labels=names)
+    page = open_project(context).connect(url, project_id=project_id, labels=label_names(labels))
     if as_json:
         print_json({"project_url": page})
     else:

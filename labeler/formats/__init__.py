@@ -1,57 +1,69 @@
-"""Reading and writing files of posts."""
+"""Reading and writing files of posts. Each format's module is loaded when it is needed."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from labeler.contexts import Context
 from labeler.errors import LabelerError
-from labeler.formats import contexts, jsonl, msed, table, twitter
-from labeler.formats.records import Row, RowError, at_row, parse_record, read_json
-from labeler.posts import Post, TaskKind, is_storable
+from labeler.formats import conll, contexts, header, jsonl, msed
+from labeler.formats.entries import Entry, Interpreter
+from labeler.formats.rows import at_row, in_file, open_text, read_json
+from labeler.posts import is_storable
 
-_READERS: dict[str, Callable[[TextIO], Iterator[Row]]] = {
-    ".jsonl": jsonl.read,
-    ".ndjson": jsonl.read,
-    ".json": twitter.read,
-    ".csv": table.read,
-    ".tsv": table.read,
+_READER_OF_FORMAT = {
+    "jsonl": "jsonl",
+    "json": "twitter",
+    "csv": "table",
+    "xlsx": "workbook",
+    "parquet": "parquet",
+    "xml": "semeval",
+    "conll": "conll",
+    "lines": "lines",
 }
-WRITERS: dict[str, Callable[[Iterable[Post], TaskKind, TextIO], None]] = {
-    "jsonl": jsonl.write,
-    "csv": table.write,
-    "twitter": twitter.write,
+_FORMAT_OF_SUFFIX = {name: name for name in _READER_OF_FORMAT} | {
+    "ndjson": "jsonl",
+    "tsv": "csv",
+    "xlsm": "xlsx",
+    "bio": "conll",
+    "iob": "conll",
 }
-FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "twitter"}
 
 
 def files_of(path: Path) -> list[Path]:
-    """A folder in MSED's layout stands for its tables."""
-    return msed.files_in(path) or [path]
+    """A folder stands for its tables, if it is MSED or a data set in Parquet files."""
+    return msed.files_in(path) or sorted(path.glob("data/*.parquet")) or [path]
 
 
-def read_posts(
-    path: Path, task: TaskKind = TaskKind.JMASA, *, with_labels: bool = True
-) -> Iterator[tuple[str, Post, set[str]]]:
-    """Yield each post with its place in the file ("row 7") and the keys that went unused.
+def format_of(path: Path, chosen: str | None = None) -> str:
+    suffix = path.suffix.lower().removeprefix(".")
+    if chosen is None and suffix == "txt":
+        with in_file(path), open_text(path) as file:
+            opening = list(islice(file, header.ROWS_TO_SEARCH))
+        if conll.looks_like(opening):
+            return "conll"
+        if any(line.count("\t") for line in opening[:1]):
+            raise LabelerError(f"{path} may be a table. Add --format csv, or --format lines.")
+        return "lines"
+    if (found := _FORMAT_OF_SUFFIX.get(chosen or suffix)) is None:
+        raise LabelerError(
+            f"{path}: cannot read this kind of file. Save it as .csv, .xlsx, .jsonl, .json, "
+            f".parquet, .xml, .conll or .txt, or give --format: {', '.join(_READER_OF_FORMAT)}."
+        )
+    return found
 
-    A post that the file gives no id has an empty one.
-    """
-    with _opened(path) as file:
-        reader = _READERS.get(path.suffix.lower())
-        if reader is None:
-            raise LabelerError(f"{path}: cannot read this kind of file. Use {', '.join(_READERS)}.")
-        for place, record in reader(file):
-            with at_row(place):
-                post, unused = parse_record(record, task, with_labels=with_labels)
-            yield place, post, unused
+
+def read_entries(path: Path, file_format: str, interpreter: Interpreter) -> Iterator[Entry]:
+    reader = import_module(f"{__name__}.{_READER_OF_FORMAT[file_format]}")
+    with in_file(path):
+        yield from interpreter.entries(reader.read(path, interpreter.columns))
 
 
 def read_captions(path: Path) -> dict[str, str | None]:
     """Read a JSON object that maps picture names to captions."""
-    with _opened(path) as file:
-        captions = read_json(file)
+    with in_file(path):
+        captions = read_json(path)
     if not isinstance(captions, dict):
         raise LabelerError(f'{path}: captions must be a JSON object such as {{"a.jpg": "A dog"}}.')
     for name, caption in captions.items():
@@ -61,27 +73,13 @@ def read_captions(path: Path) -> dict[str, str | None]:
 
 
 def read_contexts(path: Path) -> Iterator[Context]:
-    with _opened(path) as file:
-        reader = contexts.read_object if path.suffix.lower() == ".json" else jsonl.read
-        for place, record in reader(file):
-            with at_row(place):
-                context = contexts.parse_context(record)
+    with in_file(path):
+        for row in (contexts.read_object if path.suffix.lower() == ".json" else jsonl.read)(path):
+            with at_row(row.place):
+                context = contexts.parse_context(row.cells)
             yield context
 
 
 def read_text(path: Path) -> str:
-    with _opened(path) as file:
-        return file.read()
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
-    except RowError as error:
-        raise LabelerError(f"{path}, {error}") from None
-    except UnicodeDecodeError:
-        raise LabelerError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except OSError as error:
-        raise LabelerError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    with in_file(path):
+        return path.read_text("utf-8-sig")

@@ -1,13 +1,14 @@
 """Contexts as JSON Lines, or as one JSON object of post ids and texts."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from labeler.contexts import IMPORTED, MAX_CONTEXT_LENGTH, Context, Source
 from labeler.formats import jsonl
-from labeler.formats.records import Row, RowError, read_json
+from labeler.formats.rows import Row, RowError, read_json
 from labeler.posts import is_storable
 
 
@@ -20,12 +21,12 @@ class _ContextRecord(BaseModel):
     template: str | None = Field(None, max_length=500)
 
 
-def read_object(file: TextIO) -> Iterator[Row]:
-    by_id = read_json(file)
+def read_object(path: Path) -> Iterator[Row]:
+    by_id = read_json(path)
     if not isinstance(by_id, dict):
         raise RowError('line 1: a .json file of contexts is one object, such as {"p1": "Text."}.')
     for post_id, text in by_id.items():
-        yield f"post {post_id!r}", {"id": post_id, "context": text}
+        yield Row(f"post {post_id!r}", {"id": post_id, "context": text})
 
 
 def parse_context(record: Any) -> Context:

@@ -2,24 +2,35 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
-from labeler.formats.records import Row, at_row, post_record
-from labeler.posts import Post, TaskKind
+from labeler.formats.output import Output, post_record
+from labeler.formats.rows import Row, at_row, open_text
+from labeler.posts import Post
 
 
-def read(file: TextIO) -> Iterator[Row]:
-    for number, line in enumerate(file, 1):
-        if line.strip():
-            place = f"row {number}"
-            with at_row(place):
-                record = json.loads(line)
-            yield place, record
+def read(path: Path, _: object = None) -> Iterator[Row]:
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                place = f"row {number}"
+                with at_row(place):
+                    record = json.loads(line)
+                yield Row(place, record)
 
 
-def write(posts: Iterable[Post], task: TaskKind, file: TextIO) -> None:
-    write_records((post_record(post, task) for post in posts), file)
+def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
+    write_records((post_record(post, output.task) for post in posts), file)
 
 
 def write_records(records: Iterable[dict[str, Any]], file: TextIO) -> None:
     file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def write_list(records: Iterable[dict[str, Any]], file: TextIO) -> None:
+    """As one JSON list, still with a record per line."""
+    file.write("[")
+    for index, record in enumerate(records):
+        file.write(("," if index else "") + "\n" + json.dumps(record, ensure_ascii=False))
+    file.write("\n]\n")

@@ -1,90 +1,84 @@
-"""CSV: one post per row, with its aspects as JSON in one cell."""
+"""CSV and TSV."""
 
 import csv
-import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from labeler.errors import LabelerError
-from labeler.formats import msed
-from labeler.formats.records import (
-    FIELDS,
-    SENTENCE_FIELDS,
-    Row,
-    RowError,
-    fields_of,
-    post_record,
-)
-from labeler.posts import MAX_TEXT_LENGTH, Post, TaskKind
+from labeler.formats import header as headers
+from labeler.formats.columns import Columns
+from labeler.formats.output import Output
+from labeler.formats.rows import Row, RowError, open_text
+from labeler.pictures import MAX_PICTURE_BYTES
+from labeler.posts import Post
 
 _SEPARATORS = ",;\t|"
-_LINES_TO_FIND_HEADER = 20
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. A cell that
 # already has apostrophes there gets one more, so that reading can always take exactly one off.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# Tokenised text has a space after a quotation mark of its own.
+_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )(?:[^"]|"")*"')
 
 
-def read(file: TextIO) -> Iterator[Row]:
-    for count, (place, cells) in enumerate(_rows(file), 1):
-        yield place, cells if "text" in cells else msed.record(cells, Path(file.name), count)
-
-
-def _rows(file: TextIO) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), 100 * MAX_TEXT_LENGTH))
-    opening = list(islice(file, _LINES_TO_FIND_HEADER))
-    number = 0
-    try:
-        header_row, separator, names = _find_header(opening)
-        is_our_export = tuple(names) in (FIELDS, SENTENCE_FIELDS)
+def read(path: Path, columns: Columns) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_PICTURE_BYTES))
+    with open_text(path) as file:
+        opening = list(islice(file, headers.ROWS_TO_SEARCH))
+        splits = [[_split(line, each) for each in _SEPARATORS] for line in opening]
+        found = [_likeliest(each, columns) for each in splits]
+        candidates = [each[choice] for each, choice in zip(splits, found, strict=True)]
+        index = headers.header_index(candidates, columns)
+        if index is None:
+            raise headers.no_header(candidates, columns)
+        header, separator = candidates[index], _SEPARATORS[found[index]]
+        if len(header) == 1 and path.suffix.lower() == ".tsv":
+            separator = "\t"
+        is_bare = separator == "\t" and headers.is_tombert(header)  # it quotes nothing
         rows = csv.reader(
-            chain(opening[header_row:], file),
+            chain(opening[index + 1 :], file),
             delimiter=separator,
             # Otherwise a text's leading space is its own, and offsets count it.
-            skipinitialspace=f"{separator} " in opening[header_row - 1],
+            skipinitialspace=f"{separator} " in opening[index],
+            quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
             strict=True,
         )
-        number = header_row
-        for number, cells in enumerate(rows, header_row + 1):
-            if any(map(str.strip, cells[len(names) :])):
-                raise RowError(
-                    f"row {number}: it has {len(cells)} cells, and the header has {len(names)}. "
-                    f'Put "quotes" around text that holds {separator!r}.'
-                )
-            if any(map(str.strip, cells)):
-                values = map(_unguarded, cells) if is_our_export else cells
-                yield f"row {number}", {k: v for k, v in zip_longest(names, values) if k}
+        placed = _placed(rows, index + 2)
+        if is_bare or headers.is_our_export(header):
+            tidy = _unquoted if is_bare else _unguarded
+            header = [*map(tidy, header)]
+            placed = ((place, [*map(tidy, cells)]) for place, cells in placed)
+        yield from headers.rows_under(header, placed, path)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _likeliest(splits: list[list[str]], columns: Columns) -> int:
+    """Of a line's splits by each separator: one that shows a text column, and the widest."""
+
+    def fitness(index: int) -> tuple[bool, int]:
+        return any(map(columns.could_be_text, splits[index])), len(splits[index])
+
+    return max(range(len(splits)), key=fitness)
+
+
+def _placed(rows: Iterable[list[str]], first: int) -> Iterator[tuple[str, list[str]]]:
+    number = first - 1
+    try:
+        for number, cells in enumerate(rows, first):
+            yield f"row {number}", cells
     except csv.Error as error:
         raise RowError(f"row {number + 1}: {error}. Check its quotes.") from None
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """The header is the first row with a `text` cell or MSED's columns. It shows the separator."""
-    for number, line in enumerate(lines, 1):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            names = [cell.strip().lower() for cell in cells]
-            if "text" in names or msed.has_columns(names):
-                if twice := [name for name in FIELDS if names.count(name) > 1]:
-                    raise RowError(f"row {number}: two columns are named {twice[0]}. Rename one.")
-                return number, separator, names
-    raise RowError("row 1: no column is named text. Give the posts' column that header.")
-
-
-def write(posts: Iterable[Post], task: TaskKind, file: TextIO) -> None:
+def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
     # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
     file.write("\ufeff")
-    writer = csv.DictWriter(file, fields_of(task))
-    writer.writeheader()
-    for post in posts:
-        record = post_record(post, task)
-        if record.get("aspects") is not None:
-            if task is TaskKind.SENTENCE:
-                raise LabelerError(f"Post {post.id} has aspects. Export it as JSON Lines.")
-            record["aspects"] = json.dumps(record["aspects"], ensure_ascii=False)
-        writer.writerow({name: _guarded(value or "") for name, value in record.items()})
+    rows = chain([output.columns], map(output.cells, posts))
+    csv.writer(file).writerows(map(_guarded, cells) for cells in rows)
 
 
 def _guarded(cell: str) -> str:
@@ -93,3 +87,7 @@ def _guarded(cell: str) -> str:
 
 def _unguarded(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED_BY_A_SPREADSHEET.fullmatch(cell) else cell

@@ -1,18 +1,22 @@
-"""The JSON array of the Twitter-15 and Twitter-17 benchmarks, whose spans count words."""
+"""A JSON list, and in it the records of the GMP authors' Twitter sets, whose spans count words."""
 
-import json
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate
+from pathlib import Path
 from typing import Any, TextIO
 
 from pydantic import BaseModel, Field
 
-from labeler.formats.records import Row, RowError, at_row, read_json, written_aspects
-from labeler.posts import Post, TaskKind
+from labeler.formats import jsonl
+from labeler.formats.output import Output, with_others, written_aspects
+from labeler.formats.rows import Row, RowError, at_row, read_json
+from labeler.formats.tokens import tokenised
+from labeler.posts import Post, Span
 
 _WORD = re.compile(r"\S+")
+# They repeat, or are worked out from, the words and the label, so a copy would go stale.
+_DERIVED = {"opinions", "noun", "aspects_num", "image_path"}
 
 
 class _Aspect(BaseModel):
@@ -25,26 +29,34 @@ class _Aspect(BaseModel):
 class _Tweet(BaseModel):
     words: list[str]
     image_id: str | None = None
-    caption: str | None = None
-    id: str | int | None = None
-    split: str | None = None
     aspects: list[_Aspect] | None = None
 
 
-def read(file: TextIO) -> Iterator[Row]:
-    """An item without `words` is taken to be one of our own records."""
-    items = read_json(file)
-    if not isinstance(items, list):
-        raise RowError("line 1: a .json file must hold a list of posts. Put [ ] around them.")
-    for number, item in enumerate(items, 1):
+def read(path: Path, _: object) -> Iterator[Row]:
+    """An item without `words` is an ordinary record."""
+    for number, item in enumerate(_items(read_json(path)), 1):
         place = f"row {number}"
         with at_row(place):
-            is_tweet = isinstance(item, dict) and "words" in item
-            record = _record(_Tweet.model_validate(item)) if is_tweet else item
-        yield place, record
+            is_tweet = isinstance(item, dict) and "words" in item and "text" not in item
+            record = _record(item) if is_tweet else item
+        yield Row(place, record)
 
 
-def _record(tweet: _Tweet) -> dict[str, Any]:
+def _items(document: Any) -> list[Any]:
+    """The list may be the one list of objects in an object, as many APIs give it."""
+    if isinstance(document, dict) and "text" not in document:
+        lists = [x for x in document.values() if isinstance(x, list) and x and type(x[0]) is dict]
+        document = lists[0] if len(lists) == 1 and "words" not in document else None
+    if not isinstance(document, list):
+        raise RowError(
+            "line 1: a .json file must hold a list of posts. Put [ ] around them. "
+            "Captions go with --captions."
+        )
+    return document
+
+
+def _record(item: dict[str, Any]) -> dict[str, Any]:
+    tweet = _Tweet.model_validate(item)
     starts = [0, *accumulate(len(word) + 1 for word in tweet.words)]
 
     def in_characters(aspect: _Aspect) -> dict[str, Any]:
@@ -59,45 +71,37 @@ def _record(tweet: _Tweet) -> dict[str, Any]:
             "text": " ".join(aspect.term) if aspect.term else None,
         }
 
-    return {
-        "id": tweet.id,
+    read = _DERIVED | _Tweet.model_fields.keys()
+    return {name: value for name, value in item.items() if name not in read} | {
         "text": " ".join(tweet.words),
         "image": tweet.image_id,
-        "caption": tweet.caption,
-        "split": tweet.split,
         "aspects": None if tweet.aspects is None else list(map(in_characters, tweet.aspects)),
     }
 
 
-def write(posts: Iterable[Post], _: TaskKind, file: TextIO) -> None:
-    file.write("[")
-    for index, post in enumerate(posts):
-        file.write(("," if index else "") + "\n" + json.dumps(_tweet(post), ensure_ascii=False))
-    file.write("\n]\n")
+def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
+    jsonl.write_list((_tweet(post, output) for post in posts), file)
 
 
-def _tweet(post: Post) -> dict[str, Any]:
-    """Words break at spaces and at every aspect's edges, so that each span is whole words."""
-    written = written_aspects(post)
-    edges = [edge for aspect in written or () for edge in (aspect.start, aspect.end)]
-    matches = [
-        match
-        for start, end in pairwise([0, *edges, len(post.text)])
-        for match in _WORD.finditer(post.text, start, end)
-    ]
-    words = [match.group() for match in matches]
-    starts = [match.start() for match in matches]
+def _tweet(post: Post, output: Output) -> dict[str, Any]:
+    words, placed = tokenised(post, lambda x: (Span(*y.span()) for y in _WORD.finditer(x)), output)
     aspects = []
-    for aspect in written or ():
-        first, stop = bisect_left(starts, aspect.start), bisect_left(starts, aspect.end)
+    for indices, aspect in placed:
+        term = words[indices.start : indices.stop]
+        if " ".join(term) != (exact := post.text[slice(*aspect.span)]):
+            output.lose(post, f"the spacing inside {exact[:80]!r} is not kept")
         aspects.append(
-            {"from": first, "to": stop, "polarity": aspect.sentiment, "term": words[first:stop]}
+            {"from": indices.start, "to": indices.stop, "polarity": aspect.sentiment, "term": term}
         )
-    return {
+    record: dict[str, Any] = {
         "id": post.id,
         "words": words,
         "image_id": post.image,
         "caption": post.caption,
         "split": post.role,
-        "aspects": None if written is None else aspects,
+        "aspects": None if written_aspects(post) is None else aspects,
+        "aspects_num": len(aspects),
+        "opinions": [{"term": []}],
+        "image_path": post.image,
     }
+    return with_others(record, post)

@@ -31,6 +31,12 @@ class ProjectBackend:
         with self._workspace.database.read() as connection:
             return [each.name for each in models.list_models(connection) if each.has_weights]
 
+    def report(self) -> str:
+        from labeler.loop.report_page import report_page  # its charting library is slow to load
+        from labeler.loop.reporting import gather
+
+        return report_page(gather(self._workspace, self._scorer))
+
     def predict(self, tasks: Sequence[Task], label_config: str | None) -> list[dict[str, Any]]:
         """One answer per task, in order, with δ as its score. Blind posts get no suggestion."""
         # Numbered afresh, since a request may leave ids out or repeat them.

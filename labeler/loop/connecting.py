@@ -10,7 +10,7 @@ import httpx
 
 from labeler.errors import LabelerError, StudioError
 from labeler.loop.workspace import Workspace
-from labeler.posts import sentiment_named
+from labeler.posts import sentiment_names
 from labeler.store import links
 from labeler.store.links import Link
 from labeler.studio.client import StudioClient, StudioProject
@@ -91,9 +91,7 @@ def connect_team(
 ) -> Link:
     """Adopt a project in the team's Label Studio or, with no id, make one if we have none there."""
     url = _base_url(url)
-    for label, name in label_names.items():
-        if sentiment_named(name) is None:
-            raise LabelerError(f"--labels gives {label!r} as {name!r}. Use POS, NEU or NEG.")
+    sentiment_names(label_names)
     token = _team_token(workspace, url)
     previous = stored_link(workspace)
     with closing(StudioClient(url, token)) as client:

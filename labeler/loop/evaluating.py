@@ -7,10 +7,11 @@ from pathlib import Path
 
 from labeler.errors import LabelerError
 from labeler.loop.consulting import with_contexts
-from labeler.loop.importing import Attachments
+from labeler.loop.reading import FileReader
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.metrics import Scores, score_posts
+from labeler.pictures import is_remote
 from labeler.posts import (
     Post,
     Role,
@@ -42,18 +43,23 @@ class Evaluation:
 
 
 def _read_file(
-    path: Path, attachments: Attachments, task: TaskKind, *, with_labels: bool
+    path: Path, reader: FileReader, scorer: Scorer, progress: Progress, *, with_labels: bool
 ) -> list[Post]:
     """All of it first, so that a bad row stops the work before it starts."""
-    items = [
-        replace(post, id=post.id or content_key(post.text, post.image))
-        for _, post in attachments.read(path, task, with_labels=with_labels)
-    ]
-    if missing := sum(bool(post.image and not post.picture_path) for post in items):
+    items, problems = [], []
+    for _, entry in reader.read(path, with_labels=with_labels):
+        post = entry.post
+        items.append(replace(post, id=post.id or content_key(post.text, post.image)))
+        problems += [f"{entry.place}: {x.problem}" for x in entry.opinions if x.problem]
+    if problems:
+        logger.warning("%s: left out %d labels, as in %s.", path, len(problems), problems[0])
+    if missing := sum(
+        bool(x.image and not x.picture_path and not is_remote(x.image)) for x in items
+    ):
         logger.warning(
             "%s: %d pictures were not found. --images names their folder.", path, missing
         )
-    return items
+    return scorer.features.pictures.for_any(items, reader.kept_pictures, progress)
 
 
 def _with_checked_spans(post: Post) -> Post:
@@ -68,14 +74,14 @@ def predict(
     workspace: Workspace,
     scorer: Scorer,
     source: Path | list[Post],
-    attachments: Attachments,
+    reader: FileReader,
     *,
     generate: bool,
     progress: Progress,
 ) -> Iterator[tuple[Post, Prediction]]:
     version, task = scorer.required(), workspace.settings.task
     if isinstance(source, Path):
-        items = _read_file(source, attachments, task, with_labels=False)
+        items = _read_file(source, reader, scorer, progress, with_labels=False)
     else:
         items = [*map(_with_checked_spans, source)] if task is TaskKind.MASC else source
     found = with_contexts(workspace, scorer, version, items, generate=generate, progress=progress)
@@ -86,13 +92,13 @@ def evaluate(
     workspace: Workspace,
     scorer: Scorer,
     path: Path | None,
-    attachments: Attachments,
+    reader: FileReader,
     *,
     generate: bool,
     progress: Progress,
 ) -> Evaluation:
     version, task = scorer.required(), workspace.settings.task
-    labelled, unlabelled = _labelled_posts(workspace, path, attachments)
+    labelled, unlabelled = _labelled_posts(workspace, scorer, path, reader, progress)
     with workspace.database.read() as connection:
         trained_on = models.trained_revision_ids(connection, version)
         trained_texts = posts.text_keys_of_revisions(connection, trained_on)
@@ -115,7 +121,7 @@ def evaluate_vlm(
     workspace: Workspace,
     scorer: Scorer,
     path: Path | None,
-    attachments: Attachments,
+    reader: FileReader,
     progress: Progress,
 ) -> Evaluation:
     """An untaught vision-language model as the classifier. It is given the labels' spans."""
@@ -128,7 +134,7 @@ def evaluate_vlm(
         raise LabelerError("--vlm judges sentiments, and a mate project has none.")
     if not name:
         raise LabelerError("--vlm needs a model on this machine. Name one in teachers.vlm.")
-    labelled, unlabelled = _labelled_posts(workspace, path, attachments)
+    labelled, unlabelled = _labelled_posts(workspace, scorer, path, reader, progress)
     task = TaskKind.MASC if settings.task is TaskKind.JMASA else settings.task
     names = settings.teachers.model_copy(update={"vlm": name})
     asked = settings.model_copy(update={"task": task, "teachers": names})
@@ -137,15 +143,16 @@ def evaluate_vlm(
 
 
 def _labelled_posts(
-    workspace: Workspace, path: Path | None, attachments: Attachments
+    workspace: Workspace, scorer: Scorer, path: Path | None, reader: FileReader, progress: Progress
 ) -> tuple[Sequence[Post], int]:
     """The file's or the dev posts, and how many were left out for lack of a label."""
     if path is None:
         with workspace.database.read() as connection:
             dev_ids = (each.post_id for each in posts.labelled_posts(connection, Role.DEV))
             items = list(posts.posts_by_id(connection, sorted(dev_ids)).values())
+        items = scorer.features.pictures.for_stored(items, progress)
     else:
-        items = _read_file(path, attachments, workspace.settings.task, with_labels=True)
+        items = _read_file(path, reader, scorer, progress, with_labels=True)
     labelled = [post for post in items if post.aspects is not None]
     if not labelled:
         raise LabelerError(

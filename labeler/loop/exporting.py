@@ -1,19 +1,91 @@
-"""Writing stored posts to a file."""
+"""Writing stored posts to a file, or to a folder that Hugging Face `datasets` loads."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 from sqlalchemy import Connection
 
 from labeler.errors import LabelerError
-from labeler.formats import FORMAT_OF_SUFFIX, WRITERS
+from labeler.formats import conll, jsonl, studio, table, twitter
+from labeler.formats.output import PREDICTION_KEY, Output, predicted_fields
 from labeler.loop.sampling import current_set
-from labeler.loop.workspace import Workspace, writing
-from labeler.posts import Post, Role
-from labeler.progress import Progress
-from labeler.store import posts
+from labeler.loop.workspace import Workspace, partial_path, writing
+from labeler.posts import Post, Role, combination
+from labeler.progress import Progress, silent
+from labeler.store import labels, models, posts
 from labeler.store.database import chunks
+
+logger = logging.getLogger(__name__)
+
+TEXT_WRITERS: dict[str, Callable[[Iterable[Post], Output, TextIO], None]] = {
+    "jsonl": jsonl.write,
+    "csv": table.write,
+    "conll": conll.write,
+    "label-studio": studio.write,
+    "twitter": twitter.write,
+}
+_TABLES = ("csv", "xlsx", "huggingface")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "twitter", ".xlsx": "xlsx", ".conll": "conll"}
+_LISTED_LOSSES = 20
+
+Step = Callable[[Sequence[Post]], Sequence[Post]]
+
+
+def export(
+    workspace: Workspace,
+    target: Path | TextIO,
+    file_format: str | None,
+    *,
+    unlabelled: bool,
+    part: Role | None,
+    predictions: bool,
+    progress: Progress,
+) -> int:
+    """Return how many posts were written. Without a format, the file's suffix decides."""
+    suffix = target.suffix.lower() if isinstance(target, Path) else ""
+    kind = file_format or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")
+    if kind not in (known := dict.fromkeys([*TEXT_WRITERS, *_TABLES])):
+        raise LabelerError(f"There is no format {kind!r}. Use {', '.join(known)}.")
+    steps = [_with_pictures(workspace)] if kind == "huggingface" else []
+    steps += [_with_predictions(workspace)] if predictions else []
+    written = 0
+
+    def prepared(items: Iterable[Post]) -> Iterator[Post]:
+        nonlocal written
+        chunk: Sequence[Post]
+        for chunk in chunks(items):
+            for step in steps:
+                chunk = step(chunk)
+            yield from chunk
+            written += len(chunk)
+            progress("Exporting", written, None)
+        progress("Exporting", written, written)
+
+    with workspace.database.read() as connection:
+        items = prepared(_chosen_posts(connection, unlabelled=unlabelled, part=part))
+        output = Output(workspace.settings.task)
+        if kind in _TABLES:
+            others = (x for x in posts.other_columns(connection) if x not in output.columns)
+            output.other_columns = [*others, *[PREDICTION_KEY] * predictions]
+        if kind in TEXT_WRITERS:
+            with writing(target) as file:
+                TEXT_WRITERS[kind](items, output, file)
+        elif not isinstance(target, Path):
+            raise LabelerError(f"The format {kind} cannot go to a stream. Give -o PATH.")
+        elif kind == "xlsx":
+            from labeler.formats import workbook
+
+            with partial_path(target) as path:
+                workbook.write(items, output, path)
+        else:
+            _write_data_set(connection, items, output, target, part)
+        unsettled = labels.count_set_aside(connection).get(labels.Status.LABEL)
+    _note(output.losses, unsettled)
+    return written
 
 
 def _chosen_posts(connection: Connection, *, unlabelled: bool, part: Role | None) -> Iterable[Post]:
@@ -29,32 +101,67 @@ def _chosen_posts(connection: Connection, *, unlabelled: bool, part: Role | None
     return posts.posts_by_id(connection, sorted(chosen.members)).values()
 
 
-def export(
-    workspace: Workspace,
-    target: Path | TextIO,
-    file_format: str | None,
-    *,
-    unlabelled: bool,
-    part: Role | None,
-    progress: Progress,
-) -> int:
-    """Return how many posts were written. Without a format, the file's suffix decides."""
-    suffix = target.suffix.lower() if isinstance(target, Path) else ""
-    write = WRITERS.get(file_format or FORMAT_OF_SUFFIX.get(suffix, "jsonl"))
-    if write is None:
-        raise LabelerError(f"There is no format {file_format!r}. Use {', '.join(WRITERS)}.")
-    written = 0
+def _with_pictures(workspace: Workspace) -> Step:
+    from labeler.loop.fetching import PictureFetcher
 
-    def counted(items: Iterable[Post]) -> Iterator[Post]:
-        nonlocal written
-        for chunk in chunks(items):
-            yield from chunk
-            written += len(chunk)
-            progress("Exporting", written, None)
-        progress("Exporting", written, written)
+    return PictureFetcher(workspace).for_stored
 
-    with workspace.database.read() as connection:
-        items = counted(_chosen_posts(connection, unlabelled=unlabelled, part=part))
-        with writing(target) as file:
-            write(items, workspace.settings.task, file)
-    return written
+
+def _with_predictions(workspace: Workspace) -> Step:
+    """They go under a key of their own, so that nothing can take them for labels."""
+    from labeler.loop.consulting import with_contexts
+    from labeler.loop.scoring import Scorer
+
+    scorer, task = Scorer(workspace, keep_readings=False), workspace.settings.task
+    version = scorer.required()
+    name = models.model_name(version)
+
+    def add(items: Sequence[Post]) -> list[Post]:
+        found = with_contexts(workspace, scorer, version, items, generate=False, progress=silent)
+        fields = (predicted_fields(x, y, name, task) for x, y in zip(items, found, strict=True))
+        pairs = zip(items, fields, strict=True)
+        return [replace(x, extra={**(x.extra or {}), PREDICTION_KEY: y}) for x, y in pairs]
+
+    return add
+
+
+def _write_data_set(
+    connection: Connection, items: Iterable[Post], output: Output, folder: Path, part: Role | None
+) -> None:
+    from labeler.formats import parquet
+    from labeler.loop.card import data_card
+
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LabelerError(f"{folder} is not an empty folder. Remove it, or name another.")
+    counts: dict[Role, Counter[str]] = {role: Counter() for role in Role}
+    labelled: set[str] = set()
+
+    def counted() -> Iterator[Post]:
+        for post in items:
+            name = "unlabelled"
+            if post.aspects is not None:
+                name = combination(each.sentiment for each in post.aspects)
+                labelled.add(post.id)
+            counts[post.role or Role.TRAIN][name] += 1
+            yield post
+
+    with partial_path(folder) as partial:
+        parquet.write_splits(counted(), output, partial)
+        if not any(counts.values()):
+            raise LabelerError("There are no labelled posts yet. --all adds the unlabelled.")
+        card = data_card(connection, output, counts, labelled, is_few_shot=part is not None)
+        (partial / "README.md").write_text(card, "utf-8")
+
+
+def _note(losses: list[str], unsettled: int | None) -> None:
+    for loss in losses[:_LISTED_LOSSES]:
+        logger.warning("%s", loss)
+    if len(losses) > _LISTED_LOSSES:
+        logger.warning(
+            "In all, %d things did not fit this format. JSON Lines holds them.", len(losses)
+        )
+    if unsettled:
+        logger.warning(
+            "Posts with no label because annotators disagree: %d. `labeler review` settles them.",
+            unsettled,
+        )

@@ -9,6 +9,7 @@ import numpy as np
 from PIL.Image import Image
 
 from labeler.backends.inputs import Features, ModelInput, Request
+from labeler.loop.fetching import PictureFetcher
 from labeler.loop.workspace import Workspace
 from labeler.pictures import open_picture, picture_digest
 from labeler.posts import Post, one_line
@@ -34,6 +35,7 @@ class FeatureSource:
     def __init__(self, workspace: Workspace) -> None:
         self._database = workspace.database
         self._settings = workspace.settings.model
+        self.pictures = PictureFetcher(workspace)
         self._encoder = cache(self._load_encoder)
         self._captioner = cache(self._load_captioner)
 

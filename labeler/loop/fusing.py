@@ -11,7 +11,7 @@ from labeler.contexts import Source
 from labeler.fusion import Calibration
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
-from labeler.posts import Post, TaskKind, digest
+from labeler.posts import Post, digest
 from labeler.predictions import Prediction
 from labeler.progress import Progress, silent
 from labeler.settings import Settings
@@ -149,7 +149,7 @@ class Fuser:
         found: dict[int, Prediction] = {}
         if asked:
             if _by_teacher(self._settings):
-                judge, encoder = self._teacher(version).judge, self._teacher_encoder
+                judge, encoder = self._teacher(version).judge, self._settings.teacher_image_encoder
             else:
                 model = self._scorer.load(version)
                 judge, encoder = model.judge, model.image_encoder
@@ -157,12 +157,6 @@ class Fuser:
             inputs = [replace(x, context=texts[n] or "") for n, x in zip(asked, plain, strict=True)]
             found = dict(zip(asked, judge(inputs, [raw[n].spans for n in asked]), strict=True))
         return [found.get(index) for index in range(len(items))]
-
-    @property
-    def _teacher_encoder(self) -> str | None:
-        model = self._settings.model
-        sees = self._settings.task is TaskKind.SENTENCE and model.image_slots
-        return model.image_encoder if sees else None
 
     def _adapted_teacher(self, version: int) -> "Teachers":
         """It learns from the posts that the model did, without their contexts."""
@@ -174,7 +168,9 @@ class Fuser:
             post_ids = sorted(posts.posts_of_revisions(connection, trained_on), key=digest)
             found = posts.posts_by_id(connection, post_ids[:MOST_LABELS]).values()
         source = self._scorer.features
-        labelled = source.inputs([x for x in found if x.aspects], self._teacher_encoder)
+        labelled = source.inputs(
+            [x for x in found if x.aspects], self._settings.teacher_image_encoder
+        )
         return Teachers(self._settings, self._scorer.cache, labelled, self._progress)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from labeler.backends.inputs import Request
 from labeler.contexts import Context, finished, request_about
 from labeler.errors import EndpointError, LabelerError
+from labeler.loop.fetching import PictureFetcher
 from labeler.loop.knowledge import Template, own_template_path, template_named
 from labeler.loop.workspace import Workspace, replacing
 from labeler.pictures import open_picture
@@ -40,6 +41,7 @@ class ContextWriter:
         self._workspace = workspace
         self._settings = workspace.settings.context
         self._progress = progress
+        self._pictures = PictureFetcher(workspace)
         self.refusals: dict[str, EndpointError] = {}
         """By post id: the endpoint would not answer about these, and answered about others."""
 
@@ -56,7 +58,7 @@ class ContextWriter:
                     items = [*posts.posts_by_id(connection, chunk).values()]
                 new: list[Context] = []
                 try:
-                    for post, text in self._answers(template, items):
+                    for post, text in self._answers(template, self._pictures.for_stored(items)):
                         new.append(Context(post.id, template.source, text))
                 finally:  # answers that came before a failure were paid for
                     with database.write() as connection:

@@ -1,5 +1,6 @@
 """The kinds of knowledge that a context can bring: the shipped templates, and the project's own."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from labeler.errors import LabelerError
 from labeler.formats import read_text
 from labeler.loop.workspace import Workspace
 from labeler.posts import digest, one_line
-from labeler.store.contexts import chosen_template
+from labeler.store.contexts import chosen_template, contexts_in_use
 from labeler.templates import context_templates
 
 _DEFAULT = "historical"  # the paper's best on tweets
@@ -54,3 +55,13 @@ def template_in_use(workspace: Workspace, connection: Connection) -> Template:
     if chosen not in template_names(workspace):  # none yet, or its file is gone
         chosen = None
     return template_named(workspace, workspace.settings.context.template or chosen or _DEFAULT)
+
+
+def contexts_shown(
+    workspace: Workspace, connection: Connection, ids: Iterable[str]
+) -> dict[str, str]:
+    """A template that cannot be read is reported where contexts are made, and holds up no page."""
+    try:
+        return contexts_in_use(connection, template_in_use(workspace, connection).source, ids)
+    except LabelerError:
+        return {}

@@ -34,6 +34,7 @@ def prepare_pictures(
         progress("Preparing pictures", done, len(post_ids))
         with workspace.database.read() as connection:
             items = [*posts.posts_by_id(connection, chunk).values()]
+        items = source.pictures.for_stored(items)
         source.inputs(items, settings.model.image_encoder if settings.model.image_slots else None)
         captioned += source.caption(items)
         done += len(chunk)
@@ -61,10 +62,11 @@ class BackgroundCaptions:
         for chunk in chunks((x for x in wanted if x not in self._seen), BATCH_CAPTIONS):
             with self._workspace.database.read() as connection:
                 items = [*posts.posts_by_id(connection, chunk).values()]
-            self._retry_at = time.monotonic() + _RETRY_SECONDS  # stands if the next line fails
-            made = self._source.caption(items)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS  # stands if the next lines fail
+            fetched = self._source.pictures.for_stored(items)
+            made = self._source.caption(fetched)
             self._retry_at = 0
             self._seen.update(chunk)
-            if made:
+            if made or fetched != items:
                 return True
         return False

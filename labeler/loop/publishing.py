@@ -8,25 +8,27 @@ an annotator has open makes their Submit fail.
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
-from labeler.errors import LabelerError
 from labeler.loop.connecting import Remote
-from labeler.loop.knowledge import template_in_use
+from labeler.loop.fetching import PictureFetcher
+from labeler.loop.knowledge import contexts_shown
 from labeler.loop.sampling import next_posts
+from labeler.loop.second_looks import SecondLook, second_looks
 from labeler.loop.workspace import Workspace
 from labeler.pictures import display_copy
 from labeler.posts import Post
 from labeler.predictions import Prediction
 from labeler.priority import Pick
 from labeler.progress import Progress, silent
-from labeler.store import contexts, links, models, posts, predictions
+from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
+from labeler.store import links, models, posts, predictions
 from labeler.store.database import chunks
 from labeler.store.links import KnownTask, Ranking
 from labeler.studio import launcher
-from labeler.studio.layout import CONTEXT_KEY, REASON_KEY, context_digest
+from labeler.studio.layout import context_digest
 from labeler.studio.payloads import prediction_result
 
 FRONT = 20
@@ -35,6 +37,12 @@ FRONT = 20
 _CHUNK_TASKS = 50
 _FILE_SIDE = 1400
 _INLINE_SIDE = 800
+
+
+class _NewTask(NamedTuple):
+    post_id: str
+    reason: str
+    review_id: int | None = None
 
 
 def publish(
@@ -53,32 +61,57 @@ def publish(
     queue = workspace.settings.queue
     with workspace.database.read() as connection:
         picks = next_posts(connection, queue, model_version, queue.head)
+        looks = second_looks(connection, workspace.settings, remote.link)
+        post_ids = [each.post_id for each in looks] + [each.post_id for each in picks]
         last = links.published_ranking(connection, remote.link)
         waiting = predictions.open_post_ids(connection, last.post_ids if last else ())
-        tasks = links.tasks_by_post(connection, remote.link, (pick.post_id for pick in picks))
+        tasks = links.tasks_by_post(connection, remote.link, post_ids)
         shown = (pick.post_id for pick in picks if not pick.blind)
         marked = (
             {}
             if model_version is None
             else predictions.stored_predictions(connection, model_version, shown)
         )
+        background = contexts_shown(
+            workspace, connection, post_ids if remote.layout.shows_context else ()
+        )
         serving = workspace.serving_version(connection)
     # A model that has just been replaced has lost its predictions. The next turn has the new one.
-    if not picks or serving != model_version:
+    if not post_ids or serving != model_version:
         return 0
     served = [each for each in last.post_ids if each in waiting and each in tasks] if last else []
     is_current = (
         last is not None
         and (last.name, last.model_version) == (remote.project.served_version, model_version)
-        and 2 * len(served) > len(picks)
+        and (not picks or 2 * len(served) > len(picks))
         and (not settled or _same_front(picks, served))
+        and all(_is_offered(look) and look.post_id in last.post_ids for look in looks)
     )
-    background = _contexts(workspace, remote, picks)
     if not is_current:
-        tasks |= _import_tasks(workspace, remote, picks, tasks, background, progress)
-        _send_ranking(workspace, remote, model_version, picks, tasks, marked)
+        wanted = [_NewTask(x.post_id, x.reason, x.review_id) for x in looks if x.task is None]
+        wanted += [_NewTask(x.post_id, x.reason) for x in picks if x.post_id not in tasks]
+        new = _import_tasks(workspace, remote, wanted, tasks, background, progress)
+        tasks |= {look.post_id: look.task for look in looks if look.task} | new
+        marked |= {look.post_id: look.marked for look in looks if look.marked}
+        _send_ranking(workspace, remote, model_version, post_ids, tasks, marked)
+        # Only now, or the second annotator could get the suggestion that the first one saw.
+        for look in looks:
+            if look.task and not _is_offered(look):
+                _offer_again(workspace, remote, look.task, look.reason)
     _refresh_notes(workspace, remote, picks, tasks, background)
-    return 0 if is_current else len(picks)
+    return 0 if is_current else len(post_ids)
+
+
+def _is_offered(look: SecondLook) -> bool:
+    return look.task is not None and bool(look.review_id or (look.task.overlap or 1) > 1)
+
+
+def _offer_again(workspace: Workspace, remote: Remote, task: KnownTask, reason: str) -> None:
+    if remote.layout.shows_reason:
+        remote.client.change_task_data(task.task_id, {REASON_KEY: reason})
+    remote.client.give_to_two(task.task_id)
+    with workspace.database.write() as connection:
+        links.save_tasks(connection, remote.link, [replace(task, reason=reason, overlap=2)])
 
 
 def _same_front(picks: Sequence[Pick], served: Sequence[str]) -> bool:
@@ -93,39 +126,42 @@ def _same_front(picks: Sequence[Pick], served: Sequence[str]) -> bool:
 def _import_tasks(
     workspace: Workspace,
     remote: Remote,
-    picks: Sequence[Pick],
-    tasks: Mapping[str, KnownTask],
+    wanted: Sequence[_NewTask],
+    originals: Mapping[str, KnownTask],
     background: Mapping[str, str],
     progress: Progress,
 ) -> dict[str, KnownTask]:
     """If we die before recording a task, the next pull finds it by the post id in its data."""
-    missing = {pick.post_id: pick.reason for pick in picks if pick.post_id not in tasks}
     imported: dict[str, KnownTask] = {}
-    for post_ids in chunks(missing, _CHUNK_TASKS):
+    fetcher = PictureFetcher(workspace)
+
+    def data_of(new: _NewTask, post: Post) -> dict[str, Any]:
+        notes = remote.layout.notes(new.reason, background.get(post.id, ""))
+        if original := originals.get(post.id):  # it may hold more of the team's data than we do
+            data = {POST_ID_KEY: post.id} | remote.client.task_data(original.task_id) | notes
+        else:
+            data = remote.layout.task_data(post, _picture_url(workspace, remote, post), notes)
+        return data | ({REVIEW_KEY: new.review_id} if new.review_id else {})
+
+    for chunk in chunks(wanted, _CHUNK_TASKS):
         with workspace.database.read() as connection:
-            found = posts.posts_by_id(connection, post_ids).values()
-        data = [
-            remote.layout.task_data(
-                post,
-                _picture_url(workspace, remote, post),
-                remote.layout.notes(missing[post.id], background.get(post.id, "")),
-            )
-            for post in found
-        ]
+            found = [*posts.posts_by_id(connection, (new.post_id for new in chunk)).values()]
+        data = [*map(data_of, chunk, fetcher.for_stored(found))]
         task_ids = remote.client.import_tasks(remote.link.project_id, data)
-        new = {
-            post.id: KnownTask(
+        known = [
+            KnownTask(
                 task_id,
-                post.id,
-                missing[post.id],
-                context_digest=context_digest(background.get(post.id)),
+                new.post_id,
+                new.reason,
+                context_digest=context_digest(background.get(new.post_id)),
+                review_id=new.review_id,
             )
-            for task_id, post in zip(task_ids, found, strict=True)
-        }
+            for task_id, new in zip(task_ids, chunk, strict=True)
+        ]
         with workspace.database.write() as connection:
-            links.save_tasks(connection, remote.link, new.values())
-        imported |= new
-        progress("Sending tasks", len(imported), len(missing))
+            links.save_tasks(connection, remote.link, known)
+        imported |= {new.post_id: task for new, task in zip(chunk, known, strict=True)}
+        progress("Sending tasks", len(imported), len(wanted))
     return imported
 
 
@@ -147,11 +183,10 @@ def _send_ranking(
     workspace: Workspace,
     remote: Remote,
     model_version: int | None,
-    picks: Sequence[Pick],
+    post_ids: Sequence[str],
     tasks: Mapping[str, KnownTask],
     marked: Mapping[str, Prediction],
 ) -> None:
-    post_ids = [pick.post_id for pick in picks]
     with workspace.database.read() as connection:
         found = posts.posts_by_id(connection, post_ids)
     # Named by the time, so that a retry never adds to a version that half arrived.
@@ -171,16 +206,6 @@ def _send_ranking(
     remote.client.serve_version(remote.link.project_id, name)
     with workspace.database.write() as connection:
         links.save_ranking(connection, remote.link, Ranking(name, model_version, post_ids))
-
-
-def _contexts(workspace: Workspace, remote: Remote, picks: Sequence[Pick]) -> dict[str, str]:
-    if not remote.layout.shows_context:
-        return {}
-    # A template that cannot be read is reported where contexts are made, and holds up no queue.
-    with workspace.database.read() as connection, suppress(LabelerError):
-        source = template_in_use(workspace, connection).source
-        return contexts.contexts_in_use(connection, source, (pick.post_id for pick in picks))
-    return {}
 
 
 def _refresh_notes(

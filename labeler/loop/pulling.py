@@ -8,19 +8,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from labeler.loop.connecting import Remote
 from labeler.loop.workspace import Workspace
-from labeler.posts import Post, digest
+from labeler.pictures import embedded_name, inline_picture, is_inline, keep_picture, short_name
+from labeler.posts import Post
 from labeler.progress import Progress, silent
+from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
 from labeler.store import labels, links, posts
 from labeler.store.database import chunks
-from labeler.store.labels import Revision, Status
+from labeler.store.labels import REVIEW, Revision, Status
 from labeler.store.links import KnownTask, Link
 from labeler.store.merging import merge_posts
-from labeler.studio.layout import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, Layout, context_digest
+from labeler.studio.layout import Layout, context_digest
 from labeler.studio.payloads import Annotation, Task, annotated_aspects
 
 logger = logging.getLogger(__name__)
@@ -28,7 +31,6 @@ logger = logging.getLogger(__name__)
 # Label Studio stamps a change a moment before it commits it.
 _COMMIT_MARGIN = timedelta(seconds=5)
 _CHUNK_TASKS = 250
-_LONGEST_IMAGE_NAME = 4000
 
 
 def pull(
@@ -66,7 +68,9 @@ def _read_tasks(
     seen: set[int] = set()
     for tasks in chunks(remote.client.tasks(remote.link.project_id, since), _CHUNK_TASKS):
         with workspace.database.write() as connection:
-            revisions += record_tasks(connection, remote.link, remote.layout, tasks)
+            revisions += record_tasks(
+                connection, remote.link, remote.layout, tasks, workspace.pictures_folder
+            )
         seen.update(task.id for task in tasks)
         progress("Reading Label Studio", len(seen), None if since else remote.project.totals[0])
     # A task deleted while we paged shifts the pages, and may hide another. Forgetting that one
@@ -77,14 +81,16 @@ def _read_tasks(
     return revisions
 
 
-def record_tasks(connection: Connection, link: Link, layout: Layout, tasks: Sequence[Task]) -> int:
+def record_tasks(
+    connection: Connection, link: Link, layout: Layout, tasks: Sequence[Task], pictures: Path
+) -> int:
     """Store the tasks' posts, and a revision for each annotation that is new, edited or gone."""
     before = links.tasks_by_id(connection, link, (task.id for task in tasks))
     found = known_posts(connection, layout, tasks, before)
     new = {
         task.id: post
         for task in tasks
-        if task.id not in found and (post := post_of_task(layout, task))
+        if task.id not in found and (post := post_of_task(layout, task, pictures))
     }
     merged = merge_posts(connection, list(new.values()))
     found |= {task_id: stored for task_id, (stored, _) in zip(new, merged, strict=True)}
@@ -121,11 +127,19 @@ def known_posts(
     }
 
 
-def post_of_task(layout: Layout, task: Task) -> Post | None:
+def post_of_task(layout: Layout, task: Task, pictures: Path | None = None) -> Post | None:
+    """A picture inside the task is kept in `pictures`. A task never names a file on our disk."""
     text, image = layout.text_of(task.data), layout.image_of(task.data)
-    if image and len(image) > _LONGEST_IMAGE_NAME:
-        image = f"inline-{digest(image)}"  # a data URI
-    return None if text is None else Post("", text, image)
+    if text is None:
+        return None
+    name, content = inline_picture(image) if image and is_inline(image) else (image, None)
+    path = keep_picture(pictures, embedded_name(content), content) if content and pictures else None
+    return Post("", text, name and short_name(name), path)
+
+
+def _review_id(task: Task) -> int | None:
+    number = task.data.get(REVIEW_KEY)
+    return number if type(number) is int and 0 < number < 2**31 else None
 
 
 def _known(task: Task, post: Post | None) -> KnownTask:
@@ -137,6 +151,8 @@ def _known(task: Task, post: Post | None) -> KnownTask:
         reason=reason if isinstance(reason, str) else None,
         annotations=len(task.annotations) - skips,
         skips=skips,
+        review_id=_review_id(task),
+        overlap=task.overlap,
         context_digest=context_digest(task.data.get(CONTEXT_KEY)),
     )
 
@@ -163,7 +179,7 @@ def _changes(
 def _revision(key: str, layout: Layout, task: Task, post: Post, annotation: Annotation) -> Revision:
     flagged = Revision(
         post_id=post.id,
-        source=f"studio:{key}:{annotation.id}",
+        source=f"{REVIEW if _review_id(task) else 'studio'}:{key}:{annotation.id}",
         task=key,
         status=Status.FLAGGED,
         annotator=annotation.annotator,

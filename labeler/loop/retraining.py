@@ -3,7 +3,7 @@
 import logging
 import shutil
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +13,6 @@ from labeler.loop.curriculum import Curriculum, read_curriculum
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.metrics import Scores
-from labeler.posts import TaskKind
 from labeler.progress import Progress
 from labeler.settings import Settings
 from labeler.store import models, posts
@@ -61,6 +60,9 @@ def retrain(
             curriculum = read_curriculum(connection, settings, use_all=use_all)
             inherited = models.trained_revision_ids(connection, parent.version) if parent else []
             learnt = posts.posts_of_revisions(connection, inherited) | curriculum.revision_ids
+        fetch = scorer.features.pictures.for_stored
+        labelled, dev = fetch(curriculum.labelled, progress), fetch(curriculum.dev, progress)
+        curriculum = replace(curriculum, labelled=labelled, dev=dev)
         logger.info("Training on %d labels.", len(curriculum.labelled))
 
         partial = workspace.models_folder / "partial"
@@ -125,9 +127,10 @@ def _train(
         source.caption(curriculum.labelled[:_CAPTIONED_LABELS], progress)
     items = source.inputs(curriculum.labelled, encoder, progress)
     dev = source.inputs(curriculum.dev, encoder, progress)
-    # Only a sentence project's teacher weighs the picture, so only its pool needs them.
-    if settings.task is TaskKind.SENTENCE and any(x.image_features is not None for x in items):
-        pool = source.inputs(curriculum.pool, encoder, progress)
+    if settings.teacher_image_encoder and any(x.image_features is not None for x in items):
+        pool = source.inputs(
+            source.pictures.for_stored(curriculum.pool, progress), encoder, progress
+        )
     else:
         pool = [*map(ModelInput, curriculum.pool)]
     if parent is not None:

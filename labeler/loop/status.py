@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from labeler.loop.sampling import FewShotSet, current_set
 from labeler.loop.workspace import Workspace, replacing
 from labeler.posts import Role
-from labeler.store import labels, models, posts, predictions
+from labeler.store import labels, models, posts, predictions, reviews
 from labeler.store.models import ModelRecord
 
 
@@ -32,6 +32,9 @@ class Status:
     combinations: dict[str, int]
     unusable: int
     flagged: int
+    unsettled: int
+    """Posts whose annotators disagree."""
+    in_review: int
     few_shot_set: FewShotSet | None
     model: ModelRecord | None
     """The active GMP."""
@@ -69,6 +72,8 @@ def read_status(workspace: Workspace) -> Status:
             combinations=combinations,
             unusable=set_aside.get(labels.Status.UNUSABLE, 0),
             flagged=set_aside.get(labels.Status.FLAGGED, 0),
+            unsettled=set_aside.get(labels.Status.LABEL, 0),
+            in_review=len(reviews.open_reviews(connection)),
             few_shot_set=current_set(connection),
             model=model,
             serving=None if version is None else models.model_name(version),

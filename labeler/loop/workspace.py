@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -32,6 +33,7 @@ class Workspace:
         self.models_folder = self.folder / "models"
         self.studio_folder = self.folder / "studio"
         self.logs_folder = self.folder / "logs"
+        self.pictures_folder = self.folder / "pictures"
         self.templates_folder = self.folder / "templates"
         self.run_file = self.folder / "running.json"
 
@@ -124,14 +126,23 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
         return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
+    with partial_path(path) as partial:
         partial.touch(0o600 if private else 0o666)
         with partial.open("w", encoding="utf-8", newline="") as file:
             yield file
+
+
+@contextmanager
+def partial_path(path: Path) -> Iterator[Path]:
+    """Where to write a file or folder, which takes the place of `path` once it is whole."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
         partial.replace(path)
     except OSError as error:
         raise LabelerError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
         partial.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """Label revisions: the one thing that cannot be recomputed, so rows are only ever added."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -10,8 +10,14 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from labeler.posts import Aspect, Sentiment, combination
+from labeler.settling import Vote, settle
 from labeler.store.database import chunks, upsert
 from labeler.store.tables import current_labels, label_revisions
+
+UNREAD = "unread"
+"""How the source starts of a file's label that could not be used. It is only history."""
+REVIEW = "review"
+"""How the source starts of the answer to a review."""
 
 
 class Status(StrEnum):
@@ -38,6 +44,14 @@ class Revision:
     submitted: Any = None
     shown: Any = None
 
+    @property
+    def is_review(self) -> bool:
+        return self.source.startswith(REVIEW)
+
+    @property
+    def vote(self) -> Vote:
+        return Vote(self.aspects, None if self.is_review else self.annotator)
+
 
 def aspects_from_json(rows: Iterable[Sequence[Any]]) -> tuple[Aspect, ...]:
     return tuple(Aspect(start, end, name and Sentiment(name)) for start, end, name in rows)
@@ -58,22 +72,29 @@ def add_revisions(connection: Connection, revisions: Sequence[Revision]) -> None
 
 
 def _settle(connection: Connection, post_ids: Collection[str]) -> None:
-    """The newest usable label wins. Without one, the newest other verdict holds the post back."""
+    """Without a usable label, the newest other verdict of an annotator holds the post back."""
     standing = defaultdict(list)
     for row in _latest_rows(connection, label_revisions.c.post_id.in_(post_ids)):
-        if row.status != Status.WITHDRAWN:
+        if row.status != Status.WITHDRAWN and not row.source.startswith(UNREAD):
             standing[row.post_id].append(row)
     winners = []
     for post_id, rows in standing.items():
-        winner = max(rows, key=lambda row: (row.status == Status.LABEL, row.id))
-        name = combination(sentiment for _, _, sentiment in winner.aspects)
-        usable = winner.status == Status.LABEL
-        winners.append(
-            {"post_id": post_id, "revision_id": winner.id, "combination": name if usable else None}
-        )
+        winner, name = _in_force(rows)
+        winners.append({"post_id": post_id, "revision_id": winner.id, "combination": name})
     upsert(connection, current_labels, winners)
     unlabelled = [post_id for post_id in post_ids if post_id not in standing]
     connection.execute(current_labels.delete().where(current_labels.c.post_id.in_(unlabelled)))
+
+
+def _in_force(rows: Sequence[Any]) -> tuple[Any, str | None]:
+    """The revision, and its combination if it is a settled label."""
+    if rows[-1].status == Status.UNUSABLE and rows[-1].source.startswith(REVIEW):
+        return rows[-1], None
+    labelled = [row for row in rows if row.status == Status.LABEL]
+    index = 0 if len(labelled) == 1 else settle([_revision(row).vote for row in labelled])
+    if index is None:
+        return (labelled or rows)[-1], None
+    return labelled[index], combination(sentiment for _, _, sentiment in labelled[index].aspects)
 
 
 def _latest_rows(connection: Connection, condition: ColumnElement[bool]) -> list[Any]:
@@ -105,6 +126,36 @@ def _revision(row: Any) -> Revision:
     return replace(stored, status=Status(row.status), aspects=aspects_from_json(row.aspects))
 
 
+def annotated_post_ids(connection: Connection) -> list[str]:
+    """Posts that someone labelled by name, which leaves out most imported labels."""
+    post_id = label_revisions.c.post_id
+    query = select(post_id).where(label_revisions.c.annotator.is_not(None)).distinct()
+    return list(connection.scalars(query.order_by(post_id)))
+
+
+def standing_labels(connection: Connection, post_ids: Iterable[str]) -> dict[str, list[Revision]]:
+    """By post, oldest first: what each source now says, if that is a usable label."""
+    by_post = defaultdict(list)
+    for revision in revisions_of_posts(connection, post_ids):
+        if revision.status is Status.LABEL:
+            by_post[revision.post_id].append(revision)
+    return dict(by_post)
+
+
+def origins(connection: Connection, post_ids: Iterable[str]) -> Iterator[str]:
+    """Where each of their labels in force came from: `import`, `studio` or `review`."""
+    query = select(label_revisions.c.source).join_from(current_labels, label_revisions)
+    for chunk in chunks(post_ids):
+        for source in connection.scalars(query.where(current_labels.c.post_id.in_(chunk))):
+            yield source.partition(":")[0]
+
+
+def set_aside_ids(connection: Connection, status: Status) -> list[str]:
+    query = select(current_labels.c.post_id).join_from(current_labels, label_revisions)
+    query = query.where(current_labels.c.combination.is_(None), label_revisions.c.status == status)
+    return list(connection.scalars(query.order_by(label_revisions.c.id)))
+
+
 def last_revision_id(connection: Connection) -> int:
     return connection.scalar(select(func.max(label_revisions.c.id))) or 0
 
@@ -116,7 +167,7 @@ def count_by_combination(connection: Connection) -> dict[str, int]:
 
 
 def count_set_aside(connection: Connection) -> dict[Status, int]:
-    """Posts that were annotated but have no usable label."""
+    """Posts that were annotated but have no usable label. Under LABEL are the unsettled ones."""
     query = (
         select(label_revisions.c.status, func.count())
         .join_from(current_labels, label_revisions)

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, func, select
 
 from labeler.store.database import chunks, upsert
-from labeler.store.tables import rankings, studio_links, studio_tasks
+from labeler.store.tables import current_labels, rankings, studio_links, studio_tasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,8 @@ class KnownTask:
     annotations: int = 0
     skips: int = 0
     context_digest: str | None = None
+    review_id: int | None = None
+    overlap: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +94,28 @@ def tasks_by_id(connection: Connection, link: Link, ids: Iterable[int]) -> dict[
 
 
 def tasks_by_post(connection: Connection, link: Link, ids: Iterable[str]) -> dict[str, KnownTask]:
-    """Each post's task, or its oldest if the project holds the post twice."""
+    """Each post's task, or its oldest if the project holds the post twice. Reviews are apart."""
     tasks = _tasks(connection, link, studio_tasks.c.post_id, ids)
-    return {task.post_id: task for task in tasks if task.post_id}
+    return {task.post_id: task for task in tasks if task.post_id and task.review_id is None}
+
+
+def tasks_by_review(connection: Connection, link: Link, ids: Iterable[int]) -> dict[int, KnownTask]:
+    tasks = _tasks(connection, link, studio_tasks.c.review_id, ids)
+    return {task.review_id: task for task in tasks if task.review_id}
+
+
+def labelled_once(connection: Connection, link: Link) -> list[str]:
+    """Posts with a label whose task has exactly one annotation, newest first."""
+    query = (
+        select(studio_tasks.c.post_id)
+        .join(current_labels, current_labels.c.post_id == studio_tasks.c.post_id)
+        .where(studio_tasks.c.link_id == link.id, current_labels.c.combination.is_not(None))
+        .group_by(studio_tasks.c.post_id)
+        .having(func.sum(studio_tasks.c.annotations) == 1, func.count() == 1)
+        .having(func.max(studio_tasks.c.review_id).is_(None))
+        .order_by(func.max(current_labels.c.revision_id).desc())
+    )
+    return list(connection.scalars(query))
 
 
 def keep_only_tasks(connection: Connection, link: Link, task_ids: set[int]) -> None:

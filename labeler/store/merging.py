@@ -24,7 +24,7 @@ def merge_posts(connection: Connection, incoming: Sequence[Post]) -> list[tuple[
     """Store the posts that are new. Return, for each, the stored post and whether it was new.
 
     A post is matched by its id or, if that is empty, by its text and picture name. A match gains
-    the picture, caption and spans that it is given, and keeps its role.
+    the picture, caption, spans and columns that it is given, and keeps its role.
     """
     contents = [content_key(post.text, post.image) for post in incoming]
     keys = [text_key(post.text) for post in incoming]
@@ -82,6 +82,7 @@ def _with_attachments(known: Post, given: Post) -> Post:
         image=given.image or known.image,
         picture_path=given.picture_path or known.picture_path,
         caption=given.caption or known.caption,
+        extra={**(known.extra or {}), **(given.extra or {})} or None,
     )
 
 
@@ -94,5 +95,6 @@ def _row(post: Post) -> dict[str, Any]:
         "caption": post.caption,
         "role": post.role,
         "spans": post.spans or None,
+        "extra": post.extra,
         "content_key": content_key(post.text, post.image),
     }

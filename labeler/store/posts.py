@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, or_, select
 
-from labeler.posts import Post, Role, Span, text_key
+from labeler.posts import REMOTE_PREFIXES, Post, Role, Span, text_key
 from labeler.store.database import CHUNK, chunks
 from labeler.store.labels import aspects_from_json
 from labeler.store.tables import current_labels, label_revisions, posts, text_groups
@@ -34,7 +34,7 @@ def read_where(connection: Connection, *conditions: ColumnElement[bool]) -> Iter
         aspects = None if row.combination is None else aspects_from_json(row.aspects)
         spans = tuple(Span(*each) for each in row.spans or ())
         described = row.id, row.text, row.image, row.picture_path, row.caption
-        yield Post(*described, Role(row.role), aspects, spans)
+        yield Post(*described, Role(row.role), aspects, spans, row.extra)
 
 
 def all_posts(connection: Connection, *, labelled_only: bool) -> Iterator[Post]:
@@ -87,12 +87,26 @@ def ids_with_pictures(
     connection: Connection, head: Iterable[str], everything: bool = False
 ) -> list[str]:
     """The labelled posts that have a picture, then those of `head`, then perhaps all others."""
-    query = select(posts.c.id).where(posts.c.picture_path.is_not(None)).order_by(posts.c.position)
+    linked = (posts.c.image.istartswith(prefix) for prefix in REMOTE_PREFIXES)
+    has_picture = or_(posts.c.picture_path.is_not(None), *linked)
+    query = select(posts.c.id).where(has_picture).order_by(posts.c.position)
     found = [*connection.scalars(query.join(current_labels).where(_IS_LABELLED))]
     for chunk in chunks(head):
         pictured = set(connection.scalars(query.where(posts.c.id.in_(chunk))))
         found += [post_id for post_id in chunk if post_id in pictured]
     return [*dict.fromkeys([*found, *(connection.scalars(query) if everything else ())])]
+
+
+def save_picture_paths(connection: Connection, found: Iterable[Post]) -> None:
+    is_same = (posts.c.id == bindparam("post_id")) & (posts.c.image == bindparam("name"))
+    rows = [{"post_id": x.id, "name": x.image, "picture_path": x.picture_path} for x in found]
+    connection.execute(posts.update().where(is_same), rows)
+
+
+def other_columns(connection: Connection) -> list[str]:
+    query = select(posts.c.extra).where(posts.c.extra.is_not(None)).order_by(posts.c.position)
+    rows = connection.scalars(query.execution_options(yield_per=CHUNK))
+    return [*dict.fromkeys(name for extra in rows for name in extra)]
 
 
 def count_labelled(connection: Connection, role: Role, after_revision: int = 0) -> int:

@@ -117,6 +117,17 @@ def hard_ids(
     return [post_id for post_id in among if post_id in hard]
 
 
+def hardest_ids(connection: Connection, version: int, most: int) -> list[str]:
+    query = _open_predicted(version).where(predictions.c.delta.is_not(None))
+    return list(connection.scalars(query.order_by(predictions.c.delta, posts.c.id).limit(most)))
+
+
+def open_deltas(connection: Connection, version: int) -> Iterator[float]:
+    query = _open_predicted(version).with_only_columns(predictions.c.delta)
+    query = query.where(predictions.c.delta.is_not(None)).execution_options(yield_per=CHUNK)
+    yield from connection.scalars(query)
+
+
 def ids_to_fuse(
     connection: Connection, version: int, source: Source, fusion: tuple[str, float] | None
 ) -> list[str]:

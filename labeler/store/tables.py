@@ -54,6 +54,7 @@ posts = Table(
     Column("content_key", Text, nullable=False, index=True),
     Column("text_key", Text, ForeignKey("text_groups.key"), nullable=False),
     Column("spans", JSON(none_as_null=True)),  # MASC's given aspects: [[start, end], ...]
+    Column("extra", JSON(none_as_null=True)),  # the other columns of its file
 )
 
 # Append-only. Of the rows with one post and `source`, the last says what that source says now.
@@ -80,7 +81,18 @@ current_labels = Table(
     metadata,
     Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
     Column("revision_id", Integer, ForeignKey("label_revisions.id"), nullable=False),
-    Column("combination", Text),  # null if the revision is no usable label
+    Column("combination", Text),  # null if the revision is no usable label, or is disputed
+)
+
+# A request for a second look at a post. Any later ruling on the post answers it.
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("post_id", Text, ForeignKey("posts.id"), nullable=False, index=True),
+    Column("reason", Text, nullable=False),
+    Column("after_revision_id", Integer, nullable=False),
+    _created_at(),
 )
 
 few_shot_sets = Table(
@@ -201,6 +213,8 @@ studio_tasks = Table(
     Column("annotations", Integer, nullable=False),
     Column("skips", Integer, nullable=False),
     Column("context_digest", Text),  # of the context that it shows
+    Column("review_id", Integer),  # if it is a copy, made for that review
+    Column("overlap", Integer),  # how many annotators get it
 )
 
 # The order last published to a project.

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote, unquote
 
 import httpx
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
+from labeler.downloading import DownloadError, get
 from labeler.errors import StudioError
 from labeler.settings import LOOPBACK_NAMES
 from labeler.studio.credentials import Credentials
@@ -124,18 +126,40 @@ class StudioClient:
             ):
                 yield Task.model_validate(task.model_dump(warnings=False))
 
-    def import_tasks(self, project_id: int, data: Sequence[Mapping[str, str]]) -> list[int]:
+    def import_tasks(self, project_id: int, data: Sequence[Mapping[str, Any]]) -> list[int]:
         with self._calling("import tasks"):
             reply = self._sdk.projects.import_tasks(
                 project_id, request=[{"data": each} for each in data], return_task_ids=True
             )
         return list(reply.task_ids)
 
-    def change_task_data(self, task_id: int, changes: Mapping[str, str]) -> None:
-        with self._calling(f"update task {task_id}"):
+    def task_data(self, task_id: int) -> dict[str, Any]:
+        with self._calling(f"read task {task_id}"):
             unresolved = {"additional_query_parameters": {"resolve_uri": "false"}}
-            data = self._sdk.tasks.get(str(task_id), request_options=unresolved).data
-            self._sdk.tasks.update(str(task_id), data=data | changes)  # it replaces all of `data`
+            return dict(self._sdk.tasks.get(str(task_id), request_options=unresolved).data)
+
+    def change_task_data(self, task_id: int, changes: Mapping[str, str]) -> None:
+        data = self.task_data(task_id) | dict(changes)  # an update replaces all of `data`
+        with self._calling(f"update task {task_id}"):
+            self._sdk.tasks.update(str(task_id), data=data)
+
+    def give_to_two(self, task_id: int) -> None:
+        """Label Studio never serves a task to someone who has annotated it."""
+        with self._calling(f"update task {task_id}"):
+            self._sdk.tasks.update(str(task_id), overlap=2, is_labeled=False)
+
+    def uploaded_file(self, path: str) -> bytes:
+        """The token goes with it, so the path must stay among the files, and is not redirected."""
+        if ".." in unquote(path.partition("?")[0]):
+            raise DownloadError("its path leaves Label Studio's files")
+        with self._calling("give a picture"):
+            # The SDK's own helper for this cannot use a personal access token.
+            headers = self._sdk._client_wrapper.get_headers()
+            url = httpx.URL(self.url + quote(path, safe="/%?=&+"))
+            answer = get(self._http, url, headers, url.host)
+        if not isinstance(answer, bytes):
+            raise DownloadError("Label Studio redirects it elsewhere")
+        return answer
 
     def import_predictions(self, project_id: int, predictions: Sequence[Mapping[str, Any]]) -> None:
         with self._calling("import predictions"):

@@ -17,10 +17,7 @@ from labeler.posts import (
     is_storable,
     sentiment_named,
 )
-
-POST_ID_KEY = "post_id"
-REASON_KEY = "why_this_post"
-CONTEXT_KEY = "context"
+from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
 
 _NEEDED: dict[TaskKind, set[Sentiment | None]] = {
     TaskKind.JMASA: {*Sentiment},
@@ -143,5 +140,4 @@ def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> 
 def _sentiment_of(names: list[str], label_names: Mapping[str, str]) -> Sentiment | None:
     """`names` are a label's alias, which results carry, and the value that annotators see."""
     given = [label_names[name] for name in names if name in label_names]
-    undecorated = [regex.sub(r"^\P{L}+|\P{L}+$", "", name) for name in names]
-    return next(filter(None, map(sentiment_named, given + undecorated)), None)
+    return next(filter(None, map(sentiment_named, given + names)), None)

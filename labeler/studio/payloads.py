@@ -9,10 +9,9 @@ from pydantic import BaseModel
 
 from labeler.posts import Aspect, Post, TaskKind, in_reading_order, trimmed_aspect
 from labeler.predictions import PredictedAspect, Prediction
+from labeler.results import NO_ASPECT, UNUSABLE, choice_item, choices_in, span_item, standing_spans
 from labeler.studio.layout import Layout
 
-NO_ASPECT = "No aspect"
-UNUSABLE = "Unusable"
 _VERDICT_TAG = "verdict"
 
 
@@ -37,6 +36,8 @@ class Annotation(BaseModel):
 class Task(BaseModel):
     id: int = 0
     data: dict[str, Any]
+    overlap: int | None = None
+    """How many annotators Label Studio gives it to."""
     annotations: list[Annotation] = []
     predictions: list[dict[str, Any]] = []
 
@@ -52,38 +53,24 @@ def prediction_result(
     layout: Layout, post: Post, prediction: Prediction | None
 ) -> list[dict[str, Any]]:
     """Without a prediction, a MASC post still needs its spans."""
-    if layout.task is TaskKind.SENTENCE:
-        return [_choice(layout, whole) for whole in (prediction.aspects if prediction else ())]
-    unjudged = (
-        () if layout.task.finds_spans else [PredictedAspect(*x, {}) for x in post.given_spans]
-    )
+    given = post.given_spans if layout.task is TaskKind.MASC else ()
+    aspects = prediction.aspects if prediction else [PredictedAspect(*x, {}) for x in given]
+    tags = layout.labels_tag, layout.text_tag
+
+    def item(aspect: PredictedAspect) -> dict[str, Any]:
+        label = layout.label_for(aspect.sentiment)
+        if layout.task is TaskKind.SENTENCE:
+            return choice_item(tags, label)
+        return span_item(tags, post.text, aspect.span, label)
+
     return [
-        {
+        item(aspect)
+        | {
             "id": f"aspect{index}",
-            "from_name": layout.labels_tag,
-            "to_name": layout.text_tag,
-            "type": "labels",
             "score": round(max(aspect.probabilities.values(), default=aspect.confidence), 3),
-            "value": {
-                "start": aspect.start,
-                "end": aspect.end,
-                "text": post.text[aspect.start : aspect.end],
-                "labels": [layout.label_for(aspect.sentiment)],
-            },
         }
-        for index, aspect in enumerate(prediction.aspects if prediction else unjudged)
+        for index, aspect in enumerate(aspects)
     ]
-
-
-def _choice(layout: Layout, whole: PredictedAspect) -> dict[str, Any]:
-    return {
-        "id": "sentiment",
-        "from_name": layout.labels_tag,
-        "to_name": layout.text_tag,
-        "type": "choices",
-        "score": round(max(whole.probabilities.values()), 3),
-        "value": {"choices": [layout.label_for(whole.sentiment)]},
-    }
 
 
 def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, ...] | None:
@@ -108,7 +95,7 @@ def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, 
 def _chosen(
     layout: Layout, post: Post, result: Sequence[Mapping[str, Any]]
 ) -> tuple[Aspect, ...] | None:
-    chosen = _choices(result, layout.labels_tag)
+    chosen = choices_in(x for x in result if x.get("from_name") == layout.labels_tag)
     if UNUSABLE in chosen:
         return None
     if len(chosen) != 1:
@@ -116,27 +103,18 @@ def _chosen(
     return (Aspect(*post.whole_span, layout.sentiments[chosen.pop()]),)
 
 
-def _choices(result: Sequence[Mapping[str, Any]], tag: str) -> set[str]:
-    items = (item for item in result if item.get("from_name") == tag)
-    return {choice for item in items for choice in item["value"].get("choices", ())}
-
-
 def _aspects(
     layout: Layout, text: str, result: Sequence[Mapping[str, Any]]
 ) -> tuple[Aspect, ...] | None:
-    verdicts = _choices(result, _VERDICT_TAG)
+    verdicts = choices_in(x for x in result if x.get("from_name") == _VERDICT_TAG)
     if UNUSABLE in verdicts:
         return None
     labelled = [item for item in result if item.get("type") == "labels"]
     spans = [item for item in labelled if item.get("from_name") == layout.labels_tag]
-    if NO_ASPECT in verdicts:
-        # The key dismisses the model's suggestions, but contradicts a span of the annotator's own.
-        if any(span.get("origin") != "prediction" for span in spans):
-            raise ValueError(f"it has both spans and {NO_ASPECT!r}")
-        return ()
-    if labelled and not spans:
+    if labelled and not spans and NO_ASPECT not in verdicts:
         raise ValueError("its spans belong to another tag, so it may answer another question")
-    return in_reading_order(_aspect(layout, text, span["value"]) for span in spans)
+    kept = standing_spans(spans, verdicts)
+    return in_reading_order(_aspect(layout, text, span["value"]) for span in kept)
 
 
 def _aspect(layout: Layout, text: str, value: Mapping[str, Any]) -> Aspect:

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -28,6 +28,8 @@ class Backend(Protocol):
     def versions(self) -> list[str]: ...
 
     def predict(self, tasks: Sequence[Task], label_config: str | None) -> list[dict[str, Any]]: ...
+
+    def report(self) -> str: ...
 
     def notify(self, *, train: bool) -> None:
         """Something changed in Label Studio, or a retrain was asked for. Must return at once."""
@@ -92,6 +94,10 @@ def create_app(backend: Backend, credentials: Credentials) -> FastAPI:
     @app.get("/versions")
     def versions() -> dict[str, list[str]]:
         return {"versions": backend.versions()}
+
+    @app.get("/report")
+    def report() -> HTMLResponse:
+        return HTMLResponse(backend.report(), headers={"Cache-Control": "no-store"})
 
     @app.post("/predict")
     def predict(request: _PredictRequest) -> JSONResponse:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from annotator import LOGIN
 from playwright.sync_api import sync_playwright
@@ -70,6 +71,14 @@ def url(tmp_path_factory):
         yield studio.url
     finally:
         studio.stop()
+
+
+@pytest.fixture(scope="session")
+def personal_token(url):
+    """A user can have only one."""
+    headers = {"Authorization": f"Token {LOGIN.token}"}
+    reply = httpx.post(f"{url}/api/token/", headers=headers, trust_env=False)
+    return reply.raise_for_status().json()["token"]
 
 
 @pytest.fixture

@@ -40,11 +40,6 @@ def sdk(url):
     return LabelStudio(base_url=url, api_key=LOGIN.token)
 
 
-@pytest.fixture(scope="module")
-def personal_token(api):
-    return api.post("/api/token/").raise_for_status().json()["token"]
-
-
 @pytest.fixture(autouse=True)
 def legacy_token(monkeypatch):
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)

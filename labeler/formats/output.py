@@ -1,0 +1,102 @@
+"""The one shape of a post in a written file. Every writer starts from it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from labeler.posts import Aspect, Post, TaskKind
+from labeler.predictions import PredictedAspect, Prediction
+
+FIELDS = ("id", "text", "image", "caption", "split")
+PREDICTION_KEY = "model_prediction"
+PREDICTED_KEYS = frozenset({"delta", "model", "probabilities", "raw_probabilities"})
+
+
+@dataclass(slots=True)
+class Output:
+    """What a writer knows before the first post, and where it reports what it could not hold."""
+
+    task: TaskKind
+    other_columns: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+
+    @property
+    def label_column(self) -> str:
+        return "sentiment" if self.task is TaskKind.SENTENCE else "aspects"
+
+    @property
+    def columns(self) -> list[str]:
+        return [*FIELDS, self.label_column, *self.other_columns]
+
+    def lose(self, post: Post, what: str) -> None:
+        self.losses.append(f"Post {post.id}: {what}.")
+
+    def cells(self, post: Post) -> list[str]:
+        """The post as a table's row. What is not text is written as JSON."""
+        record = post_record(post, self.task)
+        if self.label_column not in record:
+            self.lose(post, "its aspects do not fit a sentence project's table")
+        return [as_cell(record.get(name)) for name in self.columns]
+
+
+def as_cell(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return str(value or "")
+    return json.dumps(value, ensure_ascii=False)
+
+
+def post_record(post: Post, task: TaskKind) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": post.id, "text": post.text, "image": post.image}
+    if post.caption:
+        record["caption"] = post.caption
+    if post.role:
+        record["split"] = post.role
+    if task is TaskKind.SENTENCE and (post.aspects is None or post.sentiment):
+        record["sentiment"] = post.sentiment
+    else:
+        aspects = written_aspects(post)
+        record["aspects"] = aspects and [_aspect_record(post.text, each) for each in aspects]
+    return with_others(record, post)
+
+
+def with_others(record: dict[str, Any], post: Post) -> dict[str, Any]:
+    return record | {name: x for name, x in (post.extra or {}).items() if name not in record}
+
+
+def written_aspects(post: Post) -> list[Aspect] | None:
+    """The label or, for a MASC post that has none yet, its spans."""
+    if post.aspects is not None:
+        return [*post.aspects]
+    return [Aspect(*span, None) for span in post.spans] or None
+
+
+def predicted_fields(
+    post: Post, prediction: Prediction, model: str, task: TaskKind
+) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    if task is TaskKind.SENTENCE:
+        for whole in prediction.aspects:
+            record = {"sentiment": whole.sentiment} | _chances(whole)
+    else:
+        record["aspects"] = [
+            _aspect_record(post.text, aspect) | _chances(found) | {"confidence": found.confidence}
+            for aspect, found in zip(prediction.likeliest, prediction.aspects, strict=True)
+        ]
+    return record | {"delta": prediction.delta, "model": model}
+
+
+def prediction_record(
+    post: Post, prediction: Prediction, model: str, task: TaskKind
+) -> dict[str, Any]:
+    plain = post_record(post.without_label(task), task)
+    return plain | predicted_fields(post, prediction, model, task)
+
+
+def _chances(aspect: PredictedAspect) -> dict[str, Any]:
+    both = {"probabilities": aspect.probabilities, "raw_probabilities": aspect.raw_probabilities}
+    return {name: dict(each) for name, each in both.items() if each}
+
+
+def _aspect_record(text: str, aspect: Aspect) -> dict[str, Any]:
+    span = {"start": aspect.start, "end": aspect.end, "text": text[aspect.start : aspect.end]}
+    return span | ({"sentiment": aspect.sentiment} if aspect.sentiment else {})
