@@ -24,7 +24,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[studio,postgres,dev]'
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[studio,postgres,ray,dev]'
 	touch $@
 
 # The browser tests take the system's Chromium, or else the one that Playwright downloads.

@@ -12,7 +12,7 @@ import openai
 
 from labeler.backends.inputs import Request
 from labeler.errors import EndpointError, LabelerError
-from labeler.pictures import as_jpeg
+from labeler.pictures import as_jpeg, open_picture
 from labeler.settings import LOOPBACK_NAMES, ContextSettings
 
 KEY_VARIABLE = "LABELER_CONTEXT_API_KEY"
@@ -26,7 +26,6 @@ class Endpoint:
 
     def __init__(self, settings: ContextSettings) -> None:
         self._settings = settings
-        self.batch_size = 4 * settings.concurrency
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise LabelerError(f"{KEY_VARIABLE} holds characters that no key has. Copy it again.")
@@ -99,9 +98,10 @@ def _give_up_on_long_waits(response: Any) -> None:
 
 
 def _content(request: Request) -> Any:
-    if request.picture is None:
+    picture = open_picture(request.picture_path) if request.picture_path else None
+    if picture is None:
         return request.prompt
-    url = "data:image/jpeg;base64," + base64.b64encode(as_jpeg(request.picture)).decode()
+    url = "data:image/jpeg;base64," + base64.b64encode(as_jpeg(picture)).decode()
     return [
         {"type": "image_url", "image_url": {"url": url}},
         {"type": "text", "text": request.prompt},

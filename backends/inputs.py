@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL.Image import Image
 
 from labeler.posts import Post, Sentiment
 from labeler.predictions import PredictedAspect, Prediction
@@ -44,7 +43,7 @@ class Request(NamedTuple):
     """What a vision-language model is asked."""
 
     prompt: str
-    picture: Image | None = None
+    picture_path: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

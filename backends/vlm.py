@@ -11,27 +11,31 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, NoRepeatNGr
 from labeler.backends.inputs import Features, Request
 from labeler.backends.runtime import compute_dtype, loading, pick_device
 from labeler.errors import LabelerError
+from labeler.pictures import open_picture
 
+_CAPTION_REQUEST = "Say in one short sentence what this picture shows."
+_CAPTION_TOKENS = 24
 _REPEATED_TOKENS = 5  # small models fall into loops
 
 T = TypeVar("T")
 
 
 class VisionLanguageModel:
-    batch_size = 16
-
     def __init__(self, name: str, setting: str, device: str) -> None:
         self._device = pick_device(device)
         self._setting = setting
         with loading(name, f"Check the setting {setting} and the connection."):
             # Cutting a picture into tiles costs ten times as much, for detail that no caption has.
             self._processor = AutoProcessor.from_pretrained(
-                name, do_image_splitting=False, padding_side="left"
+                name, trust_remote_code=False, do_image_splitting=False, padding_side="left"
             )
             model: Any = AutoModelForImageTextToText.from_pretrained(
-                name, use_safetensors=True, dtype=compute_dtype(self._device)
+                name,
+                trust_remote_code=False,
+                use_safetensors=True,
+                dtype=compute_dtype(self._device),
             )
-            self._chat(Request(""), "")  # a model without a chat template fails here
+            self._chat("", False)  # a model without a chat template fails here
         self._model = model.to(self._device)
         pictures = self._processor.image_processor
         if hasattr(pictures, "max_image_size"):  # SmolVLM would first enlarge it, for tiling
@@ -52,12 +56,19 @@ class VisionLanguageModel:
 
         return self._run(generate, requests)
 
+    def caption(self, paths: Sequence[str]) -> list[str]:
+        """A file that is no picture gets an empty one."""
+        readable = [path for path in paths if open_picture(path, 64)]
+        texts = self.write([Request(_CAPTION_REQUEST, path) for path in readable], _CAPTION_TOKENS)
+        by_path = dict(zip(readable, texts, strict=True))
+        return [by_path.get(path, "") for path in paths]
+
     def read(self, requests: Sequence[Request], options: Sequence[str]) -> list[Features]:
         """Each option's log-likelihood as the answer (WisdoM, A.4), then the model's last state.
 
         The likelihoods are centred. An option of several tokens counts by its first.
         """
-        opening = self._chat(Request(""), "")
+        opening = self._chat("", False)
         space = "" if opening[-1].isspace() else " "
         tokenizer = self._processor.tokenizer
         firsts = [tokenizer.encode(space + x, add_special_tokens=False)[0] for x in options]
@@ -82,12 +93,13 @@ class VisionLanguageModel:
     def _run(self, run: Callable[[Any], Iterable[T]], requests: Sequence[Request]) -> list[T]:
         """A processor takes a batch with pictures or one without, so the two kinds go apart."""
         results: dict[int, T] = {}
+        pictures = [open_picture(path) if path else None for _, path in requests]
         for pictured in (True, False):
-            group = {n: x for n, x in enumerate(requests) if (x.picture is not None) == pictured}
+            group = {n: x for n, x in enumerate(requests) if (pictures[n] is not None) == pictured}
             if group:
                 batch = self._processor(
-                    text=[self._chat(x, self._as_text(x.prompt)) for x in group.values()],
-                    images=[[x.picture] for x in group.values()] if pictured else None,
+                    text=[self._chat(self._as_text(x.prompt), pictured) for x in group.values()],
+                    images=[[pictures[index]] for index in group] if pictured else None,
                     padding=True,
                     return_tensors="pt",
                 ).to(self._device, self._model.dtype)
@@ -98,8 +110,8 @@ class VisionLanguageModel:
         """A post's `<image>` or end-of-turn marker is broken up, so that it stays text."""
         return self._control_token.sub(lambda match: " ".join(match[0]), prompt)
 
-    def _chat(self, request: Request, prompt: str) -> str:
-        content = [{"type": "image"}] * (request.picture is not None)
+    def _chat(self, prompt: str, pictured: bool) -> str:
+        content = [{"type": "image"}] * pictured
         message = {"role": "user", "content": [*content, {"type": "text", "text": prompt}]}
         return str(self._processor.apply_chat_template([message], add_generation_prompt=True))
 

@@ -35,7 +35,7 @@ EXPERIMENTS = {
     "no-labels": ("", 0),
     "vlm": ("", 0),
 }
-UNTAUGHT_POSTS = 300
+UNTAUGHT_POSTS = 200
 
 
 def read(msed, split):

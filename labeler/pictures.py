@@ -1,6 +1,7 @@
 """Decoding pictures, for the model and for annotators, and keeping those that come as bytes."""
 
 import base64
+import errno
 import hashlib
 import io
 import logging
@@ -15,6 +16,8 @@ from labeler.posts import REMOTE_PREFIXES, digest
 logger = logging.getLogger(__name__)
 
 MAX_PICTURE_BYTES = 50_000_000
+MAX_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")  # EPS would run Ghostscript
 _LONGEST_NAME = 4000
 _MOST_ELONGATED = 20
 _MODEL_SIDE = 640  # leaves an encoder's 256 pixels on the short side of all but panoramas
@@ -60,6 +63,8 @@ def keep_picture(folder: Path, name: str, content: bytes) -> str:
 def picture_digest(path: str) -> str | None:
     """A hash of the file's content, or None if it cannot be read."""
     try:
+        if Path(path).stat().st_size > MAX_PICTURE_BYTES:
+            raise OSError(errno.EFBIG, f"it has over {MAX_PICTURE_BYTES:,} bytes")
         with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
@@ -70,8 +75,12 @@ def picture_digest(path: str) -> str | None:
 def open_picture(path: str, longest_side: int = _MODEL_SIDE) -> Image.Image | None:
     """Decode a picture upright, in RGB on white, or return None if it cannot be read."""
     try:
-        with Image.open(path) as picture:
+        if Path(path).stat().st_size > MAX_PICTURE_BYTES:
+            raise ValueError(f"it has over {MAX_PICTURE_BYTES:,} bytes")
+        with Image.open(path, formats=_FORMATS) as picture:
             picture.draft(None, (2 * longest_side, 2 * longest_side))
+            if picture.width * picture.height > MAX_PIXELS:  # a JPEG is decoded smaller by now
+                raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
             upright = ImageOps.exif_transpose(picture)
             if upright.mode.startswith("I"):  # converting 16 bits would clip nearly all to white
                 upright = upright.convert("I").point(lambda level: level / 256).convert("L")

@@ -14,6 +14,7 @@ import regex
 from labeler.errors import LabelerError
 
 MAX_TEXT_LENGTH = 100_000
+MAX_ASPECTS = 2000
 NO_ASPECTS = "NONE"
 ONLY_SPANS = "ASPECT"
 DEV_ONE_IN = 5

@@ -387,14 +387,19 @@ class Project:
                 pull_everything(workspace, client, self._progress)
         return link.page
 
-    def sync(self) -> SyncReport:
-        """Pull labels, score the pool and publish the queue, once."""
+    def sync(self, *, accept_deletions: bool = False) -> SyncReport:
+        """Pull labels, score the pool and publish the queue, once.
+
+        Labels whose annotations were deleted in a mass stay in force, until `accept_deletions`.
+        """
         from labeler.loop import connecting
         from labeler.loop.cycle import sync_once
 
         link = connecting.connected_link(self._workspace)
         with closing(connecting.open_client(self._workspace, link)) as client:
-            return sync_once(self._workspace, client, self._scorer, self._progress)
+            return sync_once(
+                self._workspace, client, self._scorer, self._progress, accept_deletions
+            )
 
     def serve(
         self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None

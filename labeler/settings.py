@@ -196,6 +196,9 @@ class Settings(BaseSettings):
     database: str = Field(
         default="", description="SQLAlchemy URL; empty means `labeler.db` in the project"
     )
+    cluster: str = Field(
+        default="", description="A Ray cluster's address, for the models' batches; empty for none"
+    )
     model: ModelSettings = ModelSettings()
     teachers: TeacherSettings = TeacherSettings()
     pictures: PictureSettings = PictureSettings()

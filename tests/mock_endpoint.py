@@ -15,13 +15,17 @@ def completion(text):
 @contextmanager
 def mock_endpoint():
     """Set `answer` to a function from a post's text to (status, body, headers)."""
-    mock = SimpleNamespace(requests=[], at_once=0, most_at_once=0)
+    mock = SimpleNamespace(requests=[], at_once=0, most_at_once=0, redirect=None)
     mock.answer = lambda text: completion(f"About {text}.")
     lock = threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if mock.redirect:
+                self.send_response(307)
+                self.send_header("Location", mock.redirect)
+                return self.end_headers()
             content = body["messages"][0]["content"]
             prompt = content if isinstance(content, str) else content[-1]["text"]
             text = prompt.rpartition("Post: ")[2]
@@ -40,6 +44,7 @@ def mock_endpoint():
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(data)
+            return None
 
         def log_message(self, *_):
             pass

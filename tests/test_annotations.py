@@ -5,7 +5,7 @@ from sqlalchemy import select
 from support import write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.loop.pulling import record_tasks
+from labeler.loop.pulling import follow_deletions, record_tasks
 from labeler.loop.workspace import Workspace
 from labeler.posts import TaskKind
 from labeler.store import links, tables
@@ -66,7 +66,8 @@ def studio(project):
         task = Task(id=1, data={"text": text}, annotations=annotations, predictions=predictions)
         with database.write() as connection:
             link = links.activate_link(connection, 1, "then", url="", private=True)
-            record_tasks(connection, link, layout, [task], project.folder / "pictures")
+            _, gone = record_tasks(connection, link, layout, [task], project.folder / "pictures")
+            follow_deletions(connection, link, gone, is_all=True, accept=False)
             return connection.execute(select(tables.label_revisions)).all()
 
     return record

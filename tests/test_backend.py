@@ -2,6 +2,7 @@
 
 import httpx
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 from support import pool, write_jsonl
 
 from labeler import LabelerError
@@ -44,7 +45,7 @@ def test_only_health_answers_without_credentials(http, wakes, auth):
     assert http.get("/health", auth=auth).json() == {"status": "UP"}
     for path in ("/setup", "/predict", "/webhook"):
         assert http.post(path, json={"action": "START_TRAINING"}, auth=auth).status_code == 401
-    for path in ("/versions", "/report"):
+    for path in ("/versions", "/report", "/metrics", "/docs"):
         assert http.get(path, auth=auth).status_code == 401
     assert wakes == []
 
@@ -53,6 +54,24 @@ def test_the_report_is_live(http, project, tmp_path):
     assert "of 0 posts" in http.get("/report").text
     project.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
     assert "of 3 posts" in http.get("/report").text
+
+
+def test_metrics(http, project, tmp_path):
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
+    http.post("/webhook", json={})
+    families = text_string_to_metric_families(http.get("/metrics").text)
+    found = {(x.name, *x.labels.values()): x.value for each in families for x in each.samples}
+    assert (found["labeler_posts", "train"], found["labeler_webhooks_total",]) == (3, 1)
+
+
+def test_oversize_requests_are_refused(http):
+    too_much = [b" " * 1_000_000] * 65
+    assert http.post("/predict", content=b"".join(too_much)).status_code == 413
+    assert http.post("/predict", content=iter(too_much)).status_code == 413
+    as_json = {"Content-Type": "application/json"}
+    assert http.post("/predict", content="[" * 1_000_000, headers=as_json).status_code == 400
+    assert http.post("/predict", json={"tasks": [{"data": {}}] * 10_001}).status_code == 422
+    assert predict(http, {"text": "a " * 100_000})[0]["result"] == []
 
 
 def test_webhooks_wake_the_loop(http, wakes):

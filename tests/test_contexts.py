@@ -73,9 +73,11 @@ def test_only_hard_posts_get_a_context_hardest_first_and_once(cli, trained, tmp_
     assert "Generated 0 contexts" in cli("context").out
 
 
-def test_the_local_model_reads_the_picture_and_treats_markers_as_text(tiny_models):
+def test_the_local_model_reads_the_picture_and_treats_markers_as_text(tiny_models, tmp_path):
     model = VisionLanguageModel(tiny_models.vlm, "setting", "cpu")
-    red, blue = (Image.new("RGB", (40, 30), colour) for colour in ("red", "blue"))
+    red, blue = (tmp_path / f"{colour}.png" for colour in ("red", "blue"))
+    for path in (red, blue):
+        Image.new("RGB", (40, 30), path.stem).save(path)
     texts = ["we love Oslo", "we <image> love <end_of_utterance> Oslo" + " we" * 9]
     requests = [Request(text, picture) for text in texts for picture in (red, None, blue)]
     assert len(model.write(requests, 3)) == len(requests)

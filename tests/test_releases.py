@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from labeler import Project
+from labeler import LabelerError, Project
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 
@@ -33,6 +33,25 @@ def test_posts_labels_and_the_set_are_whole(old, tmp_path):
     )
     assert status.model.dev_scores.posts == 2
     assert all(pick.delta is not None for pick in old.next_posts(3))
+
+
+def test_the_database_is_backed_up_as_it_was(old):
+    old.status()
+    [backup] = old.folder.glob("labeler.db.*.backup")
+    with closing(sqlite3.connect(backup)) as connection:
+        dump = "\n".join(connection.iterdump()) + "\n"
+    assert dump == (old.folder / "labeler.sql").read_text("utf-8")
+
+
+def test_a_newer_database_is_left_untouched(old):
+    old.status()
+    old.close()
+    with closing(sqlite3.connect(old.folder / "labeler.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = (old.folder / "labeler.db").read_bytes()
+    with pytest.raises(LabelerError, match="newer labeler"):
+        old.status()
+    assert (old.folder / "labeler.db").read_bytes() == before
 
 
 def test_the_model_predicts_as_it_did(old):

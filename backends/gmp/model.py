@@ -19,11 +19,13 @@ from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
 from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
+from labeler.errors import LabelerError
 from labeler.posts import Sentiment, Span, TaskKind
 from labeler.predictions import PredictedAspect, Prediction
 from labeler.settings import ModelSettings
 
 _WEIGHTS_FILE = "gmp.safetensors"
+_REMEDY = "Choose another with `labeler models use`, or retrain."
 _BATCH_WINDOWS = 48
 _CAPTION_TOKENS = 24
 _CONTEXT_TOKENS = 128
@@ -44,7 +46,7 @@ class Gmp:
             model_type = BartConfig.get_config_dict(backbone)[0].get("model_type")
             if model_type != "bart":
                 raise ValueError("it is not a BART model")
-            tokenizer = AutoTokenizer.from_pretrained(backbone)
+            tokenizer = AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
             config = BartConfig.from_pretrained(backbone)
             if 0 < settings.decoder_layers < (config.decoder_layers or 0):
                 config.decoder_layers = settings.decoder_layers
@@ -62,9 +64,9 @@ class Gmp:
     def load(cls, folder: Path, device: str, *, trainable: bool = False) -> Self:
         """The folder holds everything but the image encoder."""
         target = pick_device(device)
-        with loading(str(folder), "Choose another with `labeler models use`, or retrain."):
+        with loading(str(folder), _REMEDY):
             architecture = Architecture.read(folder)
-            tokenizer = AutoTokenizer.from_pretrained(folder)
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             weights = load_file(folder / _WEIGHTS_FILE)
             with torch.device("meta"):
                 network = GmpNetwork(BartModel(BartConfig.from_pretrained(folder)), architecture)
@@ -77,7 +79,10 @@ class Gmp:
         }
         for stack in ("encoder", "decoder"):
             weights[f"bart.{stack}.embed_tokens.weight"] = weights["bart.shared.weight"]
-        network.load_state_dict(weights, assign=True)
+        try:
+            network.load_state_dict(weights, assign=True)
+        except RuntimeError:
+            raise LabelerError(f"The files in {folder} do not belong together. {_REMEDY}") from None
         return cls(network, tokenizer)
 
     def save(self, folder: Path) -> None:

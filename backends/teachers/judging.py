@@ -8,7 +8,6 @@ from labeler.backends.inputs import SENTIMENTS, FeatureCache, Features, ModelInp
 from labeler.backends.teachers.looking import Looker, Sight
 from labeler.backends.teachers.reading import Question, Reader, question_about, question_about_whole
 from labeler.backends.teachers.sentiment import T5_BIAS, Evidence, Judge, contrasted
-from labeler.backends.vlm import VisionLanguageModel
 from labeler.pictures import picture_digest
 from labeler.posts import Span, TaskKind, digest
 from labeler.predictions import Distribution
@@ -17,6 +16,7 @@ from labeler.settings import Settings
 
 MOST_LABELS = 2500
 _CHUNK = 256
+_LOOKS = 16
 _ACTIVITY = "Judging sentiments"
 _SENTENCE_PENALTY = 0.03  # chosen on MSED's dev posts
 
@@ -98,8 +98,7 @@ class SentimentTeacher:
         def look(missing: Sequence[str]) -> dict[str, Features]:
             return dict(zip(missing, self._looker.read([by_key[x] for x in missing]), strict=True))
 
-        size = VisionLanguageModel.batch_size
-        known = self._cache(self._names.vlm, [*by_key], look, size, _ACTIVITY, self._progress)
+        known = self._cache(self._names.vlm, [*by_key], look, _LOOKS, _ACTIVITY, self._progress)
         return [known[key] for key in keys]
 
     @cached_property

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from labeler.backends.inputs import Features, Request
 from labeler.backends.teachers.reading import Question
 from labeler.backends.vlm import VisionLanguageModel
-from labeler.pictures import open_picture
 
 _OPTIONS = ("Positive", "Neutral", "Negative")  # in the order of SENTIMENTS
 _INSTRUCTION = " Answer with one word."
@@ -23,8 +22,5 @@ class Looker:
 
     def read(self, sights: Sequence[Sight]) -> list[Features]:
         """For each question: the three answers' logits, then the model's last state."""
-        requests = [
-            Request(question.text + _INSTRUCTION, open_picture(path) if path else None)
-            for question, path in sights
-        ]
+        requests = [Request(question.text + _INSTRUCTION, path) for question, path in sights]
         return self._model.read(requests, _OPTIONS)

@@ -65,9 +65,9 @@ class Reader:
         self._device = pick_device(device)
         dtype = compute_dtype(self._device)
         with loading(name, "Check the setting teachers.sentiment and the connection."):
-            if AutoConfig.from_pretrained(name).model_type != "t5":
+            if AutoConfig.from_pretrained(name, trust_remote_code=False).model_type != "t5":
                 raise ValueError("it is not a T5 model")
-            self._tokenizer = AutoTokenizer.from_pretrained(name)
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             model = T5ForConditionalGeneration.from_pretrained(
                 name, use_safetensors=True, dtype=dtype
             )

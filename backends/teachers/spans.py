@@ -39,13 +39,14 @@ class Tagger:
         self._name = name
         self._device = pick_device(device)
         with loading(name, f"Check the setting {setting} and the connection."):
-            config: Any = AutoConfig.from_pretrained(name)
+            config: Any = AutoConfig.from_pretrained(name, trust_remote_code=False)
             self.is_pretrained = {x[0] for x in config.id2label.values()} == set(_LETTERS)
             if not self.is_pretrained:
                 config.id2label = dict(enumerate(_LETTERS))
-            self._tokenizer = AutoTokenizer.from_pretrained(name)
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             self._model = AutoModelForTokenClassification.from_pretrained(
                 name,
+                trust_remote_code=False,
                 config=config,
                 use_safetensors=True,
                 dtype=torch.float32,

@@ -1,14 +1,15 @@
 """The command line: thin commands over `labeler.Project`."""
 
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from labeler.cli import context as background
 from labeler.cli import data, importing, model, quality, studio
-from labeler.cli.output import printable, start_notes
+from labeler.cli.output import last_words, start_notes
 from labeler.errors import LabelerError
 
 app = typer.Typer(
@@ -35,6 +36,14 @@ def _options(
         Path,
         typer.Option(envvar="LABELER_PROJECT", metavar="DIR", help="The project's folder."),
     ] = Path("labeler-project"),
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the models' batches on this Ray cluster."),
+    ] = None,
+    log_format: Annotated[
+        Literal["text", "json"],
+        typer.Option(envvar="LABELER_LOG_FORMAT", help="How notes and errors go to stderr."),
+    ] = "text",
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
@@ -42,6 +51,9 @@ def _options(
 ) -> None:
     """Label aspect sentiment in posts with pictures, in Label Studio, over GMP's suggestions."""
     context.obj = project
+    start_notes(as_json=log_format == "json")
+    if cluster is not None:
+        os.environ["LABELER_CLUSTER"] = cluster  # so that the loop's own processes have it too
 
 
 app.command()(studio.up)
@@ -69,4 +81,4 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="labeler")
     except (LabelerError, OSError) as error:
-        sys.exit(f"Error: {printable(str(error))}")
+        sys.exit(last_words(str(error)))

@@ -163,8 +163,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         found.few_shot_set, with_members=False
     )
     idle: dict[str, Any] = dict.fromkeys(("studio_url", "project_url", "backend_url"))
-    idle["problems"] = []
-    print_json(result | (asdict(found.running) if found.running else idle))
+    print_json((asdict(found.running) if found.running else idle) | result)
 
 
 def _print_status(found: "Status") -> None:
@@ -197,7 +196,7 @@ def _print_status(found: "Status") -> None:
         lines.append(("Retrain", "running"))
     if running := found.running:
         lines += [("Label Studio", running.project_url), ("ML backend", running.backend_url)]
-        lines += [("Problem", problem) for problem in running.problems]
+    lines += [("Problem", problem) for problem in found.problems]
     print_table(lines[0], lines[1:])
     if found.few_shot_set:
         print()

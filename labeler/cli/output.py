@@ -7,7 +7,9 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
@@ -15,15 +17,33 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 class _Notes(logging.Handler):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self.as_json = as_json
+
     def emit(self, record: logging.LogRecord) -> None:
-        # sys.stderr is looked up each time, since a progress bar replaces it while it shows.
         text = self.format(record) if record.exc_info else printable(record.getMessage())
-        print(text, file=sys.stderr, flush=True)
+        # A log on a full disk must not stop the loop. sys.stderr is looked up each time, since a
+        # progress bar replaces it while it shows.
+        with suppress(OSError):
+            line = _json_line(record.levelname, record.name, text) if self.as_json else text
+            print(line, file=sys.stderr, flush=True)
 
 
-def start_notes() -> None:
+def _json_line(level: str, source: str, message: str) -> str:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return json.dumps({"time": now, "level": level.lower(), "logger": source, "message": message})
+
+
+def last_words(error: str) -> str:
+    if any(getattr(each, "as_json", False) for each in logging.getLogger("labeler").handlers):
+        return _json_line("error", "labeler", error)
+    return f"Error: {printable(error)}"
+
+
+def start_notes(*, as_json: bool = False) -> None:
     logger = logging.getLogger("labeler")
-    logger.handlers = [_Notes()]
+    logger.handlers = [_Notes(as_json)]
     logger.setLevel(logging.INFO)
     logger.propagate = False
     if isinstance(sys.stdout, io.TextIOWrapper):

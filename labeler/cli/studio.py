@@ -123,9 +123,16 @@ def connect(
     note("Connected. `labeler serve` starts the loop.")
 
 
-def sync(context: typer.Context, as_json: AsJson = False) -> None:
+def sync(
+    context: typer.Context,
+    accept_deletions: Annotated[
+        bool,
+        typer.Option("--accept-deletions", help="Follow a mass deletion of annotations."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Pull labels and push the queue, once."""
-    report = open_project(context).sync()
+    report = open_project(context).sync(accept_deletions=accept_deletions)
     if as_json:
         print_json(report)
     else:

@@ -9,7 +9,7 @@ from labeler.contexts import Context
 from labeler.errors import LabelerError
 from labeler.formats import conll, contexts, header, jsonl, msed
 from labeler.formats.entries import Entry, Interpreter
-from labeler.formats.rows import at_row, in_file, open_text, read_json
+from labeler.formats.rows import at_row, in_file, lines_of, read_json
 from labeler.posts import is_storable
 
 _READER_OF_FORMAT = {
@@ -39,8 +39,8 @@ def files_of(path: Path) -> list[Path]:
 def format_of(path: Path, chosen: str | None = None) -> str:
     suffix = path.suffix.lower().removeprefix(".")
     if chosen is None and suffix == "txt":
-        with in_file(path), open_text(path) as file:
-            opening = list(islice(file, header.ROWS_TO_SEARCH))
+        with in_file(path):
+            opening = list(islice(lines_of(path), header.ROWS_TO_SEARCH))
         if conll.looks_like(opening):
             return "conll"
         if any(line.count("\t") for line in opening[:1]):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from labeler.formats.rows import Claim, Mark
 from labeler.posts import (
+    MAX_ASPECTS,
     Aspect,
     Post,
     Sentiment,
@@ -73,6 +74,8 @@ class LabelReader:
             return None
         if claim.marks is None:
             raise ValueError("it labels no aspects, so it may need a sentence project")
+        if len(claim.marks) > MAX_ASPECTS:
+            raise ValueError(f"it has over {MAX_ASPECTS:,} aspects")
         spans = [located(post.text, mark) for mark in claim.marks]
         sentiments = self._sentiments(claim.marks)
         if self._task is TaskKind.MASC and spans and not any(sentiments):
@@ -94,7 +97,9 @@ def given_spans(text: str, claims: list[Claim]) -> tuple[Span, ...]:
     """For MASC: the first claim's spans, if they are clear, whatever its sentiments."""
     for claim in claims:
         with suppress(ValueError):
-            aspects = (Aspect(*located(text, mark), None) for mark in claim.marks or ())
+            aspects = (
+                Aspect(*located(text, mark), None) for mark in (claim.marks or [])[:MAX_ASPECTS]
+            )
             return tuple(each.span for each in in_reading_order(aspects))
     return ()
 

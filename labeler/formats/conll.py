@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from labeler.errors import LabelerError
 from labeler.formats.output import Output, post_record
-from labeler.formats.rows import Claim, Mark, Row, at_row, open_text
+from labeler.formats.rows import Claim, Mark, Row, at_row, lines_of
 from labeler.formats.tokens import tokenised
 from labeler.posts import Post, Span, TaskKind, word_spans
 
@@ -31,11 +31,10 @@ def _is_about_post(line: str) -> bool:
 
 
 def read(path: Path, _: object) -> Iterator[Row]:
-    with open_text(path) as file:
-        numbered = ((number, line.strip(" \t\r\n")) for number, line in enumerate(file, 1))
-        for is_filled, block in groupby(numbered, lambda each: bool(each[1])):
-            if is_filled and (row := _row(list(block))):
-                yield row
+    numbered = ((number, line.strip(" \t\r\n")) for number, line in enumerate(lines_of(path), 1))
+    for is_filled, block in groupby(numbered, lambda each: bool(each[1])):
+        if is_filled and (row := _row(list(block))):
+            yield row
 
 
 def _row(lines: list[tuple[int, str]]) -> Row | None:

@@ -26,6 +26,8 @@ class Entry:
     opinions: list[Opinion] = field(default_factory=list)
     picture: bytes | None = None
     """A picture that the file itself holds."""
+    is_task: bool = False
+    """From Label Studio, where anyone in the team may have written it."""
 
 
 class Interpreter:
@@ -53,7 +55,9 @@ class Interpreter:
         by_post: dict[tuple[str, str | None], list[tuple[Entry, Mark]]] = defaultdict(list)
         for row in rows:
             with at_row(row.place):
-                entry, claims, mark = self._entry(studio.unpacked(row))
+                unpacked = studio.unpacked(row)
+                entry, claims, mark = self._entry(unpacked)
+            entry.is_task = unpacked is not row
             if mark is None:
                 yield self._labelled(entry, claims)
             else:

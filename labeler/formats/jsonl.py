@@ -6,18 +6,17 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from labeler.formats.output import Output, post_record
-from labeler.formats.rows import Row, at_row, open_text
+from labeler.formats.rows import Row, at_row, lines_of
 from labeler.posts import Post
 
 
 def read(path: Path, _: object = None) -> Iterator[Row]:
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                place = f"row {number}"
-                with at_row(place):
-                    record = json.loads(line)
-                yield Row(place, record)
+    for number, line in enumerate(lines_of(path), 1):
+        if line.strip():
+            place = f"row {number}"
+            with at_row(place):
+                record = json.loads(line)
+            yield Row(place, record)
 
 
 def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:

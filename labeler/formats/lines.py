@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from labeler.formats.rows import Row, open_text
+from labeler.formats.rows import Row, lines_of
 
 
 def read(path: Path, _: object) -> Iterator[Row]:
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                yield Row(f"line {number}", {"text": line.strip()})
+    for number, line in enumerate(lines_of(path), 1):
+        if line.strip():
+            yield Row(f"line {number}", {"text": line.strip()})

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from labeler.formats.claims import LabelReader, located
 from labeler.formats.rows import Mark
 from labeler.posts import (
+    MAX_ASPECTS,
     MAX_TEXT_LENGTH,
     Aspect,
     Post,
@@ -21,6 +22,7 @@ from labeler.posts import (
 )
 
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
+_DEEPEST = 50
 _DEV_NAMES = ("val", "valid", "validation")
 
 
@@ -48,7 +50,7 @@ class _PostRecord(BaseModel):
     image: Annotated[str | None, BeforeValidator(_stripped)] = Field(None, max_length=4000)
     caption: Annotated[str | None, BeforeValidator(_stripped)] = Field(None, max_length=4000)
     split: Annotated[Role | None, BeforeValidator(_role_name)] = None
-    aspects: list[_AspectRecord] | None = None
+    aspects: list[_AspectRecord] | None = Field(None, max_length=MAX_ASPECTS)
 
 
 def parse_record(
@@ -107,7 +109,19 @@ def carried(cells: Mapping[str, Any]) -> dict[str, Any] | None:
     """A row's other columns, as JSON can hold them. Empty cells are left out."""
     kept = {name: value for name, value in cells.items() if value is not None and value != ""}
     if not all(isinstance(x, str) and is_storable(x) for pair in kept.items() for x in pair):
+        _check_depth(kept)
         text = json.dumps(kept, default=str, ensure_ascii=False).encode(errors="replace")
         plain = json.loads(text, parse_constant=lambda _: None)
         kept = {name: value for name, value in plain.items() if value is not None}
     return kept or None
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(_DEEPEST + 1):
+        nested = (
+            x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list)
+        )
+        if not (level := [each for inner in nested for each in inner]):
+            return
+    raise ValueError(f"it is nested more than {_DEEPEST} deep")

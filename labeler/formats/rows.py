@@ -4,12 +4,16 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from labeler.errors import LabelerError
+
+MAX_LINE = 70_000_000  # room for the largest picture, as a data URI
+MAX_WHOLE_BYTES = 500_000_000
 
 
 class Mark(NamedTuple):
@@ -59,8 +63,22 @@ def in_file(path: Path) -> Iterator[None]:
         raise LabelerError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", newline="")
+def lines_of(path: Path) -> Iterator[str]:
+    """Each with its line end."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise RowError(f"line {number}: it has over {MAX_LINE:,} characters. Split it.")
+            yield line
+
+
+def check_whole_size(size: int) -> None:
+    """For the formats that have to be held in memory."""
+    if size > MAX_WHOLE_BYTES:
+        raise RowError(
+            f"line 1: it holds over {MAX_WHOLE_BYTES:,} bytes. Split it, or save it as JSON Lines "
+            "or CSV, which may be of any size."
+        )
 
 
 @contextmanager
@@ -80,6 +98,7 @@ def at_row(place: str) -> Iterator[None]:
 
 
 def read_json(path: Path) -> Any:
+    check_whole_size(path.stat().st_size)
     try:
         return json.loads(path.read_text("utf-8-sig"))
     except json.JSONDecodeError as error:
@@ -87,6 +106,10 @@ def read_json(path: Path) -> Any:
         raise RowError(f"line {error.lineno}: {_json_problem(error)}.{hint}") from None
     except RecursionError:
         raise RowError("line 1: the JSON is nested too deeply to be posts.") from None
+    except UnicodeDecodeError:
+        raise
+    except ValueError as error:  # a number with thousands of digits
+        raise RowError(f"line 1: {error}.") from None
 
 
 def _json_problem(error: json.JSONDecodeError) -> str:

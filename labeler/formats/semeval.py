@@ -6,10 +6,11 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from labeler.formats.rows import Claim, Mark, Row, RowError
+from labeler.formats.rows import Claim, Mark, Row, RowError, check_whole_size
 
 
 def read(path: Path, _: object) -> Iterator[Row]:
+    check_whole_size(path.stat().st_size)
     try:
         root = ElementTree.parse(path).getroot()
     except ParseError as error:

@@ -10,8 +10,7 @@ from typing import TextIO
 from labeler.formats import header as headers
 from labeler.formats.columns import Columns
 from labeler.formats.output import Output
-from labeler.formats.rows import Row, RowError, open_text
-from labeler.pictures import MAX_PICTURE_BYTES
+from labeler.formats.rows import MAX_LINE, Row, RowError, lines_of
 from labeler.posts import Post
 
 _SEPARATORS = ",;\t|"
@@ -23,33 +22,33 @@ _QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )(?:[^"]|"")*"')
 
 
 def read(path: Path, columns: Columns) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_PICTURE_BYTES))
-    with open_text(path) as file:
-        opening = list(islice(file, headers.ROWS_TO_SEARCH))
-        splits = [[_split(line, each) for each in _SEPARATORS] for line in opening]
-        found = [_likeliest(each, columns) for each in splits]
-        candidates = [each[choice] for each, choice in zip(splits, found, strict=True)]
-        index = headers.header_index(candidates, columns)
-        if index is None:
-            raise headers.no_header(candidates, columns)
-        header, separator = candidates[index], _SEPARATORS[found[index]]
-        if len(header) == 1 and path.suffix.lower() == ".tsv":
-            separator = "\t"
-        is_bare = separator == "\t" and headers.is_tombert(header)  # it quotes nothing
-        rows = csv.reader(
-            chain(opening[index + 1 :], file),
-            delimiter=separator,
-            # Otherwise a text's leading space is its own, and offsets count it.
-            skipinitialspace=f"{separator} " in opening[index],
-            quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
-            strict=True,
-        )
-        placed = _placed(rows, index + 2)
-        if is_bare or headers.is_our_export(header):
-            tidy = _unquoted if is_bare else _unguarded
-            header = [*map(tidy, header)]
-            placed = ((place, [*map(tidy, cells)]) for place, cells in placed)
-        yield from headers.rows_under(header, placed, path)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    file = lines_of(path)
+    opening = list(islice(file, headers.ROWS_TO_SEARCH))
+    splits = [[_split(line, each) for each in _SEPARATORS] for line in opening]
+    found = [_likeliest(each, columns) for each in splits]
+    candidates = [each[choice] for each, choice in zip(splits, found, strict=True)]
+    index = headers.header_index(candidates, columns)
+    if index is None:
+        raise headers.no_header(candidates, columns)
+    header, separator = candidates[index], _SEPARATORS[found[index]]
+    if len(header) == 1 and path.suffix.lower() == ".tsv":
+        separator = "\t"
+    is_bare = separator == "\t" and headers.is_tombert(header)  # it quotes nothing
+    rows = csv.reader(
+        chain(opening[index + 1 :], file),
+        delimiter=separator,
+        # Otherwise a text's leading space is its own, and offsets count it.
+        skipinitialspace=f"{separator} " in opening[index],
+        quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
+        strict=True,
+    )
+    placed = _placed(rows, index + 2)
+    if is_bare or headers.is_our_export(header):
+        tidy = _unquoted if is_bare else _unguarded
+        header = [*map(tidy, header)]
+        placed = ((place, [*map(tidy, cells)]) for place, cells in placed)
+    yield from headers.rows_under(header, placed, path)
 
 
 def _split(line: str, separator: str) -> list[str]:

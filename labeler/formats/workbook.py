@@ -8,7 +8,7 @@ from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
@@ -18,7 +18,7 @@ from labeler.errors import LabelerError
 from labeler.formats import header as headers
 from labeler.formats.columns import Columns
 from labeler.formats.output import Output
-from labeler.formats.rows import Row, RowError
+from labeler.formats.rows import Row, RowError, check_whole_size
 from labeler.posts import Post
 
 logger = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ def read(path: Path, columns: Columns) -> Iterator[Row]:
     """Every visible sheet that has a text column."""
     try:
         with path.open("rb") as file:
+            check_whole_size(sum(part.file_size for part in ZipFile(file).infolist()))
             with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             yield from _sheets(book, columns, path)

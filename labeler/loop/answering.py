@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from labeler.loop.monitoring import project_metrics
 from labeler.loop.pulling import known_posts, post_of_task
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
@@ -36,6 +37,9 @@ class ProjectBackend:
         from labeler.loop.reporting import gather
 
         return report_page(gather(self._workspace, self._scorer))
+
+    def metrics(self) -> bytes:
+        return project_metrics(self._workspace)
 
     def predict(self, tasks: Sequence[Task], label_config: str | None) -> list[dict[str, Any]]:
         """One answer per task, in order, with δ as its score. Blind posts get no suggestion."""

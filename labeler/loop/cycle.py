@@ -33,15 +33,24 @@ class SyncReport:
     """Posts in the new ranking, or 0 if the last one still holds."""
 
 
-def pull_everything(workspace: Workspace, client: StudioClient, progress: Progress) -> int:
+def pull_everything(
+    workspace: Workspace, client: StudioClient, progress: Progress, accept_deletions: bool = False
+) -> int:
     with workspace.turn("sync"):
-        return pull(workspace, look_up(workspace, client), everything=True, progress=progress)
+        remote = look_up(workspace, client)
+        return pull(
+            workspace, remote, everything=True, accept_deletions=accept_deletions, progress=progress
+        )
 
 
 def sync_once(
-    workspace: Workspace, client: StudioClient, scorer: Scorer, progress: Progress
+    workspace: Workspace,
+    client: StudioClient,
+    scorer: Scorer,
+    progress: Progress,
+    accept_deletions: bool,
 ) -> SyncReport:
-    revisions = pull_everything(workspace, client, progress)
+    revisions = pull_everything(workspace, client, progress, accept_deletions)
     if (version := scorer.serving()) is not None:
         scorer.score_pool(version, progress=progress)
     more, published = _pull_and_publish(workspace, client, version, True, progress)

@@ -2,30 +2,22 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL.Image import Image
 
-from labeler.backends.inputs import Features, ModelInput, Request
+from labeler.backends.inputs import Features, ModelInput
 from labeler.loop.fetching import PictureFetcher
+from labeler.loop.workers import Model, workers_for
 from labeler.loop.workspace import Workspace
-from labeler.pictures import open_picture, picture_digest
+from labeler.pictures import picture_digest
 from labeler.posts import Post, one_line
 from labeler.progress import Progress, silent
 from labeler.store import features as stored
 from labeler.store.database import chunks
 from labeler.store.predictions import forget_predictions
 
-if TYPE_CHECKING:
-    from labeler.backends.vision import ImageEncoder
-    from labeler.backends.vlm import VisionLanguageModel
-
 BATCH_CAPTIONS = 8
 _BATCH_PICTURES = 16
-_CAPTION_REQUEST = "Say in one short sentence what this picture shows."
-_CAPTION_TOKENS = 24
 _STORED_TYPE = np.dtype("<f4")
 
 
@@ -36,8 +28,7 @@ class FeatureSource:
         self._database = workspace.database
         self._settings = workspace.settings.model
         self.pictures = PictureFetcher(workspace)
-        self._encoder = cache(self._load_encoder)
-        self._captioner = cache(self._load_captioner)
+        self.workers = workers_for(workspace.settings.cluster)
 
     def cached(
         self,
@@ -79,14 +70,16 @@ class FeatureSource:
             captions = stored.cached_captions(connection, self._settings.captioner, paths)
 
         def encode(keys: Sequence[str]) -> dict[str, Features]:
-            pictures = _opened(keys, paths)
-            rows = self._encoder(encoder).encode([*pictures.values()]) if pictures else ()
-            return dict(zip(pictures, rows, strict=True))
+            model = Model("vision", "ImageEncoder", (encoder, self._settings.device))
+            rows = self.workers.run(
+                model, "encode", [*chunks(map(paths.get, keys), _BATCH_PICTURES)]
+            )
+            return {key: row for key, row in zip(keys, rows, strict=True) if row is not None}
 
         rows: dict[str, Features] = {}
-        if encoder:
-            activity = "Reading pictures"
-            rows = self.cached(encoder, [*paths], encode, _BATCH_PICTURES, activity, progress)
+        if encoder and paths:
+            size = _BATCH_PICTURES * self.workers.width
+            rows = self.cached(encoder, [*paths], encode, size, "Reading pictures", progress)
         keys = (digests.get(post.picture_path or "", "") for post in posts)
         return [
             ModelInput(replace(post, caption=post.caption or captions.get(key)), rows.get(key))
@@ -103,13 +96,15 @@ class FeatureSource:
             known = stored.cached_captions(connection, name, paths)
         missing = [key for key in paths if key not in known]
         done = 0
-        for keys in chunks(missing, BATCH_CAPTIONS):
+        model = Model(
+            "vlm", "VisionLanguageModel", (name, "model.captioner", self._settings.device)
+        )
+        for keys in chunks(missing, BATCH_CAPTIONS * self.workers.width if missing else 1):
             progress("Captioning pictures", done, len(missing))
-            pictures = _opened(keys, paths)
-            requests = [Request(_CAPTION_REQUEST, each) for each in pictures.values()]
-            texts = self._captioner().write(requests, _CAPTION_TOKENS) if requests else ()
-            # An empty caption for a file that is no picture, so that it is tried only once.
-            new = dict.fromkeys(keys, "") | dict(zip(pictures, map(one_line, texts), strict=True))
+            texts = self.workers.run(
+                model, "caption", [*chunks(map(paths.get, keys), BATCH_CAPTIONS)]
+            )
+            new = dict(zip(keys, map(one_line, texts), strict=True))
             changed = (x.id for x in lacking if digests.get(x.picture_path or "") in new)
             with self._database.write() as connection:
                 stored.cache_captions(connection, name, new)
@@ -121,22 +116,7 @@ class FeatureSource:
     def _lacks_caption(self, post: Post) -> bool:
         return self._settings.captions and bool(self._settings.captioner) and not post.caption
 
-    def _load_encoder(self, name: str) -> "ImageEncoder":
-        from labeler.backends.vision import ImageEncoder
-
-        return ImageEncoder(name, self._settings.device)
-
-    def _load_captioner(self) -> "VisionLanguageModel":
-        from labeler.backends.vlm import VisionLanguageModel
-
-        settings = self._settings
-        return VisionLanguageModel(settings.captioner, "model.captioner", settings.device)
-
 
 def _digests(posts: Iterable[Post]) -> dict[str, str]:
     paths = dict.fromkeys(post.picture_path for post in posts)
     return {path: key for path in paths if path and (key := picture_digest(path))}
-
-
-def _opened(keys: Iterable[str], paths: Mapping[str, str]) -> dict[str, Image]:
-    return {key: x for key in keys if (x := open_picture(paths[key]))}

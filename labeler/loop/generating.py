@@ -3,30 +3,25 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from labeler.backends.inputs import Request
 from labeler.contexts import Context, finished, request_about
 from labeler.errors import EndpointError, LabelerError
 from labeler.loop.fetching import PictureFetcher
 from labeler.loop.knowledge import Template, own_template_path, template_named
+from labeler.loop.workers import Model, workers_for
 from labeler.loop.workspace import Workspace, replacing
-from labeler.pictures import open_picture
 from labeler.posts import Post
 from labeler.progress import Progress, silent
 from labeler.store import contexts, posts
 from labeler.store.database import chunks
 
-if TYPE_CHECKING:
-    from labeler.backends.endpoint import Endpoint
-    from labeler.backends.vlm import VisionLanguageModel
-
 logger = logging.getLogger(__name__)
 
 LOCK = "context-run"
 _NAME = re.compile(r"\w[\w-]{0,63}")
+_BATCH_POSTS = 16
 _DRAFT_TOKENS = 96
 _DRAFT_REQUEST = (
     "Each line below asks for the background that helps to understand a social media post.\n"
@@ -41,6 +36,7 @@ class ContextWriter:
         self._workspace = workspace
         self._settings = workspace.settings.context
         self._progress = progress
+        self._workers = workers_for(workspace.settings.cluster)
         self._pictures = PictureFetcher(workspace)
         self.refusals: dict[str, EndpointError] = {}
         """By post id: the endpoint would not answer about these, and answered about others."""
@@ -52,7 +48,7 @@ class ContextWriter:
             with database.read() as connection:
                 known = contexts.contexts_from(connection, template.source, post_ids)
             missing = [x for x in post_ids if x not in known and x not in self.refusals]
-            for chunk in chunks(missing, self._generator.batch_size if missing else 1):
+            for chunk in chunks(missing, self._at_once if missing else 1):
                 self._progress("Generating contexts", made, len(missing))
                 with database.read() as connection:
                     items = [*posts.posts_by_id(connection, chunk).values()]
@@ -69,19 +65,13 @@ class ContextWriter:
 
     def write(self, template: Template, items: Sequence[Post]) -> dict[Post, str]:
         """Contexts for posts that are not in the store. Nothing is kept."""
-        batches = chunks(items, self._generator.batch_size if items else 1)
+        batches = chunks(items, self._at_once if items else 1)
         return {post: text for batch in batches for post, text in self._answers(template, batch)}
 
     def _answers(self, template: Template, items: Sequence[Post]) -> Iterator[tuple[Post, str]]:
         """Yield every answer, and then raise if the endpoint is failing."""
-        requests = [
-            Request(
-                request_about(post, template.request),
-                open_picture(post.picture_path) if post.picture_path else None,
-            )
-            for post in items
-        ]
-        answers = self._generator.write(requests, self._settings.max_tokens)
+        requests = [Request(request_about(x, template.request), x.picture_path) for x in items]
+        answers = self._write(requests, self._settings.max_tokens)
         failures = {}
         for post, answer in zip(items, answers, strict=True):
             if isinstance(answer, str):
@@ -89,7 +79,7 @@ class ContextWriter:
             else:
                 failures[post.id] = answer
         # A whole batch of refusals is about the request, such as a model that takes no pictures.
-        is_general = len(failures) == self._generator.batch_size
+        is_general = len(failures) == self._at_once
         for failure in failures.values():
             if failure.is_lasting or is_general:
                 raise failure
@@ -108,7 +98,7 @@ class ContextWriter:
             raise LabelerError(f"{path} exists already. Edit it, or choose another name.")
         examples = (template_named(self._workspace, x).request for x in ("historical", "financial"))
         prompt = _DRAFT_REQUEST.format(examples="\n".join(examples), domain=domain)
-        [answer] = self._generator.write([Request(prompt)], _DRAFT_TOKENS)
+        [answer] = self._write([Request(prompt)], _DRAFT_TOKENS)
         if isinstance(answer, EndpointError):
             raise answer
         if not (draft := finished(answer).strip('"')):
@@ -118,13 +108,17 @@ class ContextWriter:
             file.write(draft + "\n")
         return path
 
-    @cached_property
-    def _generator(self) -> "Endpoint | VisionLanguageModel":
-        if self._settings.url:
+    @property
+    def _at_once(self) -> int:
+        settings = self._settings
+        return 4 * settings.concurrency if settings.url else _BATCH_POSTS * self._workers.width
+
+    def _write(self, requests: Sequence[Request], max_tokens: int) -> list[str | EndpointError]:
+        settings = self._settings
+        if settings.url:
             from labeler.backends.endpoint import Endpoint
 
-            return Endpoint(self._settings)
-        from labeler.backends.vlm import VisionLanguageModel
-
-        device = self._workspace.settings.model.device
-        return VisionLanguageModel(self._settings.generator, "context.generator", device)
+            return Endpoint(settings).write(requests, max_tokens)
+        loading = settings.generator, "context.generator", self._workspace.settings.model.device
+        model = Model("vlm", "VisionLanguageModel", loading)
+        return self._workers.run(model, "write", [*chunks(requests, _BATCH_POSTS)], max_tokens)

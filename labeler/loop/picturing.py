@@ -30,7 +30,7 @@ def prepare_pictures(
         head = next_posts(connection, settings.queue, version, settings.queue.head)
         post_ids = posts.ids_with_pictures(connection, (x.post_id for x in head), everything)
     done = captioned = 0
-    for chunk in chunks(post_ids, 4 * BATCH_CAPTIONS):
+    for chunk in chunks(post_ids, 4 * BATCH_CAPTIONS * source.workers.width):
         progress("Preparing pictures", done, len(post_ids))
         with workspace.database.read() as connection:
             items = [*posts.posts_by_id(connection, chunk).values()]

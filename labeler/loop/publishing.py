@@ -1,20 +1,19 @@
 """Giving Label Studio the head of the queue, in our order.
 
 The Community edition serves the lowest prediction score of one version first. So each ranking is
-a new version whose scores are ranks. Old versions stay: deleting the prediction behind a task that
-an annotator has open makes their Submit fail.
+a new version whose scores are ranks.
 """
 
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from labeler.loop.connecting import Remote
 from labeler.loop.fetching import PictureFetcher
 from labeler.loop.knowledge import contexts_shown
+from labeler.loop.pruning import prune_rankings, ranking_name
 from labeler.loop.sampling import next_posts
 from labeler.loop.second_looks import SecondLook, second_looks
 from labeler.loop.workspace import Workspace
@@ -24,7 +23,7 @@ from labeler.predictions import Prediction
 from labeler.priority import Pick
 from labeler.progress import Progress, silent
 from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
-from labeler.store import links, models, posts, predictions
+from labeler.store import links, posts, predictions
 from labeler.store.database import chunks
 from labeler.store.links import KnownTask, Ranking
 from labeler.studio import launcher
@@ -189,8 +188,9 @@ def _send_ranking(
 ) -> None:
     with workspace.database.read() as connection:
         found = posts.posts_by_id(connection, post_ids)
-    # Named by the time, so that a retry never adds to a version that half arrived.
-    name = f"{models.model_name(model_version)} {datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"[:-3]
+    name = ranking_name(model_version)
+    # First, so that rankings that keep failing half way cannot pile up either.
+    prune_rankings(remote, remote.project.served_version or name)
     remote.client.import_predictions(
         remote.link.project_id,
         [

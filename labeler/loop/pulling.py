@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from labeler.loop.connecting import Remote
 from labeler.loop.workspace import Workspace
 from labeler.pictures import embedded_name, inline_picture, is_inline, keep_picture, short_name
-from labeler.posts import Post
+from labeler.posts import Post, is_storable
 from labeler.progress import Progress, silent
 from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
 from labeler.store import labels, links, posts
@@ -31,10 +31,16 @@ logger = logging.getLogger(__name__)
 # Label Studio stamps a change a moment before it commits it.
 _COMMIT_MARGIN = timedelta(seconds=5)
 _CHUNK_TASKS = 250
+MASS_DELETION = 20
 
 
 def pull(
-    workspace: Workspace, remote: Remote, *, everything: bool, progress: Progress = silent
+    workspace: Workspace,
+    remote: Remote,
+    *,
+    everything: bool,
+    accept_deletions: bool = False,
+    progress: Progress = silent,
 ) -> int:
     """Read what changed, or every task. Return the number of new label revisions."""
     client, link = remote.client, remote.link
@@ -51,7 +57,7 @@ def pull(
         since = None
         if until is not None and not everything and attempt < 2:
             since = datetime.fromisoformat(until) - _COMMIT_MARGIN
-        revisions += _read_tasks(workspace, remote, since, progress)
+        revisions += _read_tasks(workspace, remote, since, accept_deletions, progress)
         if newest is not None:
             with workspace.database.write() as connection:
                 links.save_pulled_until(connection, link, newest)
@@ -62,17 +68,27 @@ def pull(
 
 
 def _read_tasks(
-    workspace: Workspace, remote: Remote, since: datetime | None, progress: Progress
+    workspace: Workspace,
+    remote: Remote,
+    since: datetime | None,
+    accept_deletions: bool,
+    progress: Progress,
 ) -> int:
     revisions = 0
     seen: set[int] = set()
+    withdrawn: list[Revision] = []
     for tasks in chunks(remote.client.tasks(remote.link.project_id, since), _CHUNK_TASKS):
         with workspace.database.write() as connection:
-            revisions += record_tasks(
+            added, gone = record_tasks(
                 connection, remote.link, remote.layout, tasks, workspace.pictures_folder
             )
+        revisions, withdrawn = revisions + added, withdrawn + gone
         seen.update(task.id for task in tasks)
         progress("Reading Label Studio", len(seen), None if since else remote.project.totals[0])
+    with workspace.database.write() as connection:
+        revisions += follow_deletions(
+            connection, remote.link, withdrawn, is_all=since is None, accept=accept_deletions
+        )
     # A task deleted while we paged shifts the pages, and may hide another. Forgetting that one
     # would import it twice, so tasks are forgotten only after a listing that adds up.
     if since is None and len(seen) == remote.client.project(remote.link.project_id).totals[0]:
@@ -81,10 +97,29 @@ def _read_tasks(
     return revisions
 
 
+def follow_deletions(
+    connection: Connection, link: Link, withdrawn: Sequence[Revision], *, is_all: bool, accept: bool
+) -> int:
+    """Withdraw the labels, unless they are so many that it may have been a slip. Return how many.
+
+    `is_all` says whether every task was read.
+    """
+    held = 0 if is_all else links.held_deletions(connection)
+    if not accept and max(held, len(withdrawn)) >= MASS_DELETION:
+        links.save_held_deletions(connection, link, max(held, len(withdrawn)))
+        return 0
+    labels.add_revisions(connection, withdrawn)
+    links.save_held_deletions(connection, link, 0)
+    return len(withdrawn)
+
+
 def record_tasks(
     connection: Connection, link: Link, layout: Layout, tasks: Sequence[Task], pictures: Path
-) -> int:
-    """Store the tasks' posts, and a revision for each annotation that is new, edited or gone."""
+) -> tuple[int, list[Revision]]:
+    """Store the tasks' posts, and a revision for each annotation that is new or edited.
+
+    Return their number and, not yet stored, a revision for each annotation that is gone.
+    """
     before = links.tasks_by_id(connection, link, (task.id for task in tasks))
     found = known_posts(connection, layout, tasks, before)
     new = {
@@ -106,9 +141,10 @@ def record_tasks(
         for key, task in by_key.items()
         for revision in _changes(key, layout, task, found[task.id], said[key])
     ]
-    labels.add_revisions(connection, revisions)
+    standing = [each for each in revisions if each.status is not Status.WITHDRAWN]
+    labels.add_revisions(connection, standing)
     links.save_tasks(connection, link, (_known(task, found.get(task.id)) for task in tasks))
-    return len(revisions)
+    return len(standing), [each for each in revisions if each.status is Status.WITHDRAWN]
 
 
 def known_posts(
@@ -116,14 +152,20 @@ def known_posts(
 ) -> dict[int, Post]:
     """The stored post of each task that names one, or was tied to one, and still has its text."""
     named = {
-        task.id: (task.id in known and known[task.id].post_id) or str(task.data.get(POST_ID_KEY))
+        # The tie comes last, and so wins. A restored backup may have reused the task's id.
+        task.id: [
+            str(task.data.get(POST_ID_KEY)),
+            (task.id in known and known[task.id].post_id) or "",
+        ]
         for task in tasks
     }
-    stored = posts.posts_by_id(connection, set(named.values()))
+    usable = {name for names in named.values() for name in names if is_storable(name)}
+    stored = posts.posts_by_id(connection, usable)
     return {
         task.id: post
         for task in tasks
-        if (post := stored.get(named[task.id])) and post.text == layout.text_of(task.data)
+        for name in named[task.id]
+        if (post := stored.get(name)) and post.text == layout.text_of(task.data)
     }
 
 

@@ -64,7 +64,7 @@ class FileReader:
             interpreter = Interpreter(self._task, *names, with_labels=with_labels)
             for entry in read_entries(path, kind, interpreter):
                 if entry.post.image or entry.picture:
-                    entry.post = self._attached(entry.post, entry.picture, folder)
+                    entry.post = self._attached(entry, folder)
                     entry.picture = None
                 yield path, entry
             for doubt in sorted(interpreter.columns.doubts):
@@ -72,13 +72,16 @@ class FileReader:
             used = {field: name.strip() for name, field in interpreter.used.items()}
             self.summaries.append(FileSummary(str(path), kind, used, [*interpreter.others]))
 
-    def _attached(self, post: Post, embedded: bytes | None, folder: str) -> Post:
+    def _attached(self, entry: Entry, folder: str) -> Post:
+        post, embedded = entry.post, entry.picture
         if embedded:
             name = post.image or embedded_name(embedded)
             path: str | None = keep_picture(self.kept_pictures, embedded_name(embedded), embedded)
         else:
             name = post.image or ""
             path = _on_disk(name, folder)
+            if path and entry.is_task and not Path(path).resolve().is_relative_to(folder):
+                path = None
         caption = post.caption or self._captions.get(name)
         return replace(post, image=name, picture_path=path, caption=caption)
 

@@ -140,7 +140,11 @@ def _train(
         model = recipes.paper(items, dev, settings, progress)
     else:
         model = recipes.full(items, pool, settings, source.cached, progress)
-    model.save(folder)
+    try:
+        model.save(folder)
+    except Exception as error:  # tokenizers and safetensors each raise their own for a full disk
+        shutil.rmtree(folder, ignore_errors=True)
+        raise LabelerError(f"Cannot save the model: {error}. Check the disk's space.") from error
     return calibration.calibrate(folder, dev, settings.model.device) if dev else None
 
 
@@ -173,5 +177,7 @@ def _remove_old_weights(workspace: Workspace) -> None:
         kept = [x for x in models.list_models(connection) if x.by_loop and x.has_weights]
         old = [each for each in kept[: -workspace.settings.loop.keep_models] if not each.active]
         models.forget_weights(connection, [each.version for each in old])
-    for each in old:
+        # All of them, in case a crash came between this commit and the removal.
+        forgotten = [each for each in models.list_models(connection) if not each.has_weights]
+    for each in forgotten:
         shutil.rmtree(workspace.models_folder / each.name, ignore_errors=True)

@@ -121,7 +121,8 @@ def _turns(
             if problem not in state.problems:
                 logger.warning("%s", problem)
         state = replace(state, problems=problems)
-        save_run_state(workspace, state)
+        with suppress(LabelerError):  # a full disk, which the turn has met and `status` checks
+            save_run_state(workspace, state)
         yield turn
         loop.wait(stop)
         if stop.is_set():

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from labeler import metrics
 from labeler.errors import LabelerError
 from labeler.loop.features import FeatureSource
+from labeler.loop.workers import Model
 from labeler.loop.workspace import Workspace
 from labeler.posts import Post
 from labeler.predictions import Prediction
@@ -84,14 +85,29 @@ class Scorer:
         self, version: int, items: Sequence[Post], progress: Progress = silent
     ) -> Iterator[Prediction]:
         done = 0
-        for chunk in chunks(items, _CHUNK_POSTS):
+        for chunk in chunks(items, self._at_once(version, len(items))):
             progress("Predicting", done, len(items))
-            with self._lock:
-                model = self.load(version)
-                found = model.predict(self.features.inputs(chunk, model.image_encoder))
+            found = self._predicted(version, chunk)
             done += len(chunk)
             progress("Predicting", done, len(items))
             yield from found
+
+    def _at_once(self, version: int, count: int) -> int:
+        """A cluster gets no part in a few posts, as Label Studio is waiting for those."""
+        is_small = version == TEACHERS or count <= _CHUNK_POSTS
+        return _CHUNK_POSTS * (1 if is_small else self.features.workers.width)
+
+    def _predicted(self, version: int, items: Sequence[Post]) -> list[Prediction]:
+        if len(items) <= _CHUNK_POSTS:
+            with self._lock:
+                model = self.load(version)
+                return model.predict(self.features.inputs(items, model.image_encoder))
+        inputs = self.features.inputs(items, self.load(version).image_encoder)
+        loading = self.folder_of(version), self._workspace.settings.model.device
+        batches = [*chunks(inputs, _CHUNK_POSTS)]
+        return self.features.workers.run(
+            Model("gmp.model", "Gmp.load", loading), "predict", batches
+        )
 
     def measure(
         self, version: int, labelled: Sequence[Post], progress: Progress = silent
@@ -118,7 +134,7 @@ class Scorer:
         """Score the posts that are due, or the first few chunks. Return how many are left."""
         with self._workspace.database.read() as connection:
             due = self._due(connection, version)
-        size = _TEACHERS_CHUNK_POSTS if version == TEACHERS else _CHUNK_POSTS
+        size = _TEACHERS_CHUNK_POSTS if version == TEACHERS else self._at_once(version, len(due))
         chosen = due[: chunk_limit and chunk_limit * size]
         done = 0
         for post_ids in chunks(chosen, size):

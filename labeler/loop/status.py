@@ -1,6 +1,8 @@
 """Where a project stands."""
 
 import json
+import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
@@ -9,8 +11,10 @@ from sqlalchemy import Connection
 from labeler.loop.sampling import FewShotSet, current_set
 from labeler.loop.workspace import Workspace, replacing
 from labeler.posts import Role
-from labeler.store import labels, models, posts, predictions, reviews
+from labeler.store import labels, links, models, posts, predictions, reviews
 from labeler.store.models import ModelRecord
+
+_LEAST_FREE_BYTES = 300_000_000  # a model, and some room
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,8 @@ class Status:
     unscored: int | None
     training: bool
     running: RunState | None
+    problems: list[str]
+    """What is wrong, each with its remedy."""
 
 
 def save_run_state(workspace: Workspace, state: RunState) -> None:
@@ -81,7 +87,26 @@ def read_status(workspace: Workspace) -> Status:
             unscored=predictions.count_unscored(connection, model.version) if model else None,
             training=workspace.is_locked("retrain"),
             running=running,
+            problems=[
+                *_stored_problems(workspace, connection, model),
+                *(running.problems if running else ()),
+            ],
         )
+
+
+def _stored_problems(
+    workspace: Workspace, connection: Connection, model: ModelRecord | None
+) -> Iterator[str]:
+    """Those that need no running loop to be seen. On a full disk it could not report them."""
+    if held := links.held_deletions(connection):
+        yield (
+            f"{held:,} annotations were deleted in Label Studio, and their labels are still in "
+            "force. If that was meant, run `labeler sync --accept-deletions`."
+        )
+    if model and not (workspace.models_folder / model.name).is_dir():
+        yield f"The files of {model.name} are gone. Run `labeler retrain`, or `labeler models use`."
+    if shutil.disk_usage(workspace.folder).free < _LEAST_FREE_BYTES:
+        yield "The project's disk is full, or nearly. Free some space."
 
 
 def labels_since_training(connection: Connection) -> int:

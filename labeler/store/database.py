@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.errors import LabelerError
 
-SCHEMA_REVISION = "0004"
+SCHEMA_REVISION = "0005"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 CHUNK = 500
@@ -82,7 +82,9 @@ class Database:
             raise  # our mistake, not the user's
         except DBAPIError as error:
             reason = str(error.orig).partition("\n")[0]
-            raise LabelerError(f"The database {self._engine.url} failed: {reason}.") from error
+            remedy = " Check the disk's space." * ("disk" in reason)
+            shown = self._engine.url.difference_update_query(["password", "sslpassword"])
+            raise LabelerError(f"The database {shown} failed: {reason}.{remedy}") from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -101,13 +103,36 @@ class Database:
 
         if revision is not None and revision > SCHEMA_REVISION:
             raise LabelerError(
-                f"The database {self._engine.url} was made by a newer labeler. Upgrade labeler."
+                f"The database {self._engine.url.database} was made by a newer labeler. "
+                "Upgrade labeler."
             )
         config = Config()
         config.set_main_option("script_location", "labeler.migrations:.")
         with self.write() as connection:
+            if revision is not None and connection.dialect.name == "sqlite":
+                self._back_up(revision)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+    def _back_up(self, revision: str) -> None:
+        """The caller holds the write lock, so the copy has everything that is migrated."""
+        source = Path(str(self._engine.url.database))
+        target = source.with_name(f"{source.name}.{revision}.backup")
+        partial = source.with_name(f".{target.name}")
+        try:
+            with self.read() as connection:
+                if _revision(connection) != revision:  # another process has just migrated it
+                    return
+            partial.unlink(missing_ok=True)
+            partial.touch(0o600)
+            with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(partial)) as copy:
+                old.backup(copy)
+            partial.replace(target)
+        except (OSError, sqlite3.Error) as error:
+            partial.unlink(missing_ok=True)
+            raise LabelerError(
+                f"Cannot back up {source} before upgrading it: {error}. Free some space."
+            ) from None
 
 
 def _revision(connection: Connection) -> str | None:

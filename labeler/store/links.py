@@ -70,6 +70,16 @@ def save_pulled_until(connection: Connection, link: Link, time: str) -> None:
     connection.execute(studio_links.update().filter_by(id=link.id).values(pulled_until=time))
 
 
+def save_held_deletions(connection: Connection, link: Link, count: int) -> None:
+    connection.execute(studio_links.update().filter_by(id=link.id).values(held_deletions=count))
+
+
+def held_deletions(connection: Connection) -> int:
+    return (
+        connection.scalar(select(studio_links.c.held_deletions).where(studio_links.c.active)) or 0
+    )
+
+
 def save_tasks(connection: Connection, link: Link, tasks: Iterable[KnownTask]) -> None:
     upsert(connection, studio_tasks, [asdict(task) | {"link_id": link.id} for task in tasks])
 

@@ -201,6 +201,7 @@ studio_links = Table(
     Column("private", Boolean, nullable=False),  # started by `labeler up`
     Column("label_names", JSON, nullable=False),  # their label to our sentiment, where not obvious
     Column("pulled_until", Text),  # Label Studio's clock
+    Column("held_deletions", Integer),  # annotations deleted there, whose labels stay in force
 )
 
 studio_tasks = Table(

@@ -43,7 +43,10 @@ class StudioClient:
         is_local = httpx.URL(url).host in LOOPBACK_NAMES
         # A proxy from the environment cannot reach this machine's loopback, and would see posts.
         self._http = httpx.Client(
-            timeout=_TIMEOUT_SECONDS, follow_redirects=True, trust_env=not is_local
+            timeout=_TIMEOUT_SECONDS,
+            follow_redirects=True,
+            trust_env=not is_local,
+            event_hooks={"request": [self._stay_at_home]},
         )
         with self._calling("check the token"):
             # The SDK's retries would repeat an import. The loop repeats whole steps, safely.
@@ -169,6 +172,34 @@ class StudioClient:
             raise StudioError(
                 f"Label Studio kept {created} of {len(predictions)} predictions. "
                 "Check that the project's labelling config still has its three labels."
+            )
+
+    def prediction_versions(self, project_id: int) -> list[str]:
+        with self._calling("list predictions"):
+            return [str(name) for name in self._versions_call("GET", project_id)]
+
+    def delete_predictions(self, project_id: int, version: str) -> None:
+        with self._calling("delete old predictions"):
+            self._versions_call("DELETE", project_id, json={"model_version": version})
+
+    def _versions_call(self, method: str, project_id: int, **body: Any) -> Any:
+        """The SDK has no method for this route."""
+        path = f"api/projects/{project_id}/model-versions/"
+        reply = self._sdk._client_wrapper.httpx_client.request(path, method=method, **body)
+        if not reply.is_success:
+            raise ApiError(status_code=reply.status_code)
+        return reply.json()
+
+    def _stay_at_home(self, request: httpx.Request) -> None:
+        """A redirect could take the token along, in the body that refreshes it."""
+        home, url = httpx.URL(self.url), request.url
+        is_upgrade = (home.scheme, url.scheme, url.port) == ("http", "https", None)
+        if url.host != home.host or not (
+            is_upgrade or (url.scheme, url.port) == (home.scheme, home.port)
+        ):
+            raise StudioError(
+                f"Label Studio at {self.url} redirects to {url.scheme}://{url.netloc.decode()}. "
+                "If that is its address now, give it to `labeler connect`."
             )
 
     def serve_local_folder(self, project_id: int, path: str) -> None:

@@ -11,15 +11,19 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
-from pydantic import BaseModel
-from starlette.types import ASGIApp, Receive, Scope, Send
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from pydantic import BaseModel, Field
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from labeler.errors import LabelerError
 from labeler.studio.credentials import Credentials
 from labeler.studio.payloads import Task
+
+MAX_REQUEST_BYTES = 64_000_000
+MAX_TASKS = 10_000
 
 
 class Backend(Protocol):
@@ -31,12 +35,14 @@ class Backend(Protocol):
 
     def report(self) -> str: ...
 
+    def metrics(self) -> bytes: ...
+
     def notify(self, *, train: bool) -> None:
         """Something changed in Label Studio, or a retrain was asked for. Must return at once."""
 
 
 class _PredictRequest(BaseModel):
-    tasks: list[Task]
+    tasks: list[Task] = Field(max_length=MAX_TASKS)
     label_config: str | None = None
 
 
@@ -61,9 +67,34 @@ class _Authentication:
             await refusal(scope, receive, send)
 
 
+class _SizeLimit:
+    """A body of no stated length is counted as it comes."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        stated, received = int(dict(scope["headers"]).get(b"content-length", 0)), 0
+
+        async def counted() -> Message:
+            nonlocal received
+            if stated <= MAX_REQUEST_BYTES:
+                message = await receive()
+                received += len(message.get("body", b""))
+                if received <= MAX_REQUEST_BYTES:
+                    return message
+            raise HTTPException(413, f"A request may have {MAX_REQUEST_BYTES:,} bytes.")
+
+        await self._app(scope, counted, send)
+
+
 def create_app(backend: Backend, credentials: Credentials) -> FastAPI:
     app = FastAPI(title="labeler", openapi_url=None)
+    app.add_middleware(_SizeLimit)
     app.add_middleware(_Authentication, credentials=credentials)
+    registry = CollectorRegistry()
+    seconds = Histogram("labeler_predict_seconds", "Time to answer /predict", registry=registry)
+    webhooks = Counter("labeler_webhooks", "Webhooks from Label Studio", registry=registry)
 
     @app.exception_handler(LabelerError)
     async def refuse(_: Request, error: LabelerError) -> JSONResponse:
@@ -83,6 +114,7 @@ def create_app(backend: Backend, credentials: Credentials) -> FastAPI:
 
     @app.post("/webhook")
     async def webhook(event: _Event) -> dict[str, str]:
+        webhooks.inc()
         backend.notify(train=event.action == "START_TRAINING")
         return {"status": "ok"}
 
@@ -101,7 +133,13 @@ def create_app(backend: Backend, credentials: Credentials) -> FastAPI:
 
     @app.post("/predict")
     def predict(request: _PredictRequest) -> JSONResponse:
-        return JSONResponse({"results": backend.predict(request.tasks, request.label_config)})
+        with seconds.time():
+            return JSONResponse({"results": backend.predict(request.tasks, request.label_config)})
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        text = backend.metrics() + generate_latest(registry)
+        return Response(text, media_type="text/plain; version=0.0.4")
 
     return app
 

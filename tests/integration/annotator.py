@@ -1,7 +1,10 @@
-"""A person at the labelling screen."""
+"""A person at the labelling screen, or at Label Studio's API."""
 
 import re
+import uuid
+from contextlib import contextmanager
 
+import httpx
 from playwright.sync_api import expect
 
 from labeler import Sentiment
@@ -23,6 +26,30 @@ EDGES = """(post, [start, end]) => {
     };
     return [point(start, "left"), point(end - 1, "right")];
 }"""
+
+
+def marking(label, end=2):
+    """A result that marks the start of the text."""
+    value = {"start": 0, "end": end, "labels": [label]}
+    return [{"from_name": "aspect", "to_name": "text", "type": "labels", "value": value}]
+
+
+def api_client(url, token=None):
+    headers = {"Authorization": f"Token {token}"} if token else {}
+    return httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=120)
+
+
+@contextmanager
+def invited(lead):
+    """The client of someone new, who signed up by the lead's invitation."""
+    with api_client(lead.base_url) as person:
+        invitation = f"/user/signup/?token={lead.get('/api/invite').json()['token']}"
+        person.get(invitation)
+        form = {"email": f"{uuid.uuid4().hex}@example.com", "password": LOGIN.password}
+        form |= {"csrfmiddlewaretoken": person.cookies["csrftoken"], "how_find_us": "Other"}
+        assert person.post(invitation, data=form).is_redirect
+        person.headers["X-CSRFToken"] = person.cookies["csrftoken"]
+        yield person
 
 
 class Annotator:

@@ -1,47 +1,15 @@
-import os
 import shutil
-import signal
-import subprocess
-import sys
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from annotator import LOGIN
+from command import Command
 from playwright.sync_api import sync_playwright
-from support import wait_for
+from rig import free_port
 
-from labeler.studio.launcher import LOOPBACK, PrivateStudio
-from labeler.studio.server import listen
-
-
-class Command:
-    """A long-running labeler command, with its output in a file."""
-
-    def __init__(self, folder, arguments, environment):
-        self.log = folder.with_suffix(".log")
-        with self.log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "labeler", "--project", folder, *arguments],
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                env=os.environ | environment,
-            )
-
-    def printed(self, label, seconds=300):
-        """Wait for a line that starts with `label`, and return the rest of it."""
-
-        def find():
-            output = self.log.read_text()
-            assert self.process.poll() is None, output
-            lines = (x for x in output.splitlines() if x.startswith(f"{label}  "))
-            return next(lines, "").removeprefix(label).strip()
-
-        return wait_for(find, seconds)
-
-    def interrupt(self):
-        self.process.send_signal(signal.SIGINT)
-        return self.process.wait(60)
+from labeler.studio.launcher import PrivateStudio
 
 
 @pytest.fixture
@@ -56,21 +24,39 @@ def start():
     for command in started:
         command.process.kill()
         command.process.wait()
-        print(command.log.read_text())
+    for log in {command.log for command in started}:
+        print(log.read_text())
+
+
+@contextmanager
+def running_studio(folder):
+    studio = PrivateStudio(folder, free_port(), LOGIN, folder / "log")
+    try:
+        studio.wait_until_ready()
+        yield studio
+    finally:
+        studio.stop()
 
 
 @pytest.fixture(scope="session")
-def url(tmp_path_factory):
-    """The address of a Label Studio that the team runs."""
+def unused_studio(tmp_path_factory):
+    """A Label Studio's folder after its first start, which is the slow one."""
     folder = tmp_path_factory.mktemp("studio")
-    with listen(LOOPBACK, 0, setting="port", insist=True) as probe:
-        port = probe.getsockname()[1]
-    studio = PrivateStudio(folder, port, LOGIN, folder / "log")
-    try:
-        studio.wait_until_ready()
+    with running_studio(folder):
+        return folder
+
+
+@pytest.fixture
+def spare_studio(unused_studio, tmp_path):
+    return shutil.copytree(unused_studio, tmp_path / "studio")
+
+
+@pytest.fixture(scope="session")
+def url(unused_studio, tmp_path_factory):
+    """The address of a Label Studio that the team runs."""
+    folder = shutil.copytree(unused_studio, tmp_path_factory.mktemp("team") / "studio")
+    with running_studio(folder) as studio:
         yield studio.url
-    finally:
-        studio.stop()
 
 
 @pytest.fixture(scope="session")

@@ -10,11 +10,11 @@ from label_studio_sdk import LabelStudio
 from mock_endpoint import completion
 from PIL import Image
 from playwright.sync_api import expect
+from rig import free_port
 from support import pool, wait_for, write_jsonl
 
 from labeler.settings import ContextSettings
 from labeler.studio.launcher import LOOPBACK
-from labeler.studio.server import listen
 
 pytestmark = pytest.mark.integration
 
@@ -77,8 +77,7 @@ def test_a_teams_own_context_field_is_left_alone(trained, url, endpoint):
 
 
 def test_transformers_serve_writes_contexts(cli, trained, tmp_path, monkeypatch):
-    with listen(LOOPBACK, 0, setting="port", insist=True) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     name = ContextSettings().generator
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", name]
     server = subprocess.Popen([*command, "--host", LOOPBACK, "--port", str(port)])

@@ -1,12 +1,9 @@
 """Two annotators, reviews, uploads and export files, in real Label Studio."""
 
 import io
-import uuid
-from contextlib import ExitStack
 
-import httpx
 import pytest
-from annotator import LOGIN, Annotator
+from annotator import LOGIN, Annotator, api_client, invited, marking
 from PIL import Image
 from playwright.sync_api import expect
 from support import LABELLED, pool, record, studio_task, write_jsonl
@@ -25,18 +22,7 @@ def token(monkeypatch):
 @pytest.fixture(scope="module")
 def people(url):
     """API clients for the lead, and for someone whom the lead invited."""
-    with ExitStack() as stack:
-        lead, other = (
-            stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=60))
-            for _ in range(2)
-        )
-        lead.headers["Authorization"] = f"Token {LOGIN.token}"
-        invitation = f"/user/signup/?token={lead.get('/api/invite').json()['token']}"
-        other.get(invitation)
-        form = {"email": f"{uuid.uuid4().hex}@example.com", "password": LOGIN.password}
-        form |= {"csrfmiddlewaretoken": other.cookies["csrftoken"], "how_find_us": "Other"}
-        assert other.post(invitation, data=form).is_redirect
-        other.headers["X-CSRFToken"] = other.cookies["csrftoken"]
+    with api_client(url, LOGIN.token) as lead, invited(lead) as other:
         yield lead, other
 
 
@@ -46,9 +32,9 @@ def label_next(person, project_id, label):
     if reply.status_code == 404:
         return None
     task = reply.raise_for_status().json()
-    value = {"start": 0, "end": 2, "labels": [label]}
-    result = [{"from_name": "aspect", "to_name": "text", "type": "labels", "value": value}]
-    person.post(f"/api/tasks/{task['id']}/annotations/", json={"result": result}).raise_for_status()
+    person.post(
+        f"/api/tasks/{task['id']}/annotations/", json={"result": marking(label)}
+    ).raise_for_status()
     return task
 
 

@@ -1,0 +1,96 @@
+"""Large changes in Label Studio, and what labeler clears away there."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+from annotator import LOGIN, api_client, marking
+from rig import free_port
+from support import LABELLED, pool, write_jsonl
+
+from labeler import LabelerError
+from labeler.loop.workspace import Workspace
+from labeler.store import links
+from labeler.studio.client import StudioClient
+from labeler.studio.launcher import PrivateStudio
+from labeler.templates import labelling_config
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture
+def api(url, monkeypatch):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
+    with api_client(url, LOGIN.token) as client:
+        yield client
+
+
+def label_all(api, project_id):
+    for task in api.get("/api/tasks/", params={"project": project_id}).json()["tasks"]:
+        body = {"result": marking("POS")}
+        api.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status()
+
+
+def test_a_mass_deletion_waits_to_be_accepted(cli, trained, url, api, tmp_path):
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(20)))
+    project_id = trained.connect(url).split("/")[-2]
+    trained.sync()
+    label_all(api, project_id)
+    trained.sync()
+    action = {"id": "delete_tasks_annotations", "project": project_id}
+    everything = {"selectedItems": {"all": True, "excluded": []}}
+    api.post("/api/dm/actions", params=action, json=everything).raise_for_status()
+    for _ in range(2):
+        assert trained.sync().revisions == 0
+        status = cli("status", "--json").json
+        assert status["labelled"] == len(LABELLED) + 20
+        assert "--accept-deletions" in status["problems"][0]
+    assert cli("sync", "--accept-deletions", "--json").json["revisions"] == 20
+    assert (trained.status().labelled, trained.status().problems) == (len(LABELLED), [])
+
+
+@pytest.mark.usefixtures("api")
+def test_another_instance_at_the_same_address_erases_nothing(trained, spare_studio, tmp_path):
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
+    fresh, port = shutil.copytree(spare_studio, tmp_path / "fresh"), free_port()
+    for folder in (spare_studio, fresh):
+        studio = PrivateStudio(folder, port, LOGIN, folder / "log")
+        try:
+            studio.wait_until_ready()
+            with api_client(studio.url, LOGIN.token) as api:
+                if folder is fresh:
+                    api.post("/api/projects/", json={"title": "It gets the same id"})
+                    with pytest.raises(LabelerError, match="no longer has our project"):
+                        trained.sync()
+                    trained.import_files(write_jsonl(tmp_path / "b.jsonl", pool(5)))
+                project_id = trained.connect(studio.url).split("/")[-2]
+                trained.sync()
+                label_all(api, project_id)
+                trained.sync()
+        finally:
+            studio.stop()
+    assert trained.status().labelled == len(LABELLED) + 5
+
+
+def test_old_rankings_go_and_an_open_task_can_still_be_submitted(trained, url, api, tmp_path):
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(2)))
+    workspace = Workspace(trained.folder)
+    workspace.keep_secret("studio_token", LOGIN.token)
+    with closing(StudioClient(url, LOGIN.token)) as client:
+        made = client.create_project("Private", labelling_config("jmasa"))
+        with workspace.database.write() as connection:
+            links.activate_link(connection, made.id, made.created_at, url=url, private=True)
+        trained.sync()
+        task = api.get(f"/api/projects/{made.id}/next/").json()
+        theirs = {"task": task["id"], "model_version": "the team's", "result": []}
+        api.post("/api/predictions/", json=theirs).raise_for_status()
+        for _ in range(14):
+            api.patch(f"/api/projects/{made.id}/", json={"sampling": "Uniform sampling"})
+            assert trained.sync().published == 2
+        versions = client.prediction_versions(made.id)
+    [shown] = task["predictions"]
+    assert (len(versions), "the team's" in versions) == (12, True)
+    assert shown["model_version"] not in versions
+    body = {"result": marking("POS"), "parent_prediction": shown["id"]}
+    api.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status()
+    assert trained.sync().revisions == 1
