@@ -5,8 +5,10 @@ import json
 import pytest
 from PIL import Image
 from support import LABELLED, SENTENCES, pool, write_jsonl
+from transformers import SiglipConfig, SiglipImageProcessorPil, SiglipModel
 
 from labeler import LabelerError, Post, Project, Role, Sentiment
+from labeler.backends.vision import ImageEncoder
 from labeler.posts import TaskKind
 from labeler.settings import SENTENCE_IMAGE_ENCODER, ModelSettings
 from labeler.studio.layout import read_layout
@@ -129,6 +131,19 @@ def test_the_image_encoder_follows_the_task_unless_it_is_set(tmp_path, monkeypat
     assert Project(tmp_path).settings.model.image_encoder == SENTENCE_IMAGE_ENCODER
     monkeypatch.setenv("LABELER_MODEL__IMAGE_ENCODER", ModelSettings().image_encoder)
     assert Project(tmp_path).settings.model.image_encoder == ModelSettings().image_encoder
+
+
+def test_an_encoder_with_a_text_tower_gives_its_pictures_features(tmp_path):
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    small["num_attention_heads"] = 2
+    config = SiglipConfig(text_config=small, vision_config=small | {"image_size": 32})
+    SiglipModel(config).save_pretrained(tmp_path)
+    SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+    Image.new("RGB", (50, 40)).save(tmp_path / "a.png")
+    missing, row = ImageEncoder(str(tmp_path), "cpu").encode(
+        [tmp_path / "gone", tmp_path / "a.png"]
+    )
+    assert (missing, row.shape) == (None, (16,))
 
 
 def test_choices_become_labels():

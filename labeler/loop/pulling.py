@@ -85,6 +85,9 @@ def _read_tasks(
         revisions, withdrawn = revisions + added, withdrawn + gone
         seen.update(task.id for task in tasks)
         progress("Reading Label Studio", len(seen), None if since else remote.project.totals[0])
+    if len(withdrawn) < MASS_DELETION:
+        # A task that is deleted while it is being listed comes without its annotations.
+        withdrawn = [x for x in withdrawn if remote.client.has_task(_task_id(x))]
     with workspace.database.write() as connection:
         revisions += follow_deletions(
             connection, remote.link, withdrawn, is_all=since is None, accept=accept_deletions
@@ -95,6 +98,10 @@ def _read_tasks(
         with workspace.database.write() as connection:
             links.keep_only_tasks(connection, remote.link, seen)
     return revisions
+
+
+def _task_id(revision: Revision) -> int:
+    return int(str(revision.task).rpartition(":")[2])
 
 
 def follow_deletions(

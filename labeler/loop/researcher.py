@@ -47,11 +47,17 @@ def _due_work(workspace: Workspace) -> _Work | None:
 class Researcher(BackgroundJob):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, LOCK, __name__)
+        self._started_on: _Work | None = None
 
     def start_if_due(self) -> None:
         if self.busy or self._is_resting:
             return
-        if _due_work(self._workspace) is not None:
+        work = _due_work(self._workspace)
+        last, self._started_on = self._started_on, None
+        if work is not None and work == last and self.problem is None:
+            self._rest()  # the last run got nowhere, and so would the next
+        elif work is not None:
+            self._started_on = work
             # The settings that this loop started with, or the two would disagree on what is due.
             self._start({"LABELER_CONTEXT": self._workspace.settings.context.model_dump_json()})
 

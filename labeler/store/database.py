@@ -55,6 +55,8 @@ def make_engine(url: URL) -> Engine:
         connection.isolation_level = None  # `begin` below starts transactions, DDL included
         connection.execute("PRAGMA journal_mode=WAL")
         connection.execute("PRAGMA foreign_keys=ON")
+        # In KiB, and used only as needed. A large import is all over its indexes of hashes.
+        connection.execute("PRAGMA cache_size=-300000")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

@@ -136,6 +136,15 @@ class StudioClient:
             )
         return list(reply.task_ids)
 
+    def has_task(self, task_id: int) -> bool:
+        try:
+            self.task_data(task_id)
+        except StudioError as error:
+            if error.status == httpx.codes.NOT_FOUND:
+                return False
+            raise
+        return True
+
     def task_data(self, task_id: int) -> dict[str, Any]:
         with self._calling(f"read task {task_id}"):
             unresolved = {"additional_query_parameters": {"resolve_uri": "false"}}

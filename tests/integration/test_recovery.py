@@ -49,6 +49,25 @@ def test_a_mass_deletion_waits_to_be_accepted(cli, trained, url, api, tmp_path):
     assert (trained.status().labelled, trained.status().problems) == (len(LABELLED), [])
 
 
+def test_a_task_deleted_while_it_is_listed_keeps_its_label(
+    trained, url, api, tmp_path, monkeypatch
+):
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(1)))
+    project_id = trained.connect(url).split("/")[-2]
+    trained.sync()
+    label_all(api, project_id)
+    trained.sync()
+    listing = StudioClient.tasks
+
+    def racing(*arguments):
+        for task in listing(*arguments):
+            api.delete(f"/api/tasks/{task.id}/").raise_for_status()
+            yield task.model_copy(update={"annotations": []})
+
+    monkeypatch.setattr(StudioClient, "tasks", racing)
+    assert (trained.sync().revisions, trained.status().labelled) == (0, len(LABELLED) + 1)
+
+
 @pytest.mark.usefixtures("api")
 def test_another_instance_at_the_same_address_erases_nothing(trained, spare_studio, tmp_path):
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
