@@ -1,8 +1,8 @@
-"""The report's charts, as SVG that needs no script and no network."""
+"""Charts, as SVG that needs no script and no network."""
 
 import io
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -41,6 +41,20 @@ def learning_curve(points: Sequence[Point], measure: str) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
     return _svg(draw, "Train labels", f"{measure} on dev")
+
+
+def compared_curves(curves: Mapping[str, Sequence[tuple[int, float, float]]], measure: str) -> str:
+    """Each curve has labels, a mean, and a spread to shade around it."""
+
+    def draw(axes: Axes) -> None:
+        for (name, steps), colour in zip(curves.items(), (_MAIN, _ACCENT, _QUIET), strict=False):
+            labels, means = [x for x, _, _ in steps], [mean for _, mean, _ in steps]
+            axes.plot(labels, means, ".-", color=colour, label=name)
+            lows, highs = ([mean + sign * spread for _, mean, spread in steps] for sign in (-1, 1))
+            axes.fill_between(labels, lows, highs, color=colour, alpha=0.15, linewidth=0)
+        axes.legend(frameon=False, loc="lower right")
+
+    return _svg(draw, "Train labels", f"{measure} on test")
 
 
 def delta_spread(counts: Sequence[int], alpha: float) -> str:

@@ -44,7 +44,7 @@ class Calibration:
             }
             return replace(aspect, probabilities=_normalised(weights))
 
-        return Prediction(tuple(map(one, prediction.aspects)))
+        return replace(prediction, aspects=tuple(map(one, prediction.aspects)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,8 @@ class Fusion:
                 return aspect
             return replace(aspect, probabilities=fused, raw_probabilities=aspect.probabilities)
 
-        return Prediction(tuple(one(*x) for x in zip(raw.aspects, informed.aspects, strict=True)))
+        pairs = zip(raw.aspects, informed.aspects, strict=True)
+        return replace(raw, aspects=tuple(one(*pair) for pair in pairs))
 
 
 def _aim(strategy: Strategy, raw: Distribution, informed: Distribution) -> Distribution:

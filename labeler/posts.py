@@ -212,11 +212,15 @@ _LINK = re.compile(r"https?://\S+")
 _WORD = re.compile(r"\w+")
 
 
-def text_key(text: str) -> str:
-    """A hash that retweets share: it ignores `RT @name:`, links, case and punctuation."""
+def plain_words(text: str) -> list[str]:
+    """Without `RT @name:`, links, case and punctuation. A text with nothing else is one word."""
     folded = unicodedata.normalize("NFKC", text).casefold()
-    words = _WORD.findall(_LINK.sub("", _RETWEET_PREFIX.sub("", folded)))
-    return digest(" ".join(words) or folded)
+    return _WORD.findall(_LINK.sub("", _RETWEET_PREFIX.sub("", folded))) or [folded]
+
+
+def text_key(text: str) -> str:
+    """A hash that retweets share."""
+    return digest(" ".join(plain_words(text)))
 
 
 def default_role(key: str) -> Role:

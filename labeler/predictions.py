@@ -59,6 +59,8 @@ class PredictedAspect:
 @dataclass(frozen=True, slots=True)
 class Prediction:
     aspects: tuple[PredictedAspect, ...]
+    missed: float = 0.0
+    """The probability that the post has an aspect besides these."""
 
     @property
     def delta(self) -> float | None:
@@ -74,7 +76,7 @@ class Prediction:
 
     @property
     def unfused(self) -> "Prediction":
-        return Prediction(tuple(aspect.unfused for aspect in self.aspects))
+        return Prediction(tuple(aspect.unfused for aspect in self.aspects), self.missed)
 
     @property
     def combination(self) -> str:

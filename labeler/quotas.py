@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from itertools import combinations, islice
 
 from labeler.errors import LabelerError
+from labeler.likeness import SeenTexts, Texts
 from labeler.posts import NO_ASPECTS, ONLY_SPANS, Sentiment, combination, digest, sentiment_named
 
 Quotas = Mapping[str, int]
@@ -67,12 +69,21 @@ def in_random_order(post_ids: Iterable[str], seed: int) -> list[str]:
     return sorted(post_ids, key=lambda post_id: digest(seed, post_id))
 
 
-def fill_quotas(candidates: Iterable[tuple[str, str]], quotas: Quotas) -> dict[str, str]:
-    """Take (post id, combination) pairs in order for as long as their quota has room."""
-    room = dict(quotas)
-    taken = {}
-    for post_id, name in candidates:
-        if room.get(name, 0) > 0:
-            room[name] -= 1
-            taken[post_id] = name
+def fill_quotas(
+    candidates: Iterable[tuple[str, str]], quotas: Quotas, texts: Texts, kept: Collection[str] = ()
+) -> dict[str, str]:
+    """Take (post id, combination) pairs in order for as long as their quota has room.
+
+    Those in `kept` go first. Of the others, near-duplicates of an earlier one are passed over.
+    """
+    groups = defaultdict(list)
+    for post_id, name in sorted(candidates, key=lambda pair: pair[0] not in kept):
+        groups[name].append(post_id)
+    taken: dict[str, str] = {}
+    for name, wanted in quotas.items():
+        chosen = groups[name][:wanted]
+        if not all(post_id in kept for post_id in chosen):
+            seen, pairs = SeenTexts(), zip(groups[name], texts(groups[name]), strict=True)
+            chosen = [*islice((x for x, text in pairs if seen.admit(text) or x in kept), wanted)]
+        taken |= dict.fromkeys(chosen, name)
     return taken

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from labeler.errors import LabelerError
 from labeler.fusion import Strategy
+from labeler.picks import Order
 from labeler.posts import TaskKind
 from labeler.predictions import HARD_DELTA
 
@@ -164,6 +165,10 @@ class LoopSettings(_Section):
 
 
 class QueueSettings(_Section):
+    order: Order = Field(
+        default=Order.GUIDED, description="`guided`, or for comparison `delta` or `random`"
+    )
+    seed: int = Field(default=0, ge=0, description="Seed of all that is random in the queue")
     head: int = Field(
         default=200, ge=1, le=5000, description="Posts that Label Studio gets per ranking"
     )

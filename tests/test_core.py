@@ -1,4 +1,4 @@
-"""Posts, δ, metrics, quotas and the queue's order."""
+"""Posts, δ, metrics and quotas."""
 
 from collections import Counter
 
@@ -10,7 +10,6 @@ from labeler import Aspect, LabelerError, Role, Sentiment
 from labeler.metrics import score
 from labeler.posts import combination, default_role, digest, text_key, trimmed_aspect
 from labeler.predictions import PredictedAspect, Prediction
-from labeler.priority import Candidate, rank
 from labeler.quotas import derive_quotas, fill_quotas, in_random_order, parse_quotas
 
 POS, NEU, NEG = Sentiment
@@ -101,39 +100,6 @@ def test_a_draw_fills_each_quota_as_far_as_it_can(names, wanted, seed):
     pool = {f"p{index}": name for index, name in enumerate(names)}
     order = in_random_order(pool, seed)
     assert order == in_random_order(reversed(pool), seed)
-    drawn = fill_quotas(((each, pool[each]) for each in order), {"POS": wanted, "NEU": 2})
+    drawn = fill_quotas(((each, pool[each]) for each in order), {"POS": wanted, "NEU": 2}, list)
     expected = {"POS": min(wanted, names.count("POS")), "NEU": min(2, names.count("NEU"))}
     assert Counter(drawn.values()) == Counter(expected)
-
-
-def train(name, delta=None, combination="NEU", **more):
-    return Candidate(name, Role.TRAIN, name, delta, combination, **more)
-
-
-def order(candidates, open_quotas=(), dev_wanted=0):
-    return [pick.post_id for pick in rank(candidates, 100, open_quotas, dev_wanted)]
-
-
-def test_the_hardest_post_comes_first_and_a_skipped_one_last():
-    candidates = [
-        train("skipped", 0.0, skipped=True),
-        train("unscored", combination=None),
-        train("empty", combination="NONE"),
-        train("easy", 0.9),
-        train("hard", 0.1),
-    ]
-    assert order(candidates) == ["hard", "easy", "empty", "unscored", "skipped"]
-
-
-def test_an_open_quota_goes_before_hardness():
-    candidates = [train("hard", 0.1), train("rare", 0.9, "NEG+POS")]
-    assert order(candidates, {"NEG+POS"}) == ["rare", "hard"]
-
-
-def test_every_fifth_post_is_a_blind_dev_post_until_there_are_enough():
-    candidates = [train(f"t{n:02}", n / 20) for n in range(16)]
-    candidates += [Candidate(f"d{n}", Role.DEV, str(n), 0.01, "NEG") for n in range(3)]
-    picks = rank(candidates, 100, {"NEG"}, dev_wanted=2)
-    blind = {place: pick for place, pick in enumerate(picks, 1) if pick.blind}
-    assert list(blind) == [5, 10, 19]
-    assert all(pick.delta is None and "NEG" not in pick.reason for pick in blind.values())

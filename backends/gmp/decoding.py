@@ -21,7 +21,13 @@ class Decoded(NamedTuple):
     confidence: float
 
 
-def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[list[Decoded]]:
+class Output(NamedTuple):
+    aspects: list[Decoded]
+    missed: float
+    """The probability of an aspect before, between or after these."""
+
+
+def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[Output]:
     """Each window's aspects, in order. It ends because every aspect starts after the last."""
     design = network.architecture
     memory, _ = network.encode(batch)
@@ -30,6 +36,7 @@ def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[list
     written = open_rows.new_empty(len(open_rows), 0)
     given = functional.pad(batch.given, (0, 0, 0, 1), value=PADDING)
     found: list[list[Decoded]] = [[] for _ in open_rows]
+    none_missed = torch.ones(len(open_rows), device=open_rows.device)
 
     def next_logits() -> Tensor:
         return network.next_logits(memory, written, cache)[:, -1]
@@ -45,12 +52,16 @@ def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[list
             # Stopping competes with all the words together: doubt about where the next aspect
             # starts is no reason to think that there is none.
             goes_on = starts[:, STOP] < 0.5
+            # The word just before the chosen one is a doubt about its edge, not another aspect.
+            symbols = torch.arange(starts.shape[1], device=starts.device)
+            is_passed = (symbols != STOP) & ((symbols < chosen - 1) | ~goes_on[:, None])
+            none_missed[open_rows] *= 1 - (starts * is_passed).sum(1)
         else:
             chosen = given[open_rows, written.shape[1] // design.steps_per_aspect]
             goes_on = chosen[:, 0] != PADDING
             confidence = goes_on.float()
         if not goes_on.any():
-            return found
+            return [*map(Output, found, (1 - none_missed).clamp(0, 1).tolist())]
         written = torch.cat([written, chosen], 1)
         if not goes_on.all():
             rows = goes_on.nonzero()[:, 0]

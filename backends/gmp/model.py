@@ -1,5 +1,6 @@
 """GMP behind one object that predicts, saves and loads."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from transformers import AutoTokenizer, BartConfig, BartModel, PreTrainedTokeniz
 from labeler.backends.batching import map_by_length
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Batch, Marker, make_batch
-from labeler.backends.gmp.decoding import Decoded, decode
+from labeler.backends.gmp.decoding import Output, decode
 from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
@@ -30,7 +31,7 @@ _BATCH_WINDOWS = 48
 _CAPTION_TOKENS = 24
 _CONTEXT_TOKENS = 128
 
-Answers = Sequence[tuple[Window, Sequence[Decoded]]]
+Answers = Sequence[tuple[Window, Output]]
 
 
 class Gmp:
@@ -182,22 +183,22 @@ def _owned(window: Window, aspects: Sequence[range]) -> list[range]:
 def _merge(answers: Answers) -> Prediction:
     aspects: list[PredictedAspect] = []
     for window, found in answers:
-        for first, last, probabilities, confidence in found:
+        for first, last, probabilities, confidence in found.aspects:
             start, end = window.words[first].start, window.words[last].end
             if first in window.owned and (not aspects or start >= aspects[-1].end):
                 aspects.append(PredictedAspect(start, end, probabilities, confidence))
-    return Prediction(tuple(aspects))
+    return Prediction(tuple(aspects), 1 - math.prod(1 - found.missed for _, found in answers))
 
 
 def _judged(spans: Sequence[Span], answers: Answers) -> Prediction:
     """The given spans come back as they were given, even those inside a word."""
-    pairs = zip(spans, (each for _, found in answers for each in found), strict=True)
+    pairs = zip(spans, (each for _, found in answers for each in found.aspects), strict=True)
     return Prediction(tuple(PredictedAspect(*span, each.probabilities) for span, each in pairs))
 
 
 def _averaged(whole: Sequence[Span], answers: Answers) -> Prediction:
     """A post's sentiment is the mean over its windows, weighted by their words."""
-    verdicts = [found[0].probabilities for _, found in answers]
+    verdicts = [found.aspects[0].probabilities for _, found in answers]
     weights = [len(window.owned) for window, _ in answers]
     mean = {x: fmean([each[x] for each in verdicts], weights) for x in Sentiment if verdicts}
     return Prediction(tuple(PredictedAspect(*span, mean) for span in whole if verdicts))

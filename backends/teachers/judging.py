@@ -1,6 +1,6 @@
 """From aspects to the sentiment teacher's verdicts, by way of cached readings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -33,7 +33,9 @@ class SentimentTeacher:
         cache: FeatureCache,
         labelled: Sequence[ModelInput],
         progress: Progress,
+        open_reader: Callable[[str, str], Reader] = Reader,
     ) -> None:
+        self._open_reader = open_reader
         self._names = settings.teachers
         self._device = settings.model.device
         self._is_sentence = settings.task is TaskKind.SENTENCE
@@ -103,7 +105,7 @@ class SentimentTeacher:
 
     @cached_property
     def _reader(self) -> Reader:
-        return Reader(self._names.sentiment, self._device)
+        return self._open_reader(self._names.sentiment, self._device)
 
     @cached_property
     def _looker(self) -> Looker:

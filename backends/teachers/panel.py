@@ -1,6 +1,6 @@
 """The teachers together: two taggers find the aspects, and T5 judges each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,8 @@ import numpy as np
 from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, Lesson, ModelInput
 from labeler.backends.teachers.judging import MOST_LABELS, SentimentTeacher
-from labeler.backends.teachers.spans import Tagger, likeliest_spans
+from labeler.backends.teachers.reading import Reader
+from labeler.backends.teachers.spans import Tagger, chance_of_another, likeliest_spans
 from labeler.backends.words import Tag
 from labeler.errors import LabelerError
 from labeler.posts import Post, Span, digest, word_spans
@@ -17,7 +18,7 @@ from labeler.predictions import Distribution, PredictedAspect, Prediction
 from labeler.progress import Progress, silent
 from labeler.settings import Settings
 
-_CHUNK = 256
+CHUNK = 256
 _SECOND_OPINION = 0.4  # below a half, so that the label stays the likeliest
 
 
@@ -27,7 +28,8 @@ class Teachers:
     Each is loaded, and adapted to `labelled`, only once the cache lacks something of its.
     """
 
-    image_encoder = None
+    image_encoder: str | None = None
+    _open_reader: Callable[[str, str], Reader] = Reader
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class Teachers:
         self._cache = cache
         self._labelled = [item.post for item in labelled]
         self._progress = progress
-        self._sentiment = SentimentTeacher(settings, cache, labelled, progress)
+        self._sentiment = SentimentTeacher(settings, cache, labelled, progress, self._open_reader)
 
     def predict(self, items: Sequence[ModelInput]) -> list[Prediction]:
         return [lesson.answer for lesson in self.teach(items)]
@@ -60,7 +62,13 @@ class Teachers:
             return [*map(Lesson, items, self.judge(items, given))]
         posts = [item.post for item in items]
         tags = self._tags(posts)
-        return [*map(Lesson, items, self._judged(items, [*map(_spans, posts, tags)]), tags)]
+        paths = [*map(likeliest_spans, tags)]
+        judged = self._judged(items, [*map(_spans, posts, paths)])
+        answers = (
+            replace(each, missed=chance_of_another(belief, path))
+            for each, belief, path in zip(judged, tags, paths, strict=True)
+        )
+        return [*map(Lesson, items, answers, tags)]
 
     def with_second_opinion(self, labels: Sequence[Lesson]) -> list[Lesson]:
         """Mix the judge's view into each sentiment. It shows which labels were close calls."""
@@ -122,13 +130,12 @@ class Teachers:
             return {key: np.mean(each, 0) for key, *each in zip(missing, *opinions, strict=True)}
 
         keys = sorted(texts, key=lambda key: len(texts[key]))
-        known = self._cache(origin, keys, tag, _CHUNK, "Finding aspects", self._progress)
+        known = self._cache(origin, keys, tag, CHUNK, "Finding aspects", self._progress)
         return [known[digest(post.text)].reshape(-1, len(Tag)) for post in posts]
 
 
-def _spans(post: Post, tags: Features) -> dict[Span, float]:
+def _spans(post: Post, path: Sequence[tuple[range, float]]) -> dict[Span, float]:
     words = word_spans(post.text)
     return {
-        Span(words[each[0]].start, words[each[-1]].end): confidence
-        for each, confidence in likeliest_spans(tags)
+        Span(words[each[0]].start, words[each[-1]].end): confidence for each, confidence in path
     }

@@ -40,6 +40,9 @@ class Judge:
         self._weights: Tensor | None = None
 
     def adapt(self, evidence: Sequence[Evidence], sentiments: Sequence[Sentiment]) -> None:
+        self.fit(evidence, [SENTIMENTS.index(each) for each in sentiments])
+
+    def fit(self, evidence: Sequence[Evidence], columns: Sequence[int]) -> None:
         """The penalties keep a judge with few labels close to the untaught one."""
         states = torch.from_numpy(np.stack([x.reading[len(SENTIMENTS) :] for x in evidence]))
         # The added constant keeps a state that barely varied here from being magnified later.
@@ -49,7 +52,7 @@ class Judge:
             self._mean_picture = np.mean(pictures, 0)
         answers, inputs = self._standardised(evidence)
         weights = self._weights = torch.zeros(inputs.shape[1], len(SENTIMENTS), requires_grad=True)
-        wanted = torch.tensor([SENTIMENTS.index(each) for each in sentiments])
+        wanted = torch.tensor(columns)
         untaught = torch.cat([self._scale, self._bias])
 
         def loss() -> Tensor:
@@ -62,12 +65,14 @@ class Judge:
 
         minimise(loss, [self._scale.requires_grad_(), self._bias.requires_grad_(), weights])
 
-    @torch.no_grad()
     def judge(self, evidence: Sequence[Evidence]) -> list[dict[Sentiment, float]]:
+        return [dict(zip(SENTIMENTS, row, strict=True)) for row in self.chances(evidence).tolist()]
+
+    @torch.no_grad()
+    def chances(self, evidence: Sequence[Evidence]) -> Features:
         if not evidence:
-            return []
-        logits = self._logits(*self._standardised(evidence))
-        return [dict(zip(SENTIMENTS, row, strict=True)) for row in logits.softmax(-1).tolist()]
+            return np.empty((0, len(SENTIMENTS)), np.float32)
+        return self._logits(*self._standardised(evidence)).softmax(-1).numpy()
 
     def _standardised(self, evidence: Sequence[Evidence]) -> tuple[Tensor, Tensor]:
         rows = torch.from_numpy(np.stack([each.reading for each in evidence]))

@@ -1,7 +1,7 @@
 """The span teachers: encoders that tag each word as outside, beginning or inside an aspect."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,8 +78,8 @@ class Tagger:
 
         def loss_of(batch: list[tuple[Window, list[Tag]]]) -> Tensor:
             windows, tags = zip(*batch, strict=True)
-            wanted = padded(tags, self._device)
-            return functional.cross_entropy(self._logits(windows).mT, wanted, ignore_index=PADDING)
+            logits, wanted = self._read(windows)[0], padded(tags, self._device)
+            return functional.cross_entropy(logits.mT, wanted, ignore_index=PADDING)
 
         # Weights are listed from the embeddings up. The lowest layers need no change.
         weights = [*self._model.train().parameters()]
@@ -89,28 +89,46 @@ class Tagger:
         for step in fit(self._model, loss_of, batches, rate, new_layers=head):
             progress(f"Adapting {self._name}", step, len(batches))
 
-    @torch.inference_mode()
     def tag(self, texts: Sequence[str]) -> list[Features]:
         """For each text, (words, 3): the probability of each `Tag`. It cannot adapt afterwards."""
+        return self._by_word(texts, lambda windows: self._read(windows)[0].softmax(-1), len(Tag))
+
+    def states(self, texts: Sequence[str]) -> list[Features]:
+        """For each text, (words, 3 + width): the tags' log probabilities, then an upper layer."""
+
+        def joined(windows: list[Window]) -> Tensor:
+            logits, upper = self._read(windows)
+            return torch.cat([logits.log_softmax(-1), upper.float()], -1)
+
+        return self._by_word(texts, joined, len(Tag) + self._model.config.hidden_size)
+
+    @torch.inference_mode()
+    def _by_word(
+        self, texts: Sequence[str], compute: Callable[[list[Window]], Tensor], width: int
+    ) -> list[Features]:
         self._model.eval().to(compute_dtype(self._device))
         by_post = [[*cut_into_windows(split_words(x, self._tokenizer))] for x in texts]
 
         def run(windows: list[Window]) -> list[Features]:
-            rows = self._logits(windows).softmax(-1).cpu().numpy()
+            rows = compute(windows).cpu().numpy()
             return [row[x.owned] for row, x in zip(rows, windows, strict=True)]
 
         flat = [window for windows in by_post for window in windows]
         parts = iter(map_by_length(run, flat, _BATCH_WINDOWS, lambda x: x.size))
-        nothing = np.empty((0, len(Tag)), np.float32)
+        nothing = np.empty((0, width), np.float32)
         return [np.concatenate([nothing, *(next(parts) for _ in windows)]) for windows in by_post]
 
-    def _logits(self, windows: Sequence[Window]) -> Tensor:
+    def _read(self, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
+        """At each word: the tags' logits, and the state three quarters of the way up."""
         special = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
         rows, starts = zip(*(window.row(*special) for window in windows), strict=True)
         ids = padded(rows, self._device)
-        logits = self._model(input_ids=ids.clamp(min=0), attention_mask=ids != PADDING).logits
-        at_words = logits.take_along_dim(padded(starts, self._device).clamp(min=0)[..., None], 1)
-        return torch.stack([at_words[..., x].float().logsumexp(-1) for x in self._columns], -1)
+        output = self._model(ids.clamp(min=0), ids != PADDING, output_hidden_states=True)
+        places = padded(starts, self._device).clamp(min=0)[..., None]
+        at_words = output.logits.take_along_dim(places, 1)
+        logits = torch.stack([at_words[..., x].float().logsumexp(-1) for x in self._columns], -1)
+        upper = output.hidden_states[len(output.hidden_states) * 3 // 4]
+        return logits, upper.take_along_dim(places, 1)
 
 
 def likeliest_spans(tags: Features) -> list[tuple[range, float]]:
@@ -135,3 +153,9 @@ def likeliest_spans(tags: Features) -> list[tuple[range, float]]:
             stop = index
         tag = came_from[index][tag]
     return found[::-1]
+
+
+def chance_of_another(tags: Features, found: Sequence[tuple[range, float]]) -> float:
+    """That an aspect begins at some word outside those that were found."""
+    begins = np.delete(tags[:, Tag.BEGINS], [word for words, _ in found for word in words])
+    return float(1 - (1 - begins).prod())

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from labeler.cli import context as background
-from labeler.cli import data, importing, model, quality, studio
+from labeler.cli import data, importing, model, quality, simulating, studio
 from labeler.cli.output import last_words, start_notes
 from labeler.errors import LabelerError
 
@@ -74,6 +74,7 @@ app.command()(quality.review)
 app.command()(quality.report)
 app.add_typer(model.models, name="models")
 app.command()(data.export)
+app.command()(simulating.simulate)
 
 
 def main(arguments: list[str] | None = None) -> None:

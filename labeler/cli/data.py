@@ -14,9 +14,11 @@ from labeler.errors import LabelerError
 from labeler.posts import TaskKind
 
 if TYPE_CHECKING:
+    from labeler.forecast import Forecast
     from labeler.loop.sampling import FewShotSet
     from labeler.loop.status import Status
     from labeler.project import Project
+    from labeler.stopping import Trend
 
 
 def init(
@@ -141,14 +143,20 @@ def _set_json(few_shot: "FewShotSet", *, with_members: bool) -> dict[str, Any]:
     return result
 
 
-def _print_set(few_shot: "FewShotSet") -> None:
+def _print_set(few_shot: "FewShotSet", forecast: "Forecast | None" = None) -> None:
     parts = {"Train": few_shot.train} | ({"Dev": few_shot.dev} if few_shot.dev else {})
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (name, wanted, *(part.counts[name] for part in parts.values()))
         for name, wanted in few_shot.quotas.items()
     ]
     total = ("All", sum(few_shot.quotas.values()), *(len(x.members) for x in parts.values()))
-    print_table(("Combination", "Quota", *parts), [*rows, total])
+    header, rows = ("Combination", "Quota", *parts), [*rows, total]
+    if forecast:
+        to_go = {name: f"about {n:,}" for name, n in forecast.by_quota.items()}
+        to_go |= {x: f"given up: about {n:,} in the pool" for x, n in forecast.given_up.items()}
+        to_go["All"] = f"about {forecast.labels:,}"
+        header, rows = (*header, "Labels to go"), [(*x, to_go.get(x[0], "")) for x in rows]
+    print_table(header, rows)
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -192,6 +200,8 @@ def _print_status(found: "Status") -> None:
         lines.append(
             ("Model", "the teachers, until there is a GMP" if found.serving else "none yet")
         )
+    if found.trend:
+        lines.append(("Outlook", _advice(found.trend, found.can_stop)))
     if found.training:
         lines.append(("Retrain", "running"))
     if running := found.running:
@@ -200,4 +210,13 @@ def _print_status(found: "Status") -> None:
     print_table(lines[0], lines[1:])
     if found.few_shot_set:
         print()
-        _print_set(found.few_shot_set)
+        _print_set(found.few_shot_set, found.forecast)
+
+
+def _advice(trend: "Trend", can_stop: bool) -> str:
+    gain = f"Doubling the labels adds {trend.gain:.1f} ± {trend.margin:.1f} points on dev."
+    if can_stop:
+        return f"You can stop: no quota is open, and the curve has flattened. {gain}"
+    if trend.is_flat:
+        return f"The curve has flattened, but quotas are open. {gain}"
+    return f"More labels may still pay. {gain}"

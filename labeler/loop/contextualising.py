@@ -12,7 +12,7 @@ from labeler.loop.curriculum import dev_ids
 from labeler.loop.fusing import Fuser, digest_of, method_of
 from labeler.loop.generating import ContextWriter
 from labeler.loop.knowledge import Template, template_in_use, template_named, template_names
-from labeler.loop.sampling import next_posts
+from labeler.loop.queueing import next_posts
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
 from labeler.posts import Post

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from labeler.errors import LabelerError
 from labeler.loop.connecting import look_up
 from labeler.loop.picturing import BackgroundCaptions
-from labeler.loop.publishing import publish
+from labeler.loop.publishing import Match, publish
 from labeler.loop.pulling import pull
 from labeler.loop.researcher import Researcher
 from labeler.loop.scoring import Scorer
@@ -53,7 +53,7 @@ def sync_once(
     revisions = pull_everything(workspace, client, progress, accept_deletions)
     if (version := scorer.serving()) is not None:
         scorer.score_pool(version, progress=progress)
-    more, published = _pull_and_publish(workspace, client, version, True, progress)
+    more, published = _pull_and_publish(workspace, client, version, Match.EXACT, progress)
     return SyncReport(revisions + more, published)
 
 
@@ -61,15 +61,16 @@ def _pull_and_publish(
     workspace: Workspace,
     client: StudioClient,
     model_version: int | None,
-    settled: bool,
+    match: Match,
     progress: Progress,
 ) -> tuple[int, int]:
     """In one turn of the lock, since publishing must know every task that Label Studio has."""
     with workspace.turn("sync"):
         remote = look_up(workspace, client)
         revisions = pull(workspace, remote, everything=False)
-        settled = settled or revisions > 0  # a label may have filled a quota
-        published = publish(workspace, remote, model_version, settled=settled, progress=progress)
+        if revisions and match is Match.ANY:
+            match = Match.CLOSE  # a label may have filled a quota
+        published = publish(workspace, remote, model_version, match=match, progress=progress)
     return revisions, published
 
 
@@ -121,8 +122,8 @@ class Loop:
         except LabelerError as error:
             failure = error  # a model that cannot run must not stop labels, nor its replacement
         self._has_more = unscored > 0
-        settled = not unscored and not was_captioning
-        _, published = _pull_and_publish(workspace, client, version, settled, silent)
+        match = Match.ANY if unscored or was_captioning else Match.CLOSE
+        _, published = _pull_and_publish(workspace, client, version, match, silent)
         if published:
             by = "chance, until there is a model" if version is None else model_name(version)
             logger.info("Published the next %d posts, ordered by %s.", published, by)

@@ -98,7 +98,7 @@ def evaluate(
     progress: Progress,
 ) -> Evaluation:
     version, task = scorer.required(), workspace.settings.task
-    labelled, unlabelled = _labelled_posts(workspace, scorer, path, reader, progress)
+    labelled, unlabelled = labelled_posts(workspace, scorer, path, reader, progress)
     with workspace.database.read() as connection:
         trained_on = models.trained_revision_ids(connection, version)
         trained_texts = posts.text_keys_of_revisions(connection, trained_on)
@@ -134,7 +134,7 @@ def evaluate_vlm(
         raise LabelerError("--vlm judges sentiments, and a mate project has none.")
     if not name:
         raise LabelerError("--vlm needs a model on this machine. Name one in teachers.vlm.")
-    labelled, unlabelled = _labelled_posts(workspace, scorer, path, reader, progress)
+    labelled, unlabelled = labelled_posts(workspace, scorer, path, reader, progress)
     task = TaskKind.MASC if settings.task is TaskKind.JMASA else settings.task
     names = settings.teachers.model_copy(update={"vlm": name})
     asked = settings.model_copy(update={"task": task, "teachers": names})
@@ -142,7 +142,7 @@ def evaluate_vlm(
     return Evaluation(name, score_posts(labelled, found, task), unlabelled, seen_in_training=0)
 
 
-def _labelled_posts(
+def labelled_posts(
     workspace: Workspace, scorer: Scorer, path: Path | None, reader: FileReader, progress: Progress
 ) -> tuple[Sequence[Post], int]:
     """The file's or the dev posts, and how many were left out for lack of a label."""

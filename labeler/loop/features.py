@@ -26,6 +26,7 @@ class FeatureSource:
 
     def __init__(self, workspace: Workspace) -> None:
         self._database = workspace.database
+        self._cache = workspace.cache
         self._settings = workspace.settings.model
         self.pictures = PictureFetcher(workspace)
         self.workers = workers_for(workspace.settings.cluster)
@@ -42,7 +43,7 @@ class FeatureSource:
         keep: bool = True,
     ) -> dict[str, Features]:
         """A `FeatureCache`. Each chunk is stored as it comes, so an interruption loses little."""
-        with self._database.read() as connection:
+        with self._cache.read() as connection:
             known = stored.cached_features(connection, model, keys)
         missing = [key for key in keys if key not in known]
         done = 0
@@ -50,7 +51,7 @@ class FeatureSource:
             progress(activity, done, len(missing))
             new = {key: row.astype(_STORED_TYPE).tobytes() for key, row in compute(chunk).items()}
             if keep:
-                with self._database.write() as connection:
+                with self._cache.write() as connection:
                     stored.cache_features(connection, model, new)
             known |= new
             done += len(chunk)
@@ -66,7 +67,7 @@ class FeatureSource:
         """
         digests = _digests(x for x in posts if encoder or self._lacks_caption(x))
         paths = {key: path for path, key in digests.items()}
-        with self._database.read() as connection:
+        with self._cache.read() as connection:
             captions = stored.cached_captions(connection, self._settings.captioner, paths)
 
         def encode(keys: Sequence[str]) -> dict[str, Features]:
@@ -92,7 +93,7 @@ class FeatureSource:
         lacking = [post for post in posts if self._lacks_caption(post)]
         digests = _digests(lacking)
         paths = {key: path for path, key in digests.items()}
-        with self._database.read() as connection:
+        with self._cache.read() as connection:
             known = stored.cached_captions(connection, name, paths)
         missing = [key for key in paths if key not in known]
         done = 0
@@ -106,8 +107,9 @@ class FeatureSource:
             )
             new = dict(zip(keys, map(one_line, texts), strict=True))
             changed = (x.id for x in lacking if digests.get(x.picture_path or "") in new)
-            with self._database.write() as connection:
+            with self._cache.write() as connection:
                 stored.cache_captions(connection, name, new)
+            with self._database.write() as connection:
                 forget_predictions(connection, changed)
             done += len(keys)
             progress("Captioning pictures", done, len(missing))

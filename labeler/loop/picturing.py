@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from labeler.loop.features import BATCH_CAPTIONS, FeatureSource
-from labeler.loop.sampling import next_posts
+from labeler.loop.queueing import next_posts
 from labeler.loop.workspace import Workspace
 from labeler.progress import Progress
 from labeler.store import links, posts

@@ -8,19 +8,20 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from labeler.loop.connecting import Remote
 from labeler.loop.fetching import PictureFetcher
 from labeler.loop.knowledge import contexts_shown
 from labeler.loop.pruning import prune_rankings, ranking_name
-from labeler.loop.sampling import next_posts
+from labeler.loop.queueing import next_posts
 from labeler.loop.second_looks import SecondLook, second_looks
 from labeler.loop.workspace import Workspace
+from labeler.picks import Pick
 from labeler.pictures import display_copy
 from labeler.posts import Post
 from labeler.predictions import Prediction
-from labeler.priority import Pick
 from labeler.progress import Progress, silent
 from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
 from labeler.store import links, posts, predictions
@@ -33,9 +34,21 @@ from labeler.studio.payloads import prediction_result
 FRONT = 20
 """How many posts annotators will reach before the next look. Changes behind them can wait."""
 
+LABELS_PER_RANKING = 5
+"""Every label shifts the order a little. The loop publishes it again after so many."""
+
 _CHUNK_TASKS = 50
 _FILE_SIDE = 1400
 _INLINE_SIDE = 800
+
+
+class Match(Enum):
+    """How like today's order the published one has to be."""
+
+    EXACT = auto()
+    CLOSE = auto()
+    ANY = auto()
+    """While the pool is being scored or captioned, when the order changes with every chunk."""
 
 
 class _NewTask(NamedTuple):
@@ -49,14 +62,10 @@ def publish(
     remote: Remote,
     model_version: int | None,
     *,
-    settled: bool = True,
+    match: Match = Match.EXACT,
     progress: Progress = silent,
 ) -> int:
-    """Publish a ranking if the last one is out of date. Return its length, or 0.
-
-    While the pool is being scored or captioned (`settled` is False) the order changes with every
-    chunk, so that alone is no reason to publish.
-    """
+    """Publish a ranking if the last one is out of date. Return its length, or 0."""
     queue = workspace.settings.queue
     with workspace.database.read() as connection:
         picks = next_posts(connection, queue, model_version, queue.head)
@@ -83,7 +92,7 @@ def publish(
         last is not None
         and (last.name, last.model_version) == (remote.project.served_version, model_version)
         and (not picks or 2 * len(served) > len(picks))
-        and (not settled or _same_front(picks, served))
+        and _is_matched(picks, served, len(last.post_ids) - len(waiting), match)
         and all(_is_offered(look) and look.post_id in last.post_ids for look in looks)
     )
     if not is_current:
@@ -111,6 +120,14 @@ def _offer_again(workspace: Workspace, remote: Remote, task: KnownTask, reason: 
     remote.client.give_to_two(task.task_id)
     with workspace.database.write() as connection:
         links.save_tasks(connection, remote.link, [replace(task, reason=reason, overlap=2)])
+
+
+def _is_matched(picks: Sequence[Pick], served: Sequence[str], answered: int, match: Match) -> bool:
+    if match is Match.ANY or _same_front(picks, served):
+        return True
+    next_few = {pick.post_id for pick in picks[:LABELS_PER_RANKING]}
+    is_near = 2 * len(next_few & {*served[:FRONT]}) > len(next_few)
+    return match is Match.CLOSE and is_near and answered < LABELS_PER_RANKING
 
 
 def _same_front(picks: Sequence[Pick], served: Sequence[str]) -> bool:

@@ -22,7 +22,6 @@ from labeler.store.models import ModelRecord
 DELTA_BINS = 20
 NO_SPAN = "none"
 _HARDEST_POSTS = 8
-_SAMPLE_POSTS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +67,7 @@ def gather(workspace: Workspace, scorer: Scorer, *, scores_pool: bool = False) -
     blind = problem = None
     try:
         if version is not None and scores_pool:
-            _score_a_sample(workspace, scorer, version)
+            scorer.score_sample(version)
         blind = blind_check(workspace, scorer)
     except LabelerError as error:
         problem = str(error)
@@ -104,15 +103,6 @@ def _hardest(workspace: Workspace, connection: Connection, version: int) -> list
         hard = HardPost(post, found[post.id], background.get(post.id))
         by_text.setdefault(text_key(post.text), hard)
     return [*by_text.values()][:_HARDEST_POSTS]
-
-
-def _score_a_sample(workspace: Workspace, scorer: Scorer, version: int) -> None:
-    def scored() -> int:
-        with workspace.database.read() as connection:
-            return predictions.count_scored(connection, version)
-
-    while scored() < _SAMPLE_POSTS and scorer.score_pool(version, chunk_limit=1):
-        pass
 
 
 def blind_check(workspace: Workspace, scorer: Scorer) -> BlindCheck | None:

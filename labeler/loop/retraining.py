@@ -12,7 +12,7 @@ from labeler.errors import LabelerError
 from labeler.loop.curriculum import Curriculum, read_curriculum
 from labeler.loop.scoring import Scorer
 from labeler.loop.workspace import Workspace
-from labeler.metrics import Scores
+from labeler.metrics import Scores, score_posts
 from labeler.progress import Progress
 from labeler.settings import Settings
 from labeler.store import models, posts
@@ -20,7 +20,8 @@ from labeler.store.models import ModelRecord
 
 logger = logging.getLogger(__name__)
 
-Recipe = Literal["full", "quick", "paper"]
+Recipe = Literal["full", "quick", "paper", "understudy"]
+"""An understudy, which only simulations train, has no weights: its labels are all it needs."""
 
 _CAPTIONED_LABELS = 200  # the loop and `labeler pictures` do the rest
 
@@ -119,6 +120,11 @@ def _train(
     """Leave the calibrated model in `folder`, and return its scores on dev."""
     from labeler.backends.gmp import calibration, recipes
 
+    if recipe == "understudy":
+        folder.mkdir(parents=True)
+        stand_in = scorer.understudy(curriculum.labelled)
+        found = stand_in.predict(scorer.features.inputs(curriculum.dev, stand_in.image_encoder))
+        return score_posts(curriculum.dev, found, settings.task) if found else None
     source = scorer.features
     encoder = settings.model.image_encoder if settings.model.image_slots else None
     if parent is not None:

@@ -13,7 +13,7 @@ from labeler.errors import LabelerError
 from labeler.loop.features import FeatureSource
 from labeler.loop.workers import Model
 from labeler.loop.workspace import Workspace
-from labeler.posts import Post
+from labeler.posts import Post, digest
 from labeler.predictions import Prediction
 from labeler.progress import Progress, silent
 from labeler.store import models, posts, predictions
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _CHUNK_POSTS = 256
 _TEACHERS_CHUNK_POSTS = 32
+_SAMPLE_POSTS = 1000
 
 
 class Scorer:
@@ -73,12 +74,28 @@ class Scorer:
         settings = self._workspace.settings
         if version == TEACHERS:
             return Teachers(settings, self.cache)
+        with self._workspace.database.read() as connection:
+            if models.model_of(connection, version).recipe == "understudy":
+                taught = posts.posts_of_revisions(
+                    connection, models.trained_revision_ids(connection, version)
+                )
+                labelled = posts.posts_by_id(connection, sorted(taught, key=digest))
+                return self.understudy([*labelled.values()])
         model = Gmp.load(self.folder_of(version), settings.model.device)
         if (task := model.architecture.task) is not settings.task:
             raise LabelerError(
                 f"{models.model_name(version)} was trained for {task}, and the setting task is "
                 f"now {settings.task}. Change it back, or retrain."
             )
+        return model
+
+    def understudy(self, labelled: Sequence[Post]) -> "Teachers":
+        from labeler.backends.teachers.understudy import Understudy
+
+        settings = self._workspace.settings
+        items = self.features.inputs(labelled, settings.teacher_image_encoder)
+        model = Understudy(settings, self.cache, items)
+        model.image_encoder = settings.teacher_image_encoder
         return model
 
     def predict(
@@ -145,10 +162,21 @@ class Scorer:
             progress("Scoring the pool", done, len(chosen))
         return len(due) - len(chosen)
 
+    def score_sample(self, version: int, progress: Progress = silent) -> None:
+        """Score enough of the pool to speak for all of it."""
+
+        def scored() -> int:
+            with self._workspace.database.read() as connection:
+                return predictions.count_scored(connection, version)
+
+        while scored() < _SAMPLE_POSTS and (left := self.score_pool(version, chunk_limit=1)):
+            progress("Reading a sample of the pool", scored(), min(_SAMPLE_POSTS, scored() + left))
+        progress("Reading a sample of the pool", 1, 1)
+
     def _due(self, connection: Connection, version: int) -> list[str]:
         """The teachers are slow and soon replaced, so they only keep the queue's head filled."""
-        room = None
+        queue, room = self._workspace.settings.queue, None
         if version == TEACHERS:
             scored = predictions.count_scored(connection, version)
-            room = max(0, self._workspace.settings.queue.head - scored)
-        return predictions.unscored_post_ids(connection, version, room)
+            room = max(0, queue.head - scored)
+        return predictions.unscored_post_ids(connection, version, queue.seed, room)

@@ -5,14 +5,20 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from labeler.loop.sampling import FewShotSet, current_set
 from labeler.loop.workspace import Workspace, replacing
 from labeler.posts import Role
+from labeler.quotas import Quotas
+from labeler.stopping import Trend, trend_of
 from labeler.store import labels, links, models, posts, predictions, reviews
 from labeler.store.models import ModelRecord
+
+if TYPE_CHECKING:
+    from labeler.forecast import Forecast
 
 _LEAST_FREE_BYTES = 300_000_000  # a model, and some room
 
@@ -40,6 +46,12 @@ class Status:
     """Posts whose annotators disagree."""
     in_review: int
     few_shot_set: FewShotSet | None
+    forecast: "Forecast | None"
+    """For the quotas that are still short, once a model has read some of the pool."""
+    trend: Trend | None
+    """Of the scores on dev, once there are enough measured models."""
+    can_stop: bool
+    """No quota that can be filled is short, and the trend is flat."""
     model: ModelRecord | None
     """The active GMP."""
     serving: str | None
@@ -70,6 +82,12 @@ def read_status(workspace: Workspace) -> Status:
         set_aside = labels.count_set_aside(connection)
         model = models.active_model(connection)
         version = workspace.serving_version(connection)
+        few_shot = current_set(connection)
+        short = few_shot.train.short if few_shot else {}
+        forecast = _forecast(workspace, connection, short)
+        history = models.list_models(connection)
+        trend = trend_of([(x.labels, x.dev_scores.headline) for x in history if x.dev_scores])
+        are_full = not short.keys() - (forecast.given_up if forecast else ())
         return Status(
             posts=sum(roles.values()),
             roles=roles,
@@ -80,7 +98,10 @@ def read_status(workspace: Workspace) -> Status:
             flagged=set_aside.get(labels.Status.FLAGGED, 0),
             unsettled=set_aside.get(labels.Status.LABEL, 0),
             in_review=len(reviews.open_reviews(connection)),
-            few_shot_set=current_set(connection),
+            few_shot_set=few_shot,
+            forecast=forecast,
+            trend=trend,
+            can_stop=are_full and trend is not None and trend.is_flat,
             model=model,
             serving=None if version is None else models.model_name(version),
             new_labels=labels_since_training(connection),
@@ -92,6 +113,14 @@ def read_status(workspace: Workspace) -> Status:
                 *(running.problems if running else ()),
             ],
         )
+
+
+def _forecast(workspace: Workspace, connection: Connection, short: Quotas) -> "Forecast | None":
+    if not short:
+        return None
+    from labeler.loop.estimating import forecast_quotas  # it loads numpy
+
+    return forecast_quotas(workspace, connection, short)
 
 
 def _stored_problems(

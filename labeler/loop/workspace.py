@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 
 from labeler.errors import LabelerError
-from labeler.settings import SETTINGS_FILE, load_settings, settings_file_text
+from labeler.settings import SETTINGS_FILE, Settings, load_settings, settings_file_text
 from labeler.store import models
 from labeler.store.database import Database, database_url
 
@@ -21,15 +21,20 @@ logger = logging.getLogger(__name__)
 
 
 class Workspace:
-    def __init__(self, folder: Path) -> None:
-        if not is_project(folder):
+    def __init__(
+        self, folder: Path, settings: Settings | None = None, cache: Database | None = None
+    ) -> None:
+        """A simulation's folder has no settings file, and shares the `cache` of its project."""
+        if settings is None and not is_project(folder):
             raise LabelerError(
                 f"There is no project in {folder}. Start one with `labeler import FILE` "
                 "or `labeler up`, or name yours with --project."
             )
         self.folder = folder.resolve()
-        self.settings = load_settings(folder)
+        self.settings = settings or load_settings(folder)
         self.database = Database(database_url(self.folder, self.settings.database))
+        self.cache = cache or self.database
+        """For what is kept by content: features and captions."""
         self.models_folder = self.folder / "models"
         self.studio_folder = self.folder / "studio"
         self.logs_folder = self.folder / "logs"

@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.errors import LabelerError
 
-SCHEMA_REVISION = "0005"
+SCHEMA_REVISION = "0006"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 CHUNK = 500

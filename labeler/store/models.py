@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, exists, select
 
 from labeler.metrics import Scores
-from labeler.store.tables import models, predictions
+from labeler.posts import Role
+from labeler.store.tables import current_labels, models, posts, predictions
 
 TEACHERS = 0
 """The version of the untaught teachers. They serve while no GMP is active."""
@@ -50,9 +51,18 @@ def add_model(connection: Connection, **columns: Any) -> int:
 
 
 def activate(connection: Connection, version: int) -> None:
-    """Make one model serve. Other models' predictions go, since they can be computed again."""
+    """Make one model serve. Other models' predictions go, since they can be computed again.
+
+    Those that labelled posts had at the time stay: the queue learns from how they turned out.
+    """
     connection.execute(models.update().values(active=models.c.version == version))
-    connection.execute(predictions.delete().where(predictions.c.model_version != version))
+    was_answered = exists().where(
+        current_labels.c.post_id == predictions.c.post_id,
+        posts.c.id == predictions.c.post_id,
+        posts.c.role == Role.TRAIN,
+    )
+    is_old = predictions.c.model_version != version
+    connection.execute(predictions.delete().where(is_old, ~was_answered))
 
 
 def forget_weights(connection: Connection, versions: Collection[int]) -> None:
@@ -80,6 +90,11 @@ def list_models(connection: Connection, *conditions: ColumnElement[bool]) -> lis
         )
         for row in connection.execute(query.order_by(models.c.version))
     ]
+
+
+def model_of(connection: Connection, version: int) -> ModelRecord:
+    [record] = list_models(connection, models.c.version == version)
+    return record
 
 
 def active_model(connection: Connection) -> ModelRecord | None:

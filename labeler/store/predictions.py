@@ -1,21 +1,22 @@
-"""The active model's predictions, and the unlabelled pool as the queue sees it."""
+"""The active model's predictions, and those that labelled posts had at the time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, select
 
 from labeler.contexts import Source
-from labeler.posts import Role, Sentiment
+from labeler.outlook import outlook_of, packed
+from labeler.posts import Role, Sentiment, digest
 from labeler.predictions import PredictedAspect, Prediction
-from labeler.priority import Candidate
 from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, upsert
-from labeler.store.tables import current_labels, posts, predictions, studio_tasks
+from labeler.store.tables import current_labels, posts, predictions
 
-_IS_OPEN = ~exists().where(current_labels.c.post_id == posts.c.id)
+IS_OPEN = ~exists().where(current_labels.c.post_id == posts.c.id)
 
 
-def _of_post(version: int | None) -> ColumnElement[bool]:
+def of_post(version: int | None) -> ColumnElement[bool]:
     if version is None:
         return false()
     return (predictions.c.post_id == posts.c.id) & (predictions.c.model_version == version)
@@ -23,12 +24,20 @@ def _of_post(version: int | None) -> ColumnElement[bool]:
 
 def _needs_score(version: int) -> ColumnElement[bool]:
     # Dev and test posts are served blind, so nothing would use their predictions.
-    return _IS_OPEN & (posts.c.role == Role.TRAIN) & ~exists().where(_of_post(version))
+    return IS_OPEN & (posts.c.role == Role.TRAIN) & ~exists().where(of_post(version))
 
 
-def unscored_post_ids(connection: Connection, version: int, limit: int | None = None) -> list[str]:
+def random_order(seed: int) -> list[ColumnElement[Any]]:
+    """By the texts' hashes, from one that the seed picks. Among retweets, train comes last."""
+    key = posts.c.text_key
+    return [key < (digest(seed) if seed else ""), key, posts.c.role, posts.c.position]
+
+
+def unscored_post_ids(
+    connection: Connection, version: int, seed: int, limit: int | None = None
+) -> list[str]:
     """In random order, so that a partly scored pool is a fair sample of the whole."""
-    query = select(posts.c.id).where(_needs_score(version)).order_by(posts.c.text_key)
+    query = select(posts.c.id).where(_needs_score(version)).order_by(*random_order(seed))
     return list(connection.scalars(query.limit(limit)))
 
 
@@ -39,7 +48,7 @@ def count_unscored(connection: Connection, version: int) -> int:
 
 def count_scored(connection: Connection, version: int) -> int:
     """Among the posts that are still to be labelled."""
-    query = select(func.count()).join_from(predictions, posts, _of_post(version)).where(_IS_OPEN)
+    query = select(func.count()).join_from(predictions, posts, of_post(version)).where(IS_OPEN)
     return connection.scalar(query) or 0
 
 
@@ -72,6 +81,8 @@ def save_predictions(
             "combination": prediction.combination,
             "raw_delta": prediction.unfused.delta,
             "fused_by": fused_by,
+            "missed": prediction.missed,
+            "outlook": packed(outlook_of(prediction)),
         }
         for post_id, prediction in by_post.items()
     ]
@@ -83,10 +94,14 @@ def stored_predictions(
 ) -> dict[str, Prediction]:
     query = select(predictions).where(predictions.c.model_version == version)
     return {
-        row.post_id: Prediction(tuple(_aspect(*each) for each in row.aspects))
+        row.post_id: prediction_from(row.aspects, row.missed)
         for chunk in chunks(post_ids)
         for row in connection.execute(query.where(predictions.c.post_id.in_(chunk)))
     }
+
+
+def prediction_from(aspects: Iterable[Any], missed: float | None = None) -> Prediction:
+    return Prediction(tuple(_aspect(*each) for each in aspects), missed or 0.0)
 
 
 def _aspect(
@@ -101,7 +116,7 @@ def _aspect(
 
 
 def _open_predicted(version: int) -> Select[str]:
-    return select(posts.c.id).join_from(predictions, posts, _of_post(version)).where(_IS_OPEN)
+    return select(posts.c.id).join_from(predictions, posts, of_post(version)).where(IS_OPEN)
 
 
 def hard_ids(
@@ -141,31 +156,10 @@ def ids_to_fuse(
     return list(connection.scalars(_open_predicted(version).where(is_due).order_by(posts.c.id)))
 
 
-def candidates(connection: Connection, version: int | None) -> Iterator[Candidate]:
-    """Stream every post that nobody has annotated, with what the model makes of it."""
-    skipped = exists().where(studio_tasks.c.post_id == posts.c.id, studio_tasks.c.skips > 0)
-    query = (
-        select(
-            posts.c.id,
-            posts.c.role,
-            posts.c.text_key,
-            predictions.c.delta,
-            predictions.c.combination,
-            skipped,
-        )
-        .outerjoin_from(posts, predictions, _of_post(version))
-        .where(_IS_OPEN)
-        .execution_options(yield_per=CHUNK)
-    )
-    roles = {str(role): role for role in Role}
-    for post_id, role, key, delta, name, was_skipped in connection.execute(query):
-        yield Candidate(post_id, roles[role], key, delta, name, was_skipped)
-
-
 def open_post_ids(connection: Connection, post_ids: Iterable[str]) -> set[str]:
     """Those of the posts that nobody has annotated."""
     return {
         post_id
         for chunk in chunks(post_ids)
-        for post_id in connection.scalars(select(posts.c.id).where(_IS_OPEN, posts.c.id.in_(chunk)))
+        for post_id in connection.scalars(select(posts.c.id).where(IS_OPEN, posts.c.id.in_(chunk)))
     }

@@ -140,6 +140,8 @@ predictions = Table(
     Column("combination", Text, nullable=False),
     Column("raw_delta", Float),  # before fusion
     Column("fused_by", Text),  # the key of the fusion that was applied
+    Column("missed", Float),  # the probability of a further aspect
+    Column("outlook", LargeBinary),  # derived, for the queue: see labeler.outlook
 )
 
 fusions = Table(

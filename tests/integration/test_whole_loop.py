@@ -53,8 +53,6 @@ def test_the_whole_loop(tmp_path, start, page):
     def queue(version):
         """The front of our order, as (post, prediction) pairs."""
         picks = project.next_posts(4)
-        deltas = [pick.delta for pick in picks if pick.delta is not None]
-        assert deltas == sorted(deltas)
         ids = [pick.post_id for pick in picks]
         with workspace.database.read() as connection:
             stored = predictions.stored_predictions(connection, version, ids)

@@ -1,0 +1,57 @@
+"""Two annotators share the queue, in real Label Studio."""
+
+import pytest
+from annotator import LOGIN, api_client, invited, marking
+from support import PLACES, write_jsonl
+
+pytestmark = pytest.mark.integration
+
+
+def test_two_annotators_get_our_order_and_a_rare_combination_moves_up(
+    trained, url, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
+    texts = {"POS": "we love {}", "NEG": "we hate {}", "RARE": "love {} but hate Leeds"}
+    posts = [
+        {"id": f"{name}-{n}", "text": f"{text.format(PLACES[n % 6])} {name.lower()}{n} d{n}"}
+        for name, text in texts.items()
+        for n in range(8 if name == "RARE" else 6)
+    ]
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", posts), split="train")
+    trained.sample_per_combo("POS=9,NEG=9,NEG+POS=7")  # six of each are labelled
+    project_id = trained.connect(url).split("/")[-2]
+    trained.sync()
+
+    def order():
+        return [pick.post_id for pick in trained.next_posts(20)]
+
+    def first_rare():
+        return next(place for place, x in enumerate(order()) if x.startswith("RARE"))
+
+    def open_tasks(people):
+        return [each.get(f"/api/projects/{project_id}/next/").json() for each in people]
+
+    def submit(person, task, label):
+        path = f"/api/tasks/{task['id']}/annotations/"
+        person.post(path, json={"result": marking(label)}).raise_for_status()
+
+    with api_client(url, LOGIN.token) as lead, invited(lead) as other:
+        people, expected = (lead, other), order()
+        assert first_rare() >= 4
+        for turn in (0, 2):
+            tasks = open_tasks(people)
+            assert [task["data"]["post_id"] for task in tasks] == expected[turn : turn + 2]
+            for person, task in zip(people, tasks, strict=True):
+                assert "quota" in task["data"]["why_this_post"]
+                submit(person, task, task["data"]["post_id"][:3])
+        # Labels from elsewhere fill the common quotas, with no retrain.
+        aspects = ([{"start": 0, "end": 1, "sentiment": x}] for x in ("POS", "NEG") * 3)
+        more = [{"text": f"a{n} b{n}", "aspects": each} for n, each in enumerate(aspects)]
+        trained.import_files(write_jsonl(tmp_path / "b.jsonl", more), split="train")
+        assert trained.sync().published
+        assert trained.status().few_shot_set.train.short == {"NEG+POS": 1}
+        first, second = open_tasks(people)
+        assert first["id"] != second["id"]
+        assert [task["data"]["post_id"] for task in (first, second)] == order()[:2]
+        assert first_rare() == 0
+        assert "NEG+POS quota" in first["data"]["why_this_post"]
