@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: run test lint install browser
+.PHONY: run test lint install browser docs
 
 run: install
 	$(BIN)/labeler up $(ARGS)
@@ -19,6 +19,9 @@ lint: install
 	cp -Rp backends migrations templates build/lint/labeler/
 	cd build/lint && ../../$(BIN)/mypy --cache-dir ../../.mypy_cache labeler
 	cd build/lint && ../../$(BIN)/lint-imports --no-cache --no-logo
+
+docs: install
+	$(BIN)/python docs/generate.py
 
 install: .venv/installed
 

@@ -8,6 +8,7 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
+from labeler.backends.hub import announce_downloads
 from labeler.errors import LabelerError
 
 
@@ -25,7 +26,10 @@ def compute_dtype(device: torch.device) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         capabilities = torch.cpu.get_capabilities()
-        native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+        # ATEN_CPU_CAPABILITY can hold torch below what the processor has.
+        native = torch.backends.cpu.get_cpu_capability() == "AVX512" and any(
+            capabilities.get(name) for name in ("avx512_bf16", "amx_bf16")
+        )
     return torch.bfloat16 if native else torch.float32
 
 
@@ -42,6 +46,7 @@ def attention_kind(device: torch.device) -> str:
 @contextmanager
 def loading(name: str, remedy: str) -> Iterator[None]:
     """Load a model without transformers' reports, and turn a failure into one message."""
+    announce_downloads([name])
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     hook = transformers.logging.set_tqdm_hook(_hidden_bar)

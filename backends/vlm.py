@@ -13,8 +13,8 @@ from labeler.backends.runtime import compute_dtype, loading, pick_device
 from labeler.errors import LabelerError
 from labeler.pictures import open_picture
 
-_CAPTION_REQUEST = "Say in one short sentence what this picture shows."
-_CAPTION_TOKENS = 24
+CAPTION_REQUEST = "Say in one short sentence what this picture shows."
+CAPTION_TOKENS = 24
 _REPEATED_TOKENS = 5  # small models fall into loops
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class VisionLanguageModel:
     def caption(self, paths: Sequence[str]) -> list[str]:
         """A file that is no picture gets an empty one."""
         readable = [path for path in paths if open_picture(path, 64)]
-        texts = self.write([Request(_CAPTION_REQUEST, path) for path in readable], _CAPTION_TOKENS)
+        texts = self.write([Request(CAPTION_REQUEST, path) for path in readable], CAPTION_TOKENS)
         by_path = dict(zip(readable, texts, strict=True))
         return [by_path.get(path, "") for path in paths]
 

@@ -22,7 +22,8 @@ from pathlib import Path
 import httpx
 
 from labeler import Project
-from labeler.formats import read_posts
+from labeler.loop.reading import FileReader
+from labeler.posts import TaskKind
 
 SECONDS_PER_LABEL = 2
 
@@ -81,7 +82,8 @@ def main():
     parser.add_argument("--tasks", type=int, default=300, help="how many to label")
     options = parser.parse_args()
     file, tasks = options.file, options.tasks
-    truth = {post.text: post.aspects for _, post, _ in read_posts(file)}
+    entries = FileReader(TaskKind.JMASA, file.parent).read(file, with_labels=True)
+    truth = {entry.post.text: entry.post.aspects for _, entry in entries}
     stopwatch, stop, labelled = Stopwatch(), threading.Event(), []
 
     with tempfile.TemporaryDirectory() as folder, Project(folder) as project:

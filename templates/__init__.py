@@ -19,6 +19,10 @@ def context_templates() -> dict[str, str]:
     return tomllib.loads((FOLDER / "contexts.toml").read_text("utf-8"))
 
 
+def download_sizes() -> dict[str, float]:
+    return tomllib.loads((FOLDER / "models.toml").read_text("utf-8"))
+
+
 def figure(value: float | None, digits: int = 1, unit: str = "") -> str:
     return "-" if value is None else f"{value:.{digits}f}{unit}"
 

@@ -2,13 +2,12 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 from support import LABELLED, read_file, write_jsonl
-from typer.main import get_command
 
-from labeler.cli import app
 from labeler.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -29,9 +28,20 @@ def test_every_setting_is_listed_with_its_default():
     assert {name: json.loads(value) for name, value in listed} == defaults
 
 
-def test_every_command_is_listed():
-    listed = re.findall(r"^\| `(\w+)", (DOCS / "commands.md").read_text("utf-8"), re.M)
-    assert set(listed) == set(get_command(app).commands)
+def test_the_generated_reference_is_current():
+    for path, text in runpy.run_path(DOCS / "generate.py")["pages"]():
+        assert path.read_text("utf-8") == text, "Run `make docs`."
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page in [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?(.*?)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+                anchors = {re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles}
+                assert anchor in anchors, (page.name, file, anchor)
 
 
 @pytest.mark.parametrize(("index", "name"), [(0, "a.jsonl"), (1, "a.json")])
@@ -47,5 +57,5 @@ def test_the_python_example_runs(tmp_path, monkeypatch, tiny_settings):
     (tmp_path / "reviews" / "labeler.toml").write_text(tiny_settings)
     write_jsonl(tmp_path / "posts.jsonl", LABELLED)
     (tmp_path / "pictures").mkdir()
-    exec(examples("commands.md", "python")[0], {})
+    exec(examples("python.md", "python")[0], {})
     assert len(read_file(tmp_path / "labels.csv")) == len(LABELLED)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from labeler.backends.hub import announce_downloads, models_of_retrain
 from labeler.backends.inputs import ModelInput
 from labeler.errors import LabelerError
 from labeler.loop.curriculum import Curriculum, read_curriculum
@@ -65,6 +66,9 @@ def retrain(
         labelled, dev = fetch(curriculum.labelled, progress), fetch(curriculum.dev, progress)
         curriculum = replace(curriculum, labelled=labelled, dev=dev)
         logger.info("Training on %d labels.", len(curriculum.labelled))
+        if recipe == "full":
+            has_pictures = any(post.picture_path for post in labelled)
+            announce_downloads(models_of_retrain(settings, has_pictures=has_pictures))
 
         partial = workspace.models_folder / "partial"
         shutil.rmtree(partial, ignore_errors=True)

@@ -11,6 +11,7 @@ from itertools import count
 
 import httpx
 
+from labeler.backends.hub import announce_downloads, models_of_loop
 from labeler.errors import LabelerError, StudioError
 from labeler.loop import connecting
 from labeler.loop.answering import ProjectBackend
@@ -20,6 +21,7 @@ from labeler.loop.scoring import Scorer
 from labeler.loop.status import RunState, save_run_state
 from labeler.loop.workspace import Workspace
 from labeler.progress import Progress
+from labeler.store import posts
 from labeler.store.links import Link
 from labeler.studio.client import StudioClient
 from labeler.studio.launcher import LOOPBACK, Login, PrivateStudio
@@ -52,6 +54,9 @@ def run(
     """Whatever starts here stops on the way out, in reverse order."""
     with ExitStack() as stack:
         stack.enter_context(workspace.only_loop())
+        with workspace.database.read() as connection:
+            has_pictures = posts.has_pictures(connection)
+        announce_downloads(models_of_loop(workspace.settings, has_pictures=has_pictures))
         link = connecting.stored_link(workspace)
         private = link is None or link.private
         listener, backend_url = _backend_socket(workspace, private)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, or_, select
 
 from labeler.posts import REMOTE_PREFIXES, Post, Role, Span, text_key
 from labeler.store.database import CHUNK, chunks
@@ -12,6 +12,9 @@ from labeler.store.labels import aspects_from_json
 from labeler.store.tables import current_labels, label_revisions, posts, text_groups
 
 _IS_LABELLED = current_labels.c.combination.is_not(None)
+_HAS_PICTURE = or_(
+    posts.c.picture_path.is_not(None), *map(posts.c.image.istartswith, REMOTE_PREFIXES)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,14 +90,16 @@ def ids_with_pictures(
     connection: Connection, head: Iterable[str], everything: bool = False
 ) -> list[str]:
     """The labelled posts that have a picture, then those of `head`, then perhaps all others."""
-    linked = (posts.c.image.istartswith(prefix) for prefix in REMOTE_PREFIXES)
-    has_picture = or_(posts.c.picture_path.is_not(None), *linked)
-    query = select(posts.c.id).where(has_picture).order_by(posts.c.position)
+    query = select(posts.c.id).where(_HAS_PICTURE).order_by(posts.c.position)
     found = [*connection.scalars(query.join(current_labels).where(_IS_LABELLED))]
     for chunk in chunks(head):
         pictured = set(connection.scalars(query.where(posts.c.id.in_(chunk))))
         found += [post_id for post_id in chunk if post_id in pictured]
     return [*dict.fromkeys([*found, *(connection.scalars(query) if everything else ())])]
+
+
+def has_pictures(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(_HAS_PICTURE))))
 
 
 def save_picture_paths(connection: Connection, found: Iterable[Post]) -> None:
