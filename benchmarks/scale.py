@@ -11,7 +11,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from labeler.loop.workspace import Workspace
+from labeler.posts import Sentiment
+from labeler.predictions import PredictedAspect, Prediction
+from labeler.store import predictions
+from labeler.store.database import chunks
+from labeler.store.models import TEACHERS
 
 LABELLED_SHARE = 0.1
 
@@ -31,13 +39,28 @@ def write_posts(path, size):
             file.write(json.dumps(post) + "\n")
 
 
+def score_posts(folder):
+    """Store made-up predictions, so that `sample --size` times the ranking alone."""
+    draw = random.Random(0)
+
+    def aspect(start):
+        weights = [draw.random() ** 3 for _ in Sentiment]
+        chances = {x: y / sum(weights) for x, y in zip(Sentiment, weights, strict=True)}
+        return PredictedAspect(start, start + 1, chances, draw.uniform(0.5, 1))
+
+    database = Workspace(folder).database
+    with database.write() as connection:
+        for chunk in chunks(predictions.unscored_post_ids(connection, TEACHERS, seed=0)):
+            made_up = {x: Prediction((*map(aspect, range(draw.randint(0, 3))),)) for x in chunk}
+            predictions.save_predictions(connection, TEACHERS, made_up)
+    database.close()
+
+
 def measure(folder, *arguments):
-    # With the teachers off there is no model, so `sample --size` times the ranking alone.
-    environment = os.environ | {"LABELER_TEACHERS__ENABLED": "false"}
     command = [sys.executable, "-m", "labeler", "--project", folder / "project", *arguments]
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, env=environment, **quiet).pid, 0)
+    _, status, usage = os.wait4(subprocess.Popen(command, **quiet).pid, 0)
     assert status == 0, arguments
     return time.perf_counter() - started, usage.ru_maxrss / 1000
 
@@ -52,13 +75,18 @@ def main():
             commands = {
                 "import": ["import", folder / "posts.jsonl"],
                 "sample --per-combo": ["sample", "--per-combo"],
+                "sample --per-combo 16": ["sample", "--per-combo", "16"],  # leaves quotas open
                 "sample --size": ["sample", "--size", "20"],
                 "status": ["status"],
                 "export --all": ["export", "--all", "-o", folder / "out.jsonl"],
             }
             for name, arguments in commands.items():
                 seconds, megabytes = measure(folder, *arguments)
-                print(f"{size:>9,} {name:<20} {seconds:6.1f} s {megabytes:5.0f} MB", flush=True)
+                print(f"{size:>9,} {name:<22} {seconds:6.1f} s {megabytes:5.0f} MB", flush=True)
+                if name == "import":
+                    # In a process of its own, or its memory would count towards the commands'.
+                    with ProcessPoolExecutor(1) as other:
+                        other.submit(score_posts, folder / "project").result()
 
 
 if __name__ == "__main__":

@@ -54,9 +54,13 @@ def unpacked(stored: bytes) -> Outlook:
 
 
 def doubt_of(prediction: Prediction) -> float:
-    """1 - δ over the aspects, where a doubtful span shrinks δ, plus the chance of a missed one."""
+    """1 - δ, where a doubtful span shrinks δ, plus the chance of a missed aspect: per aspect.
+
+    A sum would favour posts with many aspects, and models that learn from those score lower.
+    """
     sureness = (x.delta * x.confidence if x.probabilities else x.delta for x in prediction.aspects)
-    return sum(1 - each for each in sureness) + prediction.missed
+    total = sum(1 - each for each in sureness) + prediction.missed
+    return total / max(len(prediction.aspects), 1)
 
 
 def _chances(prediction: Prediction) -> list[float]:

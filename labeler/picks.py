@@ -7,7 +7,7 @@ from typing import Self
 
 from labeler.predictions import HARD_DELTA
 
-_NOTABLE_DOUBT = 0.5
+_NOTABLE_DOUBT = 0.25
 
 
 class Order(StrEnum):
@@ -43,7 +43,7 @@ class Pick:
         elif delta <= HARD_DELTA:
             reason = f"The model is unsure here (δ {delta:.2f})."
         elif doubt - (1 - delta) >= _NOTABLE_DOUBT:
-            reason = f"The model has doubts about several things here (δ {delta:.2f})."
+            reason = f"The model is unsure which words are aspects (δ {delta:.2f})."
         else:
             reason = f"The model is fairly sure here (δ {delta:.2f})."
         aim = f" It may fill the open {quota} quota." if quota else ""

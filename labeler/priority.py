@@ -26,7 +26,6 @@ _NEARLY_BEST = 0.8
 _WORTH_FINISHING = 0.5
 _LIKELY = 0.5
 _AS_GOOD_AS_FULL = 0.2
-_VARIETY = 1.0
 _MOST_COPIES = 20_000
 _REPEAT = "It nearly repeats another post, so it comes late."
 
@@ -128,7 +127,7 @@ class _Guide:
         variety = Variety(texts, self._recent)
         is_free = np.ones(len(rows), bool)
         for _ in rows:
-            merit = pool.doubts[rows] * variety.novelty.clip(min=0) ** _VARIETY
+            merit = pool.doubts[rows] * variety.novelty.clip(min=0)
             quota, choices = chase.next_aim(is_free, flying) or (None, is_free)
             index = int(np.where(choices, merit, -1).argmax())
             is_free[index] = False

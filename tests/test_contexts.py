@@ -108,7 +108,8 @@ def test_a_context_that_helps_is_fused_everywhere(cli, opaque, endpoint, tmp_pat
     after = stored_predictions(opaque)
     assert after != before
     assert {post_id: each.unfused for post_id, each in after.items()} == before
-    assert [x.delta for x in opaque.next_posts(3)] == sorted(x.delta for x in after.values())[:3]
+    queued = {x.post_id: x.delta for x in opaque.next_posts(len(OPEN))}
+    assert queued == {post_id: each.delta for post_id, each in after.items()}
 
     result = cli("evaluate", "--json").json
     assert result["f1"] > result["raw_scores"]["f1"]

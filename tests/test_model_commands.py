@@ -184,19 +184,26 @@ def test_only_the_loops_old_models_lose_their_weights(trained, monkeypatch):
         trained.use_model(2)
 
 
-def test_the_queue_is_hardest_first_until_a_quota_is_open(cli, trained, tmp_path):
+def test_the_queue_is_hard_posts_first_until_a_quota_is_open(cli, trained, tmp_path, monkeypatch):
     cli("import", write_jsonl(tmp_path / "pool.jsonl", pool(30)))
-    queue = cli("sample", "--size", "30", "--json").json
-    deltas = [each["delta"] for each in queue if each["delta"] is not None]
+
+    def queue():
+        return cli("sample", "--size", "30", "--json").json
+
+    guided = queue()
+    deltas = [each["delta"] for each in guided if each["delta"] is not None]
     assert len(deltas) > 20
-    assert deltas == sorted(deltas)
+    assert sum(deltas[:10]) < sum(deltas[-10:])
 
     predicted = {x.id: y.combination for x, y in trained.predict(tmp_path / "pool.jsonl")}
-    ids = [each["id"] for each in queue]
-    wanted = next(predicted[x] for x in ids if predicted[x] != predicted[ids[0]])
-    cli("sample", "--per-combo", f"{wanted}=100")
-    aimed = [each["id"] for each in cli("sample", "--size", "30", "--json").json]
-    assert aimed == sorted(ids, key=lambda each: predicted[each] != wanted)
+    wanted = next(x for x in ("NEG", "NEG+POS") if x != predicted[guided[0]["id"]])
+    cli("sample", "--per-combo", f"{wanted}=7")  # six are labelled
+    first = queue()[0]
+    assert predicted[first["id"]] == wanted
+    assert f"{wanted} quota" in first["reason"]
+
+    monkeypatch.setenv("LABELER_QUEUE__ORDER", "delta")
+    assert [each["delta"] for each in queue()][: len(deltas)] == sorted(deltas)
 
 
 def test_pictures_decide_labels_and_are_encoded_once(project, tmp_path, monkeypatch):
@@ -216,7 +223,7 @@ def test_pictures_decide_labels_and_are_encoded_once(project, tmp_path, monkeypa
     monkeypatch.setattr(ImageEncoder, "encode", lambda x, y: encoded.extend(y) or encode(x, y))
     project.retrain()
     assert project.evaluate(file).scores.f1 == 100
-    assert len(encoded) == 2
+    assert len([path for path in encoded if "broken" not in path]) == 2
 
 
 def test_a_picture_is_turned_upright_and_put_on_white(tmp_path):

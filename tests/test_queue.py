@@ -56,7 +56,7 @@ def test_the_chances_of_combinations_match_a_hand_worked_case():
     outlook = outlook_of(predicted((0.5, 0.5, 0), (0, 0.2, 0.8)))
     chances = {name: p for name, p in zip(COMBINATIONS, outlook, strict=False) if p}
     assert chances == pytest.approx({"NEU": 0.1, "NEU+POS": 0.1, "NEG+POS": 0.4, "NEG+NEU": 0.4})
-    assert outlook[-1] == pytest.approx((1 - 0) + (1 - 0.6))
+    assert outlook[-1] == pytest.approx(((1 - 0) + (1 - 0.6)) / 2)
 
 
 weights = st.tuples(*[st.floats(0.001, 1)] * 3).map(lambda x: tuple(y / sum(x) for y in x))

@@ -134,9 +134,9 @@ def test_a_project_with_other_names_is_adopted(cli, trained, url, sdk, api):
     [hardest] = trained.posts(pick.post_id for pick in trained.next_posts(1))
     task = next_task(api, theirs)
     assert task["data"]["tweet"] == hardest.text
-    [prediction] = task["predictions"]
-    assert prediction["result"][0]["from_name"] == "feeling"
-    assert prediction["result"][0]["value"]["labels"][0] in ("Good", "Meh", "Bad")
+    marks = [mark for each in sdk.predictions.list(project=theirs) for mark in each.result]
+    assert {mark["from_name"] for mark in marks} == {"feeling"}
+    assert {mark["value"]["labels"][0] for mark in marks} <= {"Good", "Meh", "Bad"}
 
 
 def test_the_stream_follows_our_order_as_the_head_is_refilled(
@@ -146,20 +146,21 @@ def test_the_stream_follows_our_order_as_the_head_is_refilled(
     dev = [{"id": "dev-0", "text": "we love Rome today", "split": "dev"}]
     trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(12) + dev))
     project_id = int(trained.connect(url).split("/")[-2])
-    expected = [pick.post_id for pick in trained.next_posts(13)]
     assert [trained.sync().published for _ in range(2)] == [6, 0]
     assert len(tasks_by_post(sdk, project_id)) == 6
 
-    served = []
-    while len(served) < len(expected):
+    served, expected = [], []
+    while len(served) < 13:
+        if len(served) % 5 == 0:
+            trained.sync()
+            expected += [pick.post_id for pick in trained.next_posts(5)]
         task = next_task(api, project_id)
         served.append(task["data"]["post_id"])
         if served[-1] == "dev-0":
             assert [each["result"] for each in task["predictions"]] == [[]]
         sdk.annotations.create(task["id"], result=[span(0, 2, "NEU")])
-        if len(served) % 5 == 0:
-            trained.sync()
     assert served == expected
+    assert len(set(served)) == 13
 
 
 def test_edits_and_deletions_are_followed_and_nothing_is_lost(trained, connected, sdk):

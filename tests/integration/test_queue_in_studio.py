@@ -4,7 +4,19 @@ import pytest
 from annotator import LOGIN, api_client, invited, marking
 from support import PLACES, write_jsonl
 
+from labeler import Sentiment
+from labeler.loop.workspace import Workspace
+from labeler.predictions import PredictedAspect, Prediction
+from labeler.store.predictions import save_predictions
+
 pytestmark = pytest.mark.integration
+
+
+def foreseen(post_id):
+    """What a good model would predict. The tiny one is lost on words that it has not seen."""
+    names = ["NEG", "POS"] if post_id.startswith("RARE") else [post_id[:3]]
+    chances = ({x: 0.98 if x == name else 0.01 for x in Sentiment} for name in names)
+    return Prediction(tuple(PredictedAspect(n, n + 1, x) for n, x in enumerate(chances)))
 
 
 def test_two_annotators_get_our_order_and_a_rare_combination_moves_up(
@@ -18,6 +30,8 @@ def test_two_annotators_get_our_order_and_a_rare_combination_moves_up(
         for n in range(8 if name == "RARE" else 6)
     ]
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", posts), split="train")
+    with Workspace(trained.folder).database.write() as connection:
+        save_predictions(connection, 1, {x["id"]: foreseen(x["id"]) for x in posts})
     trained.sample_per_combo("POS=9,NEG=9,NEG+POS=7")  # six of each are labelled
     project_id = trained.connect(url).split("/")[-2]
     trained.sync()
