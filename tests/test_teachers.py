@@ -213,3 +213,12 @@ def test_the_wrong_kind_of_teacher_is_named(
     result = cli("predict", write_jsonl(tmp_path / "a.jsonl", LABELLED))
     assert message in result.err
     assert f"teachers.{setting.lower()}" in result.err
+
+
+def test_a_small_pool_is_passed_over_more_often(project, tmp_path):
+    steps = {}
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(20)), split="train")
+    with Project(project.folder, progress=lambda x, _, total: steps.update({x: total})) as watched:
+        watched.retrain()
+    options = project.settings.training
+    assert steps["Training"] * options.batch_size > options.epochs * (len(LABELLED) + 15)

@@ -18,6 +18,7 @@ from labeler.progress import Progress
 from labeler.settings import Settings
 
 _POOL_EPOCHS = 2
+_FEWEST_POOL_LESSONS = 3200
 _FEWEST_LABEL_PASSES = 4
 _LABELS_THAT_HALVE_THE_TEACHERS = 1000
 _FINISHING_LABELS = 300
@@ -56,7 +57,9 @@ def full(
         passes = max(options.epochs - replaced, min(options.epochs, _FEWEST_LABEL_PASSES))
         # Dropout is slow on a CPU, and matters only where the same posts come round many times.
         model.network.train(passes > _FEWEST_LABEL_PASSES)
-        parts = [(labelled, passes), (pooled, _POOL_EPOCHS)]
+        # Twice over a small pool is too few steps for the new layers to learn to point.
+        wanted = min(options.epochs, _FEWEST_POOL_LESSONS // max(len(pooled), 1))
+        parts = [(labelled, passes), (pooled, max(_POOL_EPOCHS, wanted))]
         if not settings.task.judges_sentiment:
             parts.append((training.examples(with_aspects_swapped(taught, options.seed)), 1))
         batches = training.mixed_batches(*parts)

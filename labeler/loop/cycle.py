@@ -84,6 +84,7 @@ class Loop:
         self._full_pull_at = 0.0
         self._has_more = False
         self._has_published = False
+        self._ordered_by = ""
         self._is_captioning = False
         self._captions = BackgroundCaptions(workspace, scorer.features)
         self.trainer = Trainer(workspace)
@@ -124,9 +125,10 @@ class Loop:
         self._has_more = unscored > 0
         match = Match.ANY if unscored or was_captioning else Match.CLOSE
         _, published = _pull_and_publish(workspace, client, version, match, silent)
-        if published:
-            by = "chance, until there is a model" if version is None else model_name(version)
-            logger.info("Published the next %d posts, ordered by %s.", published, by)
+        by = "chance, until there is a model" if version is None else model_name(version)
+        if published and by != self._ordered_by:
+            self._ordered_by = by
+            logger.info("The queue is ordered by %s.", by)
         self.trainer.start_if_due()
         if failure is not None:
             raise failure
