@@ -219,7 +219,7 @@ class Benchmark:
         show(f"CLI pictures, per picture of {count}", ours, stock=captions)
         workspace = Workspace(folder)
         contexts = stock(
-            partial(request_about, request=request), workspace.settings.context.max_tokens
+            lambda post: request_about(post, request), workspace.settings.context.max_tokens
         )
         template = template_named(workspace, "historical")
         ours = (
