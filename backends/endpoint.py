@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import openai
 
 from labeler.backends.inputs import Request
-from labeler.errors import EndpointError, LabelerError
-from labeler.pictures import as_jpeg, open_picture
+from labeler.core.errors import EndpointError, LabelerError
+from labeler.pictures.decode import as_jpeg, open_picture
 from labeler.settings import LOOPBACK_NAMES, ContextSettings
 
 KEY_VARIABLE = "LABELER_CONTEXT_API_KEY"

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
 from labeler.backends.runtime import mixed_precision
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 
 _WARM_UP_SHARE = 0.1
 _NEW_LAYER_SPEED_UP = 10

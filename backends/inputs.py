@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.posts import Post, Sentiment
-from labeler.predictions import PredictedAspect, Prediction
-from labeler.progress import Progress
+from labeler.core.posts import Post, Sentiment
+from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.progress import Progress
 
 Features = NDArray[np.float32]
 

@@ -9,7 +9,7 @@ import transformers
 from safetensors import SafetensorError
 
 from labeler.backends.hub import announce_downloads
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 
 
 def pick_device(setting: str) -> torch.device:

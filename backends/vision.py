@@ -7,7 +7,7 @@ from transformers import AutoImageProcessor, AutoModel
 
 from labeler.backends.inputs import Features
 from labeler.backends.runtime import loading, mixed_precision, pick_device
-from labeler.pictures import open_picture
+from labeler.pictures.decode import open_picture
 
 
 class ImageEncoder:

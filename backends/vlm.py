@@ -10,8 +10,8 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, NoRepeatNGr
 
 from labeler.backends.inputs import Features, Request
 from labeler.backends.runtime import compute_dtype, loading, pick_device
-from labeler.errors import LabelerError
-from labeler.pictures import open_picture
+from labeler.core.errors import LabelerError
+from labeler.pictures.decode import open_picture
 
 CAPTION_REQUEST = "Say in one short sentence what this picture shows."
 CAPTION_TOKENS = 24

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from transformers import PreTrainedTokenizerBase
 
 from labeler.backends.inputs import Features
-from labeler.posts import Span, word_spans
+from labeler.core.posts import Span, word_spans
 
 WINDOW_TOKENS = 160
 OVERLAP_TOKENS = 48

@@ -3,12 +3,12 @@
 import time
 from dataclasses import asdict, replace
 
-from labeler.fusion import Fusion
-from labeler.loop.contextualising import Contextualiser
-from labeler.loop.knowledge import template_in_use
-from labeler.loop.workspace import Workspace
-from labeler.metrics import score_posts
+from labeler.contexts.pipeline import Contextualiser
+from labeler.contexts.templates import template_in_use
+from labeler.core.fusion import Fusion
+from labeler.core.metrics import score_posts
 from labeler.store import contexts
+from labeler.workspace import Workspace
 
 PAPER = Fusion(alpha=0.3, beta=0.45)
 

@@ -22,8 +22,8 @@ from pathlib import Path
 import httpx
 
 from labeler import Project
-from labeler.loop.reading import FileReader
-from labeler.posts import TaskKind
+from labeler.core.posts import TaskKind
+from labeler.files.reader import FileReader
 
 SECONDS_PER_LABEL = 2
 

@@ -14,12 +14,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from labeler.loop.workspace import Workspace
-from labeler.posts import Sentiment
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.posts import Sentiment
+from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.store import predictions
 from labeler.store.database import chunks
 from labeler.store.models import TEACHERS
+from labeler.workspace import Workspace
 
 LABELLED_SHARE = 0.1
 

@@ -21,10 +21,10 @@ from few_shot import copy_cache
 from fusing import fusion_scores
 
 from labeler import Project
+from labeler.core.posts import TaskKind
+from labeler.files.reader import FileReader
 from labeler.formats import jsonl
 from labeler.formats.output import Output
-from labeler.loop.reading import FileReader
-from labeler.posts import TaskKind
 
 TEXT_ONLY = "model.image_slots = 0"
 EXPERIMENTS = {

@@ -32,11 +32,11 @@ from scale import write_posts
 from labeler import Post, Project
 from labeler.backends.runtime import compute_dtype
 from labeler.backends.vlm import CAPTION_REQUEST, CAPTION_TOKENS
-from labeler.contexts import request_about
-from labeler.loop.connecting import backend_credentials
-from labeler.loop.generating import ContextWriter
-from labeler.loop.knowledge import template_named
-from labeler.loop.workspace import Workspace
+from labeler.contexts.generator import ContextWriter
+from labeler.contexts.templates import template_named
+from labeler.core.contexts import request_about
+from labeler.sync.connect import backend_credentials
+from labeler.workspace import Workspace
 
 TRAINED, PEER = RESULTS / "speed" / "project", RESULTS / "speed" / "peer"
 PEER_SCRIPT = """
@@ -47,7 +47,10 @@ print(tag(open(sys.argv[2]).read().splitlines(), batch_size=32))
 # The backend of `labeler serve`, without its loop, which would need Label Studio.
 BACKEND_SCRIPT = """
 import socket, sys, pathlib
-from labeler.loop import answering, connecting, scoring, workspace
+from labeler.loop import backend as answering
+from labeler.sync import connect as connecting
+from labeler.models import scoring
+from labeler import workspace
 from labeler.studio import server
 space = workspace.Workspace(pathlib.Path(sys.argv[1]))
 backend = answering.ProjectBackend(space, scoring.Scorer(space), print)

@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from labeler import Project
 from labeler.cli import app
-from labeler.cli.reading import reads_posts
+from labeler.cli.read_options import reads_posts
 
 DOCS = Path(__file__).parent
 MARK = "<!-- The rest is written by `make docs`. -->\n"

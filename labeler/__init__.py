@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from labeler.errors import LabelerError
-from labeler.posts import Aspect, Post, Role, Sentiment, Span
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Aspect, Post, Role, Sentiment, Span
 
 if TYPE_CHECKING:
     from labeler.project import Project

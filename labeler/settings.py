@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from labeler.errors import LabelerError
-from labeler.fusion import Strategy
-from labeler.picks import Order
-from labeler.posts import TaskKind
-from labeler.predictions import HARD_DELTA
+from labeler.core.errors import LabelerError
+from labeler.core.fusion import Strategy
+from labeler.core.picks import Order
+from labeler.core.posts import TaskKind
+from labeler.core.predictions import HARD_DELTA
 
 SETTINGS_FILE = "labeler.toml"
 SENTENCE_IMAGE_ENCODER = "google/siglip-base-patch16-224"

@@ -6,8 +6,8 @@ import time
 from itertools import product
 
 from labeler import Aspect, Post, Sentiment
-from labeler.loop.reading import FileReader
-from labeler.posts import TaskKind
+from labeler.core.posts import TaskKind
+from labeler.files.reader import FileReader
 
 _MARKS = {"+": "POS", "=": "NEU", "-": "NEG"}
 

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from labeler.backends.inputs import ModelInput
-from labeler.posts import TaskKind
+from labeler.core.posts import TaskKind
 from labeler.settings import ModelSettings
 
 _FILE = "gmp.json"

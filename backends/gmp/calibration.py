@@ -9,9 +9,9 @@ from torch.nn import functional
 from labeler.backends.fitting import minimise
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.inputs import SENTIMENTS, ModelInput
-from labeler.metrics import Scores, score_posts
-from labeler.posts import Post
-from labeler.predictions import Prediction
+from labeler.core.metrics import Scores, score_posts
+from labeler.core.posts import Post
+from labeler.core.predictions import Prediction
 
 # Each is worth some aspects, so that a small or flawless dev set moves the model only a little.
 _TEMPERATURE_PENALTY = 2.0

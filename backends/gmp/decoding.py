@@ -11,7 +11,7 @@ from labeler.backends.batching import PADDING
 from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP, Batch
 from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.inputs import SENTIMENTS
-from labeler.posts import Sentiment
+from labeler.core.posts import Sentiment
 
 
 class Decoded(NamedTuple):

@@ -11,8 +11,8 @@ from labeler.backends.batching import padded
 from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP
 from labeler.backends.inputs import SENTIMENTS, Features, Lesson
 from labeler.backends.words import Tag, Window, covering_words, tags_of
-from labeler.posts import TaskKind
-from labeler.predictions import PredictedAspect
+from labeler.core.posts import TaskKind
+from labeler.core.predictions import PredictedAspect
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,9 +20,9 @@ from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
 from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
-from labeler.errors import LabelerError
-from labeler.posts import Sentiment, Span, TaskKind
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Sentiment, Span, TaskKind
+from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.settings import ModelSettings
 
 _WEIGHTS_FILE = "gmp.safetensors"

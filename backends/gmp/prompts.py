@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Marker
-from labeler.posts import TaskKind
+from labeler.core.posts import TaskKind
 
 MAX_COUNT = 5
 """The count's last class means "five or more". It limits the prompt, never the output."""

@@ -10,11 +10,11 @@ from labeler.backends.gmp.examples import Example
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
+from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
-from labeler.backends.teachers.swapping import with_aspects_swapped
-from labeler.metrics import score_posts
-from labeler.posts import TaskKind
-from labeler.progress import Progress
+from labeler.core.metrics import score_posts
+from labeler.core.posts import TaskKind
+from labeler.core.progress import Progress
 from labeler.settings import Settings
 
 _POOL_EPOCHS = 2

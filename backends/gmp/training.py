@@ -14,7 +14,7 @@ from labeler.backends.gmp.examples import Example, example_of, stack_answers
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.inputs import Lesson
 from labeler.backends.runtime import attention_kind
-from labeler.progress import Progress
+from labeler.core.progress import Progress
 from labeler.settings import TrainingSettings
 
 # Posts without a picture or caption are ordinary posts, so training has to meet some.

@@ -8,14 +8,14 @@ import numpy as np
 
 from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, Lesson, ModelInput
-from labeler.backends.teachers.judging import MOST_LABELS, SentimentTeacher
-from labeler.backends.teachers.reading import Reader
+from labeler.backends.teachers.sentiments import MOST_LABELS, SentimentTeacher
 from labeler.backends.teachers.spans import Tagger, chance_of_another, likeliest_spans
+from labeler.backends.teachers.t5 import Reader
 from labeler.backends.words import Tag
-from labeler.errors import LabelerError
-from labeler.posts import Post, Span, digest, word_spans
-from labeler.predictions import Distribution, PredictedAspect, Prediction
-from labeler.progress import Progress, silent
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post, Span, digest, word_spans
+from labeler.core.predictions import Distribution, PredictedAspect, Prediction
+from labeler.core.progress import Progress, silent
 from labeler.settings import Settings
 
 CHUNK = 256

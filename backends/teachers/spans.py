@@ -22,8 +22,8 @@ from labeler.backends.words import (
     split_words,
     tags_of,
 )
-from labeler.posts import Post
-from labeler.progress import Progress, silent
+from labeler.core.posts import Post
+from labeler.core.progress import Progress, silent
 
 _LETTERS = [tag.name[0] for tag in Tag]
 _TRAINING_BATCH = 8

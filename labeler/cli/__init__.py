@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import typer
 
 from labeler.cli import context as background
-from labeler.cli import data, importing, model, quality, simulating, studio
+from labeler.cli import data, imports, model, quality, simulate, studio
 from labeler.cli.output import last_words, start_notes
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 
 app = typer.Typer(
     name="labeler",
@@ -58,7 +58,7 @@ def _options(
 
 app.command()(studio.up)
 app.command()(data.init)
-app.command("import")(importing.import_files)
+app.command("import")(imports.import_files)
 app.command()(studio.connect)
 app.command()(studio.serve)
 app.command()(studio.sync)
@@ -74,7 +74,7 @@ app.command()(quality.review)
 app.command()(quality.report)
 app.add_typer(model.models, name="models")
 app.command()(data.export)
-app.command()(simulating.simulate)
+app.command()(simulate.simulate)
 
 
 def main(arguments: list[str] | None = None) -> None:

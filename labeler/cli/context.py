@@ -8,10 +8,10 @@ import typer
 
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table, printable
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 
 if TYPE_CHECKING:
-    from labeler.tuning import Tuning
+    from labeler.contexts.tuning import Tuning
 
 commands = typer.Typer()
 

@@ -10,15 +10,15 @@ import typer
 from labeler.cli.model import model_json
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, listed, note, print_json, print_table
-from labeler.errors import LabelerError
-from labeler.posts import TaskKind
+from labeler.core.errors import LabelerError
+from labeler.core.posts import TaskKind
 
 if TYPE_CHECKING:
-    from labeler.forecast import Forecast
-    from labeler.loop.sampling import FewShotSet
-    from labeler.loop.status import Status
     from labeler.project import Project
-    from labeler.stopping import Trend
+    from labeler.queue.few_shot import FewShotSet
+    from labeler.queue.forecast import Forecast
+    from labeler.report.status import Status
+    from labeler.report.stopping import Trend
 
 
 def init(

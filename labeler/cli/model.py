@@ -9,11 +9,11 @@ import typer
 
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table
-from labeler.cli.reading import reads_posts
+from labeler.cli.read_options import reads_posts
 
 if TYPE_CHECKING:
-    from labeler.loop.reading import ReadOptions
-    from labeler.metrics import Scores
+    from labeler.core.metrics import Scores
+    from labeler.files.reader import ReadOptions
     from labeler.store.models import ModelRecord
 
 models = typer.Typer()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from labeler.cli.output import ProgressDisplay
-from labeler.posts import Role
+from labeler.core.posts import Role
 
 if TYPE_CHECKING:
     from labeler.project import Project

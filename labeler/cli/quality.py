@@ -11,7 +11,7 @@ from labeler.cli.output import counted, note, print_json, print_table
 from labeler.templates import figure
 
 if TYPE_CHECKING:
-    from labeler.agreement import Agreement
+    from labeler.quality.agreement import Agreement
 
 
 def review(

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from labeler.cli.importing import import_summary, note_import_gaps
+from labeler.cli.imports import import_summary, note_import_gaps
 from labeler.cli.options import AsJson, Split, Unlabelled, open_project
 from labeler.cli.output import counted, note, print_json
-from labeler.cli.reading import label_names, reads_posts
+from labeler.cli.read_options import label_names, reads_posts
 from labeler.templates import DEMO_POSTS
 
 if TYPE_CHECKING:
-    from labeler.loop.reading import ReadOptions
-    from labeler.loop.running import Ready
+    from labeler.files.reader import ReadOptions
+    from labeler.loop.service import Ready
 
 
 @reads_posts

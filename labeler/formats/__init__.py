@@ -5,12 +5,12 @@ from importlib import import_module
 from itertools import islice
 from pathlib import Path
 
-from labeler.contexts import Context
-from labeler.errors import LabelerError
+from labeler.core.contexts import Context
+from labeler.core.errors import LabelerError
+from labeler.core.posts import is_storable
 from labeler.formats import conll, contexts, header, jsonl, msed
 from labeler.formats.entries import Entry, Interpreter
 from labeler.formats.rows import at_row, in_file, lines_of, read_json
-from labeler.posts import is_storable
 
 _READER_OF_FORMAT = {
     "jsonl": "jsonl",

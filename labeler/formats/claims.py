@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from labeler.formats.rows import Claim, Mark
-from labeler.posts import (
+from labeler.core.posts import (
     MAX_ASPECTS,
     Aspect,
     Post,
@@ -18,6 +17,7 @@ from labeler.posts import (
     sentiment_named,
     trimmed_aspect,
 )
+from labeler.formats.rows import Claim, Mark
 
 _ZERO_DECIMALS = re.compile(r"(?<=\d)\.0+$")
 _OFFSET = re.compile(r"\s*(\d{1,9})(\.0*)?\s*")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
+from labeler.core.posts import TaskKind
 from labeler.formats.rows import RowError
-from labeler.posts import TaskKind
 
 # A field's own name always wins. Of its other names, exactly one must be there.
 _USUAL = {

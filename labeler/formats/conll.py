@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post, Span, TaskKind, word_spans
 from labeler.formats.output import Output, post_record
 from labeler.formats.rows import Claim, Mark, Row, at_row, lines_of
 from labeler.formats.tokens import tokenised
-from labeler.posts import Post, Span, TaskKind, word_spans
 
 _TAG = re.compile(r"O|_|(?P<place>[BIESTLU])(?:[-_](?P<label>\S+))?", re.IGNORECASE)
 _NOTE = re.compile(r"# ?(?P<name>\w+) ?= (?P<value>.*)")

@@ -6,10 +6,10 @@ from typing import Any, TextIO
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from labeler.contexts import IMPORTED, MAX_CONTEXT_LENGTH, Context, Source
+from labeler.core.contexts import IMPORTED, MAX_CONTEXT_LENGTH, Context, Source
+from labeler.core.posts import is_storable
 from labeler.formats import jsonl
 from labeler.formats.rows import Row, RowError, read_json
-from labeler.posts import is_storable
 
 
 class _ContextRecord(BaseModel):

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from labeler.core.posts import Post, Sentiment, TaskKind
+from labeler.core.settling import Vote, settle
 from labeler.formats import studio
 from labeler.formats.claims import LabelReader, Opinion, given_spans
 from labeler.formats.columns import Columns
 from labeler.formats.output import FIELDS, PREDICTED_KEYS, PREDICTION_KEY
 from labeler.formats.records import carried, parse_record
 from labeler.formats.rows import Claim, Mark, Row, RowError, at_row
-from labeler.pictures import inline_picture, is_inline
-from labeler.posts import Post, Sentiment, TaskKind
-from labeler.settling import Vote, settle
+from labeler.pictures.decode import inline_picture, is_inline
 
 _PLACEHOLDER = "$T$"  # where the aspect stands, in the layout of many sentiment data sets
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from labeler.core.posts import Post
 from labeler.formats.output import Output, post_record
 from labeler.formats.rows import Row, at_row, lines_of
-from labeler.posts import Post
 
 
 def read(path: Path, _: object = None) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from labeler.posts import Role
+from labeler.core.posts import Role
 
 _COLUMNS = {"title", "caption", "sentiment", "emotion", "desire"}
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from labeler.posts import Aspect, Post, TaskKind
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.posts import Aspect, Post, TaskKind
+from labeler.core.predictions import PredictedAspect, Prediction
 
 FIELDS = ("id", "text", "image", "caption", "split")
 PREDICTION_KEY = "model_prediction"

@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from labeler.core.posts import Post, Role, TaskKind
 from labeler.formats.output import Output, as_cell, post_record
 from labeler.formats.rows import Row, RowError
-from labeler.pictures import open_picture
-from labeler.posts import Post, Role, TaskKind
+from labeler.pictures.decode import open_picture
 
 SPLIT_FILES = {
     Role.TRAIN: "data/train.parquet",

@@ -8,9 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from labeler.formats.claims import LabelReader, located
-from labeler.formats.rows import Mark
-from labeler.posts import (
+from labeler.core.posts import (
     MAX_ASPECTS,
     MAX_TEXT_LENGTH,
     Aspect,
@@ -20,6 +18,8 @@ from labeler.posts import (
     in_reading_order,
     is_storable,
 )
+from labeler.formats.claims import LabelReader, located
+from labeler.formats.rows import Mark
 
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _DEEPEST = 50

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 
 MAX_LINE = 70_000_000  # room for the largest picture, as a data URI
 MAX_WHOLE_BYTES = 500_000_000

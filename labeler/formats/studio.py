@@ -5,13 +5,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TextIO
 
-from labeler import results
+from labeler.core import studio_results as results
+from labeler.core.posts import Post, Span, TaskKind, sentiment_named
+from labeler.core.studio_results import (
+    CONTEXT_KEY,
+    POST_ID_KEY,
+    REASON_KEY,
+    REVIEW_KEY,
+    UNDECIDED,
+    UNUSABLE,
+)
 from labeler.formats import jsonl
 from labeler.formats.columns import USUAL, plain_name
 from labeler.formats.output import PREDICTION_KEY, Output, with_others
 from labeler.formats.rows import Claim, Mark, Row
-from labeler.posts import Post, Span, TaskKind, sentiment_named
-from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY, UNDECIDED, UNUSABLE
 
 _ABOUT_ANNOTATION = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 _GIVEN_SPANS = "given spans"

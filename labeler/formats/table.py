@@ -7,11 +7,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
+from labeler.core.posts import Post
 from labeler.formats import header as headers
 from labeler.formats.columns import Columns
 from labeler.formats.output import Output
 from labeler.formats.rows import MAX_LINE, Row, RowError, lines_of
-from labeler.posts import Post
 
 _SEPARATORS = ",;\t|"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. A cell that

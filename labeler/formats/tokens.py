@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
+from labeler.core.posts import Aspect, Post, Span
 from labeler.formats.output import Output, written_aspects
-from labeler.posts import Aspect, Post, Span
 
 
 def tokenised(

@@ -8,11 +8,11 @@ from typing import Any, TextIO
 
 from pydantic import BaseModel, Field
 
+from labeler.core.posts import Post, Span
 from labeler.formats import jsonl
 from labeler.formats.output import Output, with_others, written_aspects
 from labeler.formats.rows import Row, RowError, at_row, read_json
 from labeler.formats.tokens import tokenised
-from labeler.posts import Post, Span
 
 _WORD = re.compile(r"\S+")
 # They repeat, or are worked out from, the words and the label, so a copy would go stale.

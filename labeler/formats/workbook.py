@@ -14,12 +14,12 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.escape import unescape
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post
 from labeler.formats import header as headers
 from labeler.formats.columns import Columns
 from labeler.formats.output import Output
 from labeler.formats.rows import Row, RowError, check_whole_size
-from labeler.posts import Post
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The steps of the labelling loop. Each works from stored state, and is safe to repeat."""
+"""The running service: its turns, its background jobs and the ML backend's answers."""

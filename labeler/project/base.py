@@ -7,15 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
-from labeler.errors import LabelerError
-from labeler.loop.workspace import Workspace, create_project, is_project
-from labeler.posts import TaskKind
-from labeler.progress import Progress, silent
+from labeler.core.errors import LabelerError
+from labeler.core.posts import TaskKind
+from labeler.core.progress import Progress, silent
 from labeler.settings import Settings, default_project_folder
+from labeler.workspace import Workspace, create_project, is_project
 
 if TYPE_CHECKING:
-    from labeler.loop.reading import FileReader, ReadOptions
-    from labeler.loop.scoring import Scorer
+    from labeler.files.reader import FileReader, ReadOptions
+    from labeler.models.scoring import Scorer
 
 PathLike = str | Path
 
@@ -57,7 +57,7 @@ class ProjectBase:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        from labeler.loop.scoring import Scorer
+        from labeler.models.scoring import Scorer
 
         # Files of any size pass through `predict`, and the database must not grow with them.
         return Scorer(self._workspace, keep_readings=False)
@@ -68,7 +68,7 @@ class ProjectBase:
         return TemporaryDirectory(prefix="labeler-")
 
     def _reader(self, options: ReadOptions, kept_pictures: Path | None = None) -> FileReader:
-        from labeler.loop.reading import FileReader
+        from labeler.files.reader import FileReader
 
         return FileReader(self.settings.task, kept_pictures or Path(self._scratch.name), **options)
 

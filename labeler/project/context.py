@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TextIO
 from labeler.project.base import PathLike, ProjectBase
 
 if TYPE_CHECKING:
-    from labeler.loop.contextualising import ContextReport
-    from labeler.loop.exchanging import ContextImport
+    from labeler.contexts.import_export import ContextImport
+    from labeler.contexts.pipeline import ContextReport
 
 
 class ContextMethods(ProjectBase):
@@ -23,14 +23,14 @@ class ContextMethods(ProjectBase):
 
         `choose` first tries all templates on dev, or those that it names, and keeps the best.
         """
-        from labeler.loop.contextualising import Contextualiser
+        from labeler.contexts.pipeline import Contextualiser
 
         among = None if not choose else () if choose is True else choose
         return Contextualiser(self._workspace, self._progress).run(limit=limit, among=among)
 
     def context_templates(self) -> dict[str, str]:
         """Each template's name and request."""
-        from labeler.loop.knowledge import template_named, template_names
+        from labeler.contexts.templates import template_named, template_names
 
         names = template_names(self._workspace)
         return {name: template_named(self._workspace, name).request for name in names}
@@ -38,25 +38,25 @@ class ContextMethods(ProjectBase):
     @property
     def context_template(self) -> str:
         """The name of the template in use."""
-        from labeler.loop.knowledge import template_in_use
+        from labeler.contexts.templates import template_in_use
 
         with self._workspace.database.read() as connection:
             return template_in_use(self._workspace, connection).name
 
     def draft_template(self, name: str, domain: str) -> Path:
         """Have the generator draft a template for posts about `domain`. Return its file."""
-        from labeler.loop.generating import ContextWriter
+        from labeler.contexts.generator import ContextWriter
 
         return ContextWriter(self._created()).draft_template(name, domain)
 
     def import_contexts(self, file: PathLike) -> ContextImport:
         """Add contexts that were made elsewhere."""
-        from labeler.loop.exchanging import import_contexts
+        from labeler.contexts.import_export import import_contexts
 
         return import_contexts(self._workspace, Path(file))
 
     def export_contexts(self, target: PathLike | TextIO) -> int:
         """Write every context as JSON Lines, and return their number."""
-        from labeler.loop.exchanging import export_contexts
+        from labeler.contexts.import_export import export_contexts
 
         return export_contexts(self._workspace, Path(target) if isinstance(target, str) else target)

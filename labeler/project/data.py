@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, TextIO, Unpack
 
-from labeler.loop.status import Status, read_status
-from labeler.posts import Post, Role
+from labeler.core.posts import Post, Role
 from labeler.project.base import PathLike, ProjectBase
+from labeler.report.status import Status, read_status
 from labeler.store import posts
 
 if TYPE_CHECKING:
-    from labeler.loop.importing import ImportReport
-    from labeler.loop.reading import ReadOptions
+    from labeler.files.imports import ImportReport
+    from labeler.files.reader import ReadOptions
 
 
 class DataMethods(ProjectBase):
@@ -32,8 +32,8 @@ class DataMethods(ProjectBase):
 
         A dry run reports the same, and changes nothing.
         """
-        from labeler.loop.importing import import_files
-        from labeler.loop.reading import FileReader
+        from labeler.files.imports import import_files
+        from labeler.files.reader import FileReader
 
         if dry_run and not self.exists:
             with (
@@ -69,7 +69,7 @@ class DataMethods(ProjectBase):
 
         `predictions` adds the serving model's, apart from the labels.
         """
-        from labeler.loop.exporting import export
+        from labeler.files.export import export
 
         return export(
             self._workspace,

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from labeler.errors import LabelerError
-from labeler.posts import Post
-from labeler.predictions import Prediction
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post
+from labeler.core.predictions import Prediction
 from labeler.project.base import PathLike, ProjectBase
 from labeler.store import models
 
 if TYPE_CHECKING:
-    from labeler.loop.evaluating import Evaluation
-    from labeler.loop.picturing import PictureReport
-    from labeler.loop.reading import ReadOptions
-    from labeler.loop.retraining import RetrainReport
+    from labeler.files.reader import ReadOptions
+    from labeler.loop.picture_job import PictureReport
+    from labeler.models.retrain import RetrainReport
+    from labeler.quality.evaluation import Evaluation
 
 
 class ModelMethods(ProjectBase):
@@ -34,7 +34,7 @@ class ModelMethods(ProjectBase):
 
         `quick` continues from the active model.
         """
-        from labeler.loop.retraining import retrain
+        from labeler.models.retrain import retrain
 
         if recipe not in ("full", "paper"):
             raise LabelerError(f"There is no recipe {recipe!r}. Use full or paper.")
@@ -65,7 +65,7 @@ class ModelMethods(ProjectBase):
 
         Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
         """
-        from labeler.loop.evaluating import predict
+        from labeler.quality.evaluation import predict
 
         items = Path(source) if isinstance(source, str | Path) else list(source)
         return predict(
@@ -86,7 +86,7 @@ class ModelMethods(ProjectBase):
         **reading: Unpack[ReadOptions],
     ) -> Evaluation:
         """Score the active model, or the vision-language model, on a file or on the dev posts."""
-        from labeler.loop.evaluating import evaluate, evaluate_vlm
+        from labeler.quality.evaluation import evaluate, evaluate_vlm
 
         given = self._workspace, self._scorer, Path(file) if file else None, self._reader(reading)
         if vlm and generate_contexts:
@@ -114,7 +114,7 @@ class ModelMethods(ProjectBase):
 
     def prepare_pictures(self, *, everything: bool = False) -> PictureReport:
         """Compute features and captions for labelled posts and the queue's head, or for all."""
-        from labeler.loop.picturing import prepare_pictures
+        from labeler.loop.picture_job import prepare_pictures
 
         return prepare_pictures(
             self._workspace, self._scorer.features, everything=everything, progress=self._progress

@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labeler.loop.workspace import replacing
 from labeler.project.base import PathLike
 from labeler.project.studio import StudioMethods
+from labeler.workspace import replacing
 
 if TYPE_CHECKING:
-    from labeler.loop.quality import Quality
-    from labeler.loop.reporting import BlindCheck, Report
-    from labeler.loop.reviewing import Finding
+    from labeler.quality.annotators import Quality
+    from labeler.quality.review import Finding
+    from labeler.report.facts import BlindCheck, Report
 
 
 class QualityMethods(StudioMethods):
@@ -23,8 +23,8 @@ class QualityMethods(StudioMethods):
 
         Your own Label Studio gets them at once. The private one gets them while `up` runs.
         """
-        from labeler.loop.connecting import stored_link
-        from labeler.loop.reviewing import review
+        from labeler.quality.review import review
+        from labeler.sync.connect import stored_link
 
         link = stored_link(self._workspace)
         sends = not dry_run and link and not link.private and not self._workspace.is_locked("loop")
@@ -37,8 +37,8 @@ class QualityMethods(StudioMethods):
 
     def annotators(self) -> tuple[Quality, BlindCheck | None]:
         """How the annotators work and agree, and how the model does on blind posts."""
-        from labeler.loop.quality import read_quality
-        from labeler.loop.reporting import blind_check
+        from labeler.quality.annotators import read_quality
+        from labeler.report.facts import blind_check
 
         with self._workspace.database.read() as connection:
             quality = read_quality(connection, self.settings.task)
@@ -46,8 +46,8 @@ class QualityMethods(StudioMethods):
 
     def report(self, target: PathLike) -> Report:
         """Write the report as one HTML file, and return its facts."""
-        from labeler.loop.report_page import report_page
-        from labeler.loop.reporting import gather
+        from labeler.report.facts import gather
+        from labeler.report.page import report_page
 
         found = gather(self._workspace, self._scorer, scores_pool=True)
         with replacing(Path(target)) as file:

@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from labeler.errors import LabelerError
-from labeler.loop import sampling
-from labeler.loop.workspace import replacing
-from labeler.picks import Order, Pick
-from labeler.posts import Role
+from labeler.core.errors import LabelerError
+from labeler.core.picks import Order, Pick
+from labeler.core.posts import Role
 from labeler.project.base import PathLike, ProjectBase
-from labeler.quotas import Quotas
+from labeler.queue import few_shot
+from labeler.queue.quotas import Quotas
 from labeler.store import posts
+from labeler.workspace import replacing
 
 if TYPE_CHECKING:
-    from labeler.loop.reading import ReadOptions
-    from labeler.loop.simulating import Simulation
+    from labeler.files.reader import ReadOptions
+    from labeler.simulation.strategies import Simulation
 
 
 class SamplingMethods(ProjectBase):
@@ -29,13 +29,13 @@ class SamplingMethods(ProjectBase):
         *,
         seed: int = 0,
         with_dev: bool = False,
-    ) -> sampling.FewShotSet:
+    ) -> few_shot.FewShotSet:
         """Draw the few-shot set from the labelled posts, and aim the queue at what it lacks."""
         given = self._derived_quotas() if quota is None else _quota(quota)
-        return sampling.draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
+        return few_shot.draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
 
     def _derived_quotas(self) -> Quotas:
-        from labeler.loop.estimating import LABELS_THAT_SHOW_SHARES, derived_quotas
+        from labeler.queue.estimates import LABELS_THAT_SHOW_SHARES, derived_quotas
 
         with self._workspace.database.read() as connection:
             labelled = posts.count_labelled(connection, Role.TRAIN)
@@ -45,7 +45,7 @@ class SamplingMethods(ProjectBase):
 
     def next_posts(self, size: int) -> list[Pick]:
         """The head of the queue, after scoring any posts that the active model has not seen."""
-        from labeler.loop.queueing import next_posts
+        from labeler.queue.head import next_posts
 
         if (version := self._scorer.serving()) is not None:
             self._scorer.score_pool(version, progress=self._progress)
@@ -69,9 +69,9 @@ class SamplingMethods(ProjectBase):
 
         The quotas follow the file's shares unless given, and `{}` means none. `chart` gets an SVG.
         """
-        from labeler.charts import compared_curves
-        from labeler.loop.evaluating import labelled_posts
-        from labeler.loop.simulating import simulate
+        from labeler.quality.evaluation import labelled_posts
+        from labeler.report.charts import compared_curves
+        from labeler.simulation.strategies import simulate
 
         if not strategies or not set(strategies) <= set(Order):
             raise LabelerError(f"Choose the strategies from {', '.join(Order)}.")

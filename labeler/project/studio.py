@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from labeler.project.base import ProjectBase
 
 if TYPE_CHECKING:
-    from labeler.loop.cycle import SyncReport
-    from labeler.loop.running import Ready
+    from labeler.loop.service import Ready
+    from labeler.loop.turn import SyncReport
 
 
 class StudioMethods(ProjectBase):
@@ -25,13 +25,13 @@ class StudioMethods(ProjectBase):
         The token comes from `LABEL_STUDIO_API_KEY`. `labels` maps the project's labels to POS,
         NEU and NEG where their names do not say.
         """
-        from labeler.loop import connecting
-        from labeler.loop.cycle import pull_everything
+        from labeler.loop.turn import pull_everything
+        from labeler.sync import connect
 
         workspace = self._created()
         with workspace.only_loop():
-            link = connecting.connect_team(workspace, url, project_id, labels or {})
-            with closing(connecting.open_client(workspace, link)) as client:
+            link = connect.connect_team(workspace, url, project_id, labels or {})
+            with closing(connect.open_client(workspace, link)) as client:
                 pull_everything(workspace, client, self._progress)
         return link.page
 
@@ -40,11 +40,11 @@ class StudioMethods(ProjectBase):
 
         Labels whose annotations were deleted in a mass stay in force, until `accept_deletions`.
         """
-        from labeler.loop import connecting
-        from labeler.loop.cycle import sync_once
+        from labeler.loop.turn import sync_once
+        from labeler.sync import connect
 
-        link = connecting.connected_link(self._workspace)
-        with closing(connecting.open_client(self._workspace, link)) as client:
+        link = connect.connected_link(self._workspace)
+        with closing(connect.open_client(self._workspace, link)) as client:
             return sync_once(
                 self._workspace, client, self._scorer, self._progress, accept_deletions
             )
@@ -53,7 +53,7 @@ class StudioMethods(ProjectBase):
         self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None
     ) -> None:
         """Run the ML backend and the loop for a connected project, until `stop` or Ctrl-C."""
-        from labeler.loop.connecting import connected_link
+        from labeler.sync.connect import connected_link
 
         connected_link(self._workspace)
         self.up(on_ready, stop)
@@ -62,6 +62,6 @@ class StudioMethods(ProjectBase):
         self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None
     ) -> None:
         """Like `serve`, starting a private Label Studio unless connected to the team's."""
-        from labeler.loop.running import run
+        from labeler.loop.service import run
 
         run(self._created(), on_ready, stop or threading.Event(), self._progress)

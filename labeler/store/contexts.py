@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
-from labeler.contexts import IMPORTED, Context, Source
+from labeler.core.contexts import IMPORTED, Context, Source
 from labeler.store.database import CHUNK, chunks, upsert
 from labeler.store.tables import contexts, template_choices
 

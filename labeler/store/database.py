@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 
 SCHEMA_REVISION = "0006"
 """The newest migration. Knowing it spares every command the import of Alembic."""

@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, select
 
-from labeler.fusion import Calibration, Fusion, Strategy
-from labeler.posts import digest
+from labeler.contexts.tuning import Tuning
+from labeler.core.fusion import Calibration, Fusion, Strategy
+from labeler.core.posts import digest
 from labeler.store.database import upsert
 from labeler.store.tables import fusions
-from labeler.tuning import Tuning
 
 
 @dataclass(frozen=True, slots=True)

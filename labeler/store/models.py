@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
-from labeler.metrics import Scores
-from labeler.posts import Role
+from labeler.core.metrics import Scores
+from labeler.core.posts import Role
 from labeler.store.tables import current_labels, models, posts, predictions
 
 TEACHERS = 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, or_, select
 
-from labeler.posts import REMOTE_PREFIXES, Post, Role, Span, text_key
+from labeler.core.posts import REMOTE_PREFIXES, Post, Role, Span, text_key
 from labeler.store.database import CHUNK, chunks
 from labeler.store.labels import aspects_from_json
 from labeler.store.tables import current_labels, label_revisions, posts, text_groups

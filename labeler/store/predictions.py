@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, select
 
-from labeler.contexts import Source
-from labeler.outlook import outlook_of, packed
-from labeler.posts import Role, Sentiment, digest
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.contexts import Source
+from labeler.core.outlook import outlook_of, packed
+from labeler.core.posts import Role, Sentiment, digest
+from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, upsert
 from labeler.store.tables import current_labels, posts, predictions

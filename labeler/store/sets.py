@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from labeler.quotas import Quotas
+from labeler.queue.quotas import Quotas
 from labeler.store.tables import few_shot_members, few_shot_sets
 
 

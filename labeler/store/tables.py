@@ -141,7 +141,7 @@ predictions = Table(
     Column("raw_delta", Float),  # before fusion
     Column("fused_by", Text),  # the key of the fusion that was applied
     Column("missed", Float),  # the probability of a further aspect
-    Column("outlook", LargeBinary),  # derived, for the queue: see labeler.outlook
+    Column("outlook", LargeBinary),  # derived, for the queue: see labeler.core.outlook
 )
 
 fusions = Table(

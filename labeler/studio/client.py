@@ -12,8 +12,8 @@ import httpx
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
-from labeler.downloading import DownloadError, get
-from labeler.errors import StudioError
+from labeler.core.errors import StudioError
+from labeler.pictures.download import DownloadError, get
 from labeler.settings import LOOPBACK_NAMES
 from labeler.studio.credentials import Credentials
 from labeler.studio.payloads import Task

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 from labeler.processes import Child
 
 LOOPBACK = "127.0.0.1"

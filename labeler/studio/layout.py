@@ -7,8 +7,8 @@ from typing import Any
 import regex
 from label_studio_sdk.label_interface.interface import LabelInterface
 
-from labeler.errors import LabelerError
-from labeler.posts import (
+from labeler.core.errors import LabelerError
+from labeler.core.posts import (
     MAX_TEXT_LENGTH,
     Post,
     Sentiment,
@@ -17,7 +17,7 @@ from labeler.posts import (
     is_storable,
     sentiment_named,
 )
-from labeler.results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
+from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
 
 _NEEDED: dict[TaskKind, set[Sentiment | None]] = {
     TaskKind.JMASA: {*Sentiment},

@@ -7,9 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from labeler.posts import Aspect, Post, TaskKind, in_reading_order, trimmed_aspect
-from labeler.predictions import PredictedAspect, Prediction
-from labeler.results import NO_ASPECT, UNUSABLE, choice_item, choices_in, span_item, standing_spans
+from labeler.core.posts import Aspect, Post, TaskKind, in_reading_order, trimmed_aspect
+from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.studio_results import (
+    NO_ASPECT,
+    UNUSABLE,
+    choice_item,
+    choices_in,
+    span_item,
+    standing_spans,
+)
 from labeler.studio.layout import Layout
 
 _VERDICT_TAG = "verdict"

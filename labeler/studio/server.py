@@ -18,7 +18,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from pydantic import BaseModel, Field
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from labeler.errors import LabelerError
+from labeler.core.errors import LabelerError
 from labeler.studio.credentials import Credentials
 from labeler.studio.payloads import Task
 

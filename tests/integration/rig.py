@@ -16,11 +16,11 @@ from relay import relay_to
 from sqlalchemy import select
 from support import wait_for
 
-from labeler.loop.connecting import backend_credentials
-from labeler.loop.workspace import Workspace
 from labeler.store import tables
 from labeler.studio.launcher import LOOPBACK, PrivateStudio
 from labeler.studio.server import listen
+from labeler.sync.connect import backend_credentials
+from labeler.workspace import Workspace
 
 
 def free_port():

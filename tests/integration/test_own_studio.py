@@ -11,14 +11,14 @@ from PIL import Image
 from support import LABELLED, PLACES, pool, wait_for, write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.loop.cycle import Loop
-from labeler.loop.scoring import Scorer
-from labeler.loop.workspace import Workspace
+from labeler.loop.turn import Loop
+from labeler.models.scoring import Scorer
 from labeler.store import predictions
 from labeler.store.models import TEACHERS
 from labeler.studio.client import StudioClient
 from labeler.studio.launcher import LOOPBACK
 from labeler.studio.server import listen
+from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 

@@ -6,10 +6,10 @@ from support import pool, post, record, write_jsonl
 
 from labeler import Project
 from labeler.backends.vlm import VisionLanguageModel
-from labeler.loop.features import FeatureSource
-from labeler.loop.picturing import BackgroundCaptions
-from labeler.loop.workspace import Workspace
+from labeler.loop.picture_job import BackgroundCaptions
+from labeler.models.features import FeatureSource
 from labeler.settings import ModelSettings
+from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from support import LABELLED, pool, record, studio_task, write_jsonl
 
 from labeler import Project, Sentiment
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.predictions import PredictedAspect, Prediction
 
 pytestmark = pytest.mark.integration
 

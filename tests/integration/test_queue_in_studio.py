@@ -5,9 +5,9 @@ from annotator import LOGIN, api_client, invited, marking
 from support import PLACES, write_jsonl
 
 from labeler import Sentiment
-from labeler.loop.workspace import Workspace
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.store.predictions import save_predictions
+from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 

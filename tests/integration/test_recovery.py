@@ -9,11 +9,11 @@ from rig import free_port
 from support import LABELLED, pool, write_jsonl
 
 from labeler import LabelerError
-from labeler.loop.workspace import Workspace
 from labeler.store import links
 from labeler.studio.client import StudioClient
 from labeler.studio.launcher import PrivateStudio
 from labeler.templates import labelling_config
+from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 

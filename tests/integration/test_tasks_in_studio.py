@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from support import LABELLED, SENTENCES, record, wait_for, write_jsonl
 
 from labeler import Aspect, Sentiment
-from labeler.predictions import PredictedAspect, Prediction
+from labeler.core.predictions import PredictedAspect, Prediction
 
 pytestmark = pytest.mark.integration
 

@@ -12,10 +12,10 @@ from sqlalchemy import select
 from support import wait_for, write_jsonl
 
 from labeler import Aspect, Project, Sentiment
-from labeler.loop.connecting import backend_credentials
-from labeler.loop.workspace import Workspace
 from labeler.store import links, predictions, tables
+from labeler.sync.connect import backend_credentials
 from labeler.templates import DEMO_POSTS
+from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 

@@ -1,0 +1,116 @@
+"""A frozen, instruction-tuned T5 is asked about an aspect, and its states are kept.
+
+A reading depends on no label, so it is computed once and serves every later retrain.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import nn
+from transformers import AutoConfig, AutoTokenizer, T5ForConditionalGeneration
+
+from labeler.backends.batching import map_by_length
+from labeler.backends.inputs import Features
+from labeler.backends.runtime import compute_dtype, loading, pick_device
+from labeler.backends.words import token_ids
+from labeler.core.posts import Span
+
+_QUESTION = '\nIs the sentiment toward "{}" negative, neutral or positive?'
+_WHOLE_QUESTION = "\nIs the sentiment of this text negative, neutral or positive?"
+_ANSWERS = ("positive", "neutral", "negative")  # in the order of SENTIMENTS
+_NEARBY_CHARACTERS = 300
+_WHOLE_CHARACTERS = 1000
+_ASPECT_CHARACTERS = 100
+_CONTEXT_CHARACTERS = 600
+_BATCH_QUESTIONS = 32
+
+_LINK = re.compile(r"https?://\S+")
+_NEEDLESS_SPACE = re.compile(r"(?<=[#@]) | (?=[,.!?:])")
+
+
+class Question(NamedTuple):
+    text: str
+    aspect: Span
+    """Where the aspect is in `text`."""
+
+
+def question_about(text: str, span: Span, context: str = "") -> Question:
+    opening = max(0, span.start - _NEARBY_CHARACTERS)
+    end = min(span.end, span.start + _ASPECT_CHARACTERS)
+    before, through, whole = (
+        _tidy(text[opening:stop]) for stop in (span.start, end, end + _NEARBY_CHARACTERS)
+    )
+    asked = _QUESTION.format(_tidy(text[span.start : end]))
+    return Question(whole + _background(context) + asked, Span(len(before), len(through)))
+
+
+def question_about_whole(text: str, context: str = "") -> Question:
+    opening = _tidy(text[:_WHOLE_CHARACTERS])
+    return Question(opening + _background(context) + _WHOLE_QUESTION, Span(0, len(opening)))
+
+
+def _background(context: str) -> str:
+    return f"\nBackground: {_tidy(context[:_CONTEXT_CHARACTERS])}" if context else ""
+
+
+def _tidy(text: str) -> str:
+    """Links and the spaces of tokenised text cost T5 many tokens and tell it nothing."""
+    return _NEEDLESS_SPACE.sub("", " ".join(_LINK.sub("", text).split()))
+
+
+class Reader:
+    def __init__(self, name: str, device: str) -> None:
+        self._device = pick_device(device)
+        dtype = compute_dtype(self._device)
+        with loading(name, "Check the setting teachers.sentiment and the connection."):
+            if AutoConfig.from_pretrained(name, trust_remote_code=False).model_type != "t5":
+                raise ValueError("it is not a T5 model")
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            model = T5ForConditionalGeneration.from_pretrained(
+                name, use_safetensors=True, dtype=dtype
+            )
+        self._model = nn.Module.to(model, self._device, dtype)
+        for layer in self._model.modules():
+            if type(getattr(layer, "act", None)).__name__ == "NewGELUActivation":
+                layer.act = nn.GELU("tanh")  # the same function, in one pass over memory for eight
+        self._answers = [each[0] for each in token_ids(_ANSWERS, self._tokenizer)]
+
+    def read(self, questions: Sequence[Question]) -> list[Features]:
+        """For each question: the three answers' logits, then four states of the model's width."""
+        lengths = map(len, self._tokenizer([each.text for each in questions])["input_ids"])
+        length_of = dict(zip(questions, lengths, strict=True))
+        return map_by_length(self._read, questions, _BATCH_QUESTIONS, length_of.__getitem__)
+
+    @torch.inference_mode()
+    def _read(self, questions: list[Question]) -> Features:
+        batch = self._tokenizer(
+            [each.text for each in questions],
+            padding=True,
+            return_tensors="pt",
+            return_offsets_mapping=True,
+            split_special_tokens=True,
+        ).to(self._device)
+        mask = batch["attention_mask"]
+        encoded = self._model.encoder(batch["input_ids"], mask, output_hidden_states=True)
+        decoded = self._model.decoder(
+            torch.full_like(mask[:, :1], self._model.config.decoder_start_token_id),
+            encoder_hidden_states=encoded.last_hidden_state,
+            encoder_attention_mask=mask,
+            output_hidden_states=True,
+            use_cache=False,
+        ).hidden_states
+
+        starts, ends = torch.tensor([x.aspect for x in questions], device=self._device).T[..., None]
+        in_aspect = (batch["offset_mapping"][..., 1] > starts) & (
+            batch["offset_mapping"][..., 0] < ends
+        )
+        upper = encoded.hidden_states[len(encoded.hidden_states) * 3 // 4].float()
+        # Middle layers know more of the aspect than the last, which has settled on one word.
+        states = [decoded[(len(decoded) - 1) * quarter // 4][:, 0].float() for quarter in (2, 3, 4)]
+        logits = states[-1] @ self._model.lm_head.weight[self._answers].float().T
+        states.append((upper * in_aspect[..., None]).sum(1))
+        unit = [nn.functional.normalize(each) for each in states]
+        rows: Features = torch.cat([logits - logits.mean(1, keepdim=True), *unit], 1).cpu().numpy()
+        return rows

@@ -1,0 +1,1 @@
+"""WisdoM: background about hard posts, and its fusion into their predictions."""

@@ -1,0 +1,188 @@
+"""Rescoring posts with their contexts, and fusing that with the model's own view."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from labeler.contexts.tuning import Case, tune
+from labeler.core.contexts import Source
+from labeler.core.fusion import Calibration
+from labeler.core.posts import Post, digest
+from labeler.core.predictions import Prediction
+from labeler.core.progress import Progress, silent
+from labeler.models.scoring import Scorer
+from labeler.settings import Settings
+from labeler.store import contexts, fusions, models, posts, predictions
+from labeler.store.database import chunks
+from labeler.store.fusions import FusionRecord
+from labeler.workspace import Workspace
+
+if TYPE_CHECKING:
+    from labeler.backends.teachers.panel import Teachers
+
+_CHUNK_POSTS = 128
+_FOLDS = 5
+
+
+def _by_teacher(settings: Settings) -> bool:
+    return settings.context.scorer == "teacher" and settings.teachers.enabled
+
+
+def method_of(settings: Settings, source: Source) -> str:
+    """What a tuned fusion depends on, besides its model."""
+    scorer = _by_teacher(settings) and (settings.teachers.vlm or settings.teachers.sentiment)
+    return digest(*source, scorer, settings.context.strategy, settings.context.alpha)
+
+
+def digest_of(dev_contexts: Mapping[str, str]) -> str:
+    return digest(*sorted(dev_contexts.items()))
+
+
+def fusion_in_use(
+    connection: Connection, settings: Settings, version: int, source: Source
+) -> FusionRecord | None:
+    """None unless one was tuned for this model and these settings, and found the context useful."""
+    record = fusions.stored_fusion(connection, version, method_of(settings, source))
+    return record if record and record.tuning.fusion.beta else None
+
+
+def due_for_fusing(
+    connection: Connection, settings: Settings, version: int, source: Source
+) -> list[str]:
+    record = fusion_in_use(connection, settings, version, source)
+    wanted = (record.key, record.tuning.fusion.alpha) if record else None
+    return predictions.ids_to_fuse(connection, version, source, wanted)
+
+
+class Fuser:
+    def __init__(self, workspace: Workspace, scorer: Scorer, progress: Progress = silent) -> None:
+        self._workspace = workspace
+        self._settings = workspace.settings
+        self._scorer = scorer
+        self._progress = progress
+        self._teacher = lru_cache(1)(self._adapted_teacher)
+
+    def fuse(
+        self,
+        version: int,
+        record: FusionRecord,
+        items: Sequence[Post],
+        raw: Sequence[Prediction],
+        texts: Sequence[str | None],
+    ) -> list[Prediction]:
+        """`texts` are the posts' contexts. An easy post, or one with none, stays as it is."""
+        fusion = record.tuning.fusion
+        used = [x if y.is_hard(fusion.alpha) else None for x, y in zip(texts, raw, strict=True)]
+        return [
+            own if informed is None else fusion.apply(own, record.calibration.apply(informed))
+            for own, informed in zip(raw, self._informed(version, items, raw, used), strict=True)
+        ]
+
+    def fuse_pool(self, version: int, source: Source) -> None:
+        """Bring the stored predictions into line with the fusion, or the lack of one."""
+        database = self._workspace.database
+        with database.read() as connection:
+            record = fusion_in_use(connection, self._settings, version, source)
+            due = due_for_fusing(connection, self._settings, version, source)
+        key = record.key if record else None
+        for done, chunk in enumerate(chunks(due, _CHUNK_POSTS)):
+            self._progress("Fusing", done * _CHUNK_POSTS, len(due))
+            with database.read() as connection:
+                stored = predictions.stored_predictions(connection, version, chunk)
+                items = posts.posts_by_id(connection, stored)
+                known = contexts.contexts_in_use(connection, source, stored)
+            found = [stored[post_id].unfused for post_id in items]
+            if record is not None:
+                found = self.fuse(
+                    version, record, [*items.values()], found, [*map(known.get, items)]
+                )
+            with database.write() as connection:
+                new = dict(zip(items, found, strict=True))
+                predictions.save_predictions(connection, version, new, key)
+        self._progress("Fusing", len(due), len(due))
+
+    def tuned(
+        self,
+        version: int,
+        source: Source,
+        dev: Sequence[Post],
+        raw: Sequence[Prediction],
+        known: Mapping[str, str],
+    ) -> FusionRecord:
+        """Calibrate the distribution with a context, then choose α and β.
+
+        They are chosen on distributions that were calibrated on other posts, or the calibration's
+        own freedom would pass for a gain from the context.
+        """
+        from labeler.backends.gmp.calibration import fitted_calibration
+
+        informed = self._informed(version, dev, raw, [known.get(post.id) for post in dev])
+        rescored = [(post, x) for post, x in zip(dev, informed, strict=True) if x is not None]
+
+        def calibration(keeps: Callable[[int], bool]) -> Calibration:
+            kept = [each for number, each in enumerate(rescored) if keeps(number)]
+            return Calibration(*fitted_calibration([x for x, _ in kept], [x for _, x in kept]))
+
+        without = [calibration(partial(_is_outside, fold)) for fold in range(_FOLDS)]
+        fair = {post.id: without[n % _FOLDS].apply(x) for n, (post, x) in enumerate(rescored)}
+        cases = [x for post, own in zip(dev, raw, strict=True) for x in _cases(post, own, fair)]
+        return FusionRecord(
+            method=method_of(self._settings, source),
+            dev_posts=len(dev),
+            dev_contexts=digest_of(known),
+            calibration=calibration(lambda _: True),
+            tuning=tune(cases, self._settings.context.strategy),
+        )
+
+    def _informed(
+        self,
+        version: int,
+        items: Sequence[Post],
+        raw: Sequence[Prediction],
+        texts: Sequence[str | None],
+    ) -> list[Prediction | None]:
+        """The paper's P̂, with the spans held fixed, for each post that has a context."""
+        asked = [index for index, text in enumerate(texts) if text and raw[index].aspects]
+        found: dict[int, Prediction] = {}
+        if asked:
+            if _by_teacher(self._settings):
+                judge, encoder = self._teacher(version).judge, self._settings.teacher_image_encoder
+            else:
+                model = self._scorer.load(version)
+                judge, encoder = model.judge, model.image_encoder
+            plain = self._scorer.features.inputs([items[index] for index in asked], encoder)
+            inputs = [replace(x, context=texts[n] or "") for n, x in zip(asked, plain, strict=True)]
+            found = dict(zip(asked, judge(inputs, [raw[n].spans for n in asked]), strict=True))
+        return [found.get(index) for index in range(len(items))]
+
+    def _adapted_teacher(self, version: int) -> "Teachers":
+        """It learns from the posts that the model did, without their contexts."""
+        from labeler.backends.teachers.panel import Teachers
+        from labeler.backends.teachers.sentiments import MOST_LABELS
+
+        with self._workspace.database.read() as connection:
+            trained_on = models.trained_revision_ids(connection, version)
+            post_ids = sorted(posts.posts_of_revisions(connection, trained_on), key=digest)
+            found = posts.posts_by_id(connection, post_ids[:MOST_LABELS]).values()
+        source = self._scorer.features
+        labelled = source.inputs(
+            [x for x in found if x.aspects], self._settings.teacher_image_encoder
+        )
+        return Teachers(self._settings, self._scorer.cache, labelled, self._progress)
+
+
+def _is_outside(fold: int, number: int) -> bool:
+    return number % _FOLDS != fold
+
+
+def _cases(post: Post, raw: Prediction, informed: Mapping[str, Prediction]) -> list[Case]:
+    true = {aspect.span: aspect.sentiment for aspect in post.aspects or ()}
+    other = {x.span: x.probabilities for x in informed.get(post.id, Prediction(())).aspects}
+    return [
+        Case(sentiment, aspect.probabilities, other.get(aspect.span))
+        for aspect in raw.aspects
+        if (sentiment := true.get(aspect.span))
+    ]

@@ -1,0 +1,104 @@
+"""WisdoM's contextual fusion (section 4.3), and the other strategies of its Table 5."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from labeler.core.posts import Sentiment
+from labeler.core.predictions import (
+    HARD_DELTA,
+    Distribution,
+    PredictedAspect,
+    Prediction,
+    delta_of,
+    likeliest_of,
+)
+
+_CXMI_THRESHOLD = 1.1
+
+
+class Strategy(StrEnum):
+    CONVEX = "convex"
+    """Equation 2."""
+    AVERAGE = "average"
+    MAX = "max"
+    JS = "js"
+    """The context weighs as much as the raw distribution diverges from the uniform one."""
+    CXMI = "cxmi"
+    """The raw distribution stands if the context supports its answer, and otherwise gives way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """A context shifts every answer, so the distribution with one is calibrated on its own."""
+
+    temperature: float = 1.0
+    bias: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """In the order of `Sentiment`."""
+
+    def apply(self, prediction: Prediction) -> Prediction:
+        def one(aspect: PredictedAspect) -> PredictedAspect:
+            weights = {
+                each: aspect.probabilities[each] ** (1 / self.temperature) * math.exp(bias)
+                for each, bias in zip(Sentiment, self.bias, strict=True)
+            }
+            return replace(aspect, probabilities=_normalised(weights))
+
+        return replace(prediction, aspects=tuple(map(one, prediction.aspects)))
+
+
+@dataclass(frozen=True, slots=True)
+class Fusion:
+    """With β = 0 it changes nothing. For a strategy other than the convex one, β is 0 or 1."""
+
+    alpha: float = HARD_DELTA
+    beta: float = 0.0
+    strategy: Strategy = Strategy.CONVEX
+
+    def fused(self, raw: Distribution, informed: Distribution) -> Distribution:
+        """`informed` is the distribution with the context, the paper's P̂."""
+        if not self.beta or delta_of(raw) > self.alpha:
+            return raw
+        return _between(raw, _aim(self.strategy, raw, informed), self.beta)
+
+    def apply(self, raw: Prediction, informed: Prediction) -> Prediction:
+        """The two have the same spans, and the result has them too."""
+
+        def one(aspect: PredictedAspect, other: PredictedAspect) -> PredictedAspect:
+            fused = self.fused(aspect.probabilities, other.probabilities)
+            if fused is aspect.probabilities:
+                return aspect
+            return replace(aspect, probabilities=fused, raw_probabilities=aspect.probabilities)
+
+        pairs = zip(raw.aspects, informed.aspects, strict=True)
+        return replace(raw, aspects=tuple(one(*pair) for pair in pairs))
+
+
+def _aim(strategy: Strategy, raw: Distribution, informed: Distribution) -> Distribution:
+    match strategy:
+        case Strategy.CONVEX:
+            return informed
+        case Strategy.AVERAGE:
+            return _between(raw, informed, 0.5)
+        case Strategy.MAX:
+            return _normalised({each: max(raw[each], informed[each]) for each in Sentiment})
+        case Strategy.JS:
+            return _between(raw, informed, _divergence_from_uniform(raw))
+        case Strategy.CXMI:
+            answer = likeliest_of(raw)
+            return raw if informed[answer] > _CXMI_THRESHOLD * raw[answer] else informed
+
+
+def _normalised(weights: Distribution) -> Distribution:
+    return {each: weight / sum(weights.values()) for each, weight in weights.items()}
+
+
+def _between(first: Distribution, second: Distribution, share: float) -> Distribution:
+    return {each: (1 - share) * first[each] + share * second[each] for each in Sentiment}
+
+
+def _divergence_from_uniform(probabilities: Distribution) -> float:
+    """Jensen and Shannon's, in bits."""
+    even = 1 / len(probabilities)
+    pairs = ((p, (own + even) / 2) for own in probabilities.values() for p in (own, even))
+    return max(0.0, sum(p * math.log2(p / middle) for p, middle in pairs if p) / 2)

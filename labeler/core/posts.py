@@ -1,0 +1,228 @@
+"""Posts and their labels."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import regex
+
+from labeler.core.errors import LabelerError
+
+MAX_TEXT_LENGTH = 100_000
+MAX_ASPECTS = 2000
+NO_ASPECTS = "NONE"
+ONLY_SPANS = "ASPECT"
+DEV_ONE_IN = 5
+REMOTE_PREFIXES = ("http://", "https://", "/data/upload/", "/data/local-files/")
+"""How the name of a picture starts if it has to be fetched."""
+
+
+class Sentiment(StrEnum):
+    POS = "POS"
+    NEU = "NEU"
+    NEG = "NEG"
+
+
+class TaskKind(StrEnum):
+    """What annotators label and the model predicts. The acronyms are the GMP paper's."""
+
+    JMASA = "jmasa"
+    """Aspects and their sentiments."""
+    MATE = "mate"
+    """Aspects alone."""
+    MASC = "masc"
+    """The sentiments of aspects that come with the post."""
+    SENTENCE = "sentence"
+    """One sentiment for the post. It is held as one aspect that spans the whole text."""
+
+    @property
+    def finds_spans(self) -> bool:
+        return self in (TaskKind.JMASA, TaskKind.MATE)
+
+    @property
+    def judges_sentiment(self) -> bool:
+        return self is not TaskKind.MATE
+
+
+class Role(StrEnum):
+    """What a post may be used for. It never changes, and only train posts are trained on."""
+
+    TRAIN = "train"
+    DEV = "dev"
+    TEST = "test"
+
+
+class Span(NamedTuple):
+    """A part of a post's text, in code points with the end exclusive."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Aspect:
+    """A span, and the feeling about it. Only the labels of a MATE project may lack that."""
+
+    start: int
+    end: int
+    sentiment: Sentiment | None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """A text, perhaps with a picture. `aspects` is None until labelled, and () if it has none."""
+
+    id: str
+    text: str
+    image: str | None = None
+    """The picture's name, as the imported file gave it."""
+    picture_path: str | None = None
+    """Where that picture is on this machine, if it was found."""
+    caption: str | None = None
+    role: Role | None = None
+    aspects: tuple[Aspect, ...] | None = None
+    spans: tuple[Span, ...] = ()
+    """In a MASC project, the aspects whose sentiment is asked for."""
+    extra: Mapping[str, Any] | None = field(default=None, hash=False)
+    """The other columns of its file, which are carried through to the export."""
+
+    @property
+    def given_spans(self) -> tuple[Span, ...]:
+        """What a MASC model judges: the label's spans, or else those that came with the post."""
+        return self.spans if self.aspects is None else tuple(x.span for x in self.aspects)
+
+    @property
+    def whole_span(self) -> Span:
+        return Span(len(self.text) - len(self.text.lstrip()), len(self.text.rstrip()))
+
+    @property
+    def sentiment(self) -> Sentiment | None:
+        """The label of the post as a whole, as a sentence project gives it."""
+        is_whole = self.aspects and self.aspects[0].span == self.whole_span
+        return self.aspects[0].sentiment if self.aspects and is_whole else None
+
+    def with_sentiment(self, sentiment: Sentiment) -> "Post":
+        return replace(self, aspects=(Aspect(*self.whole_span, sentiment),))
+
+    def spans_to_judge(self, task: TaskKind) -> tuple[Span, ...]:
+        return (self.whole_span,) if task is TaskKind.SENTENCE else self.given_spans
+
+    def without_label(self, task: TaskKind) -> "Post":
+        return replace(self, aspects=None, spans=self.given_spans if task is TaskKind.MASC else ())
+
+
+_DECORATION = regex.compile(r"^\P{L}+|\P{L}+$")  # as in "😀 Positive"
+_SPELLINGS = {
+    "pos": Sentiment.POS,
+    "positive": Sentiment.POS,
+    "neu": Sentiment.NEU,
+    "neutral": Sentiment.NEU,
+    "neg": Sentiment.NEG,
+    "negative": Sentiment.NEG,
+}
+
+
+def sentiment_named(name: str) -> Sentiment | None:
+    """The sentiment that a label such as `Pos` or `negative` spells, if it spells one."""
+    return _SPELLINGS.get(_DECORATION.sub("", name).casefold())
+
+
+def sentiment_names(given: Mapping[str, str]) -> dict[str, Sentiment]:
+    """Check a user's list of their own labels and the sentiments that those stand for."""
+    names = {}
+    for label, name in given.items():
+        if (sentiment := sentiment_named(name)) is None:
+            raise LabelerError(f"--labels gives {label!r} as {name!r}. Use POS, NEU or NEG.")
+        names[label] = sentiment
+    return names
+
+
+def combination(sentiments: Iterable[Sentiment | None]) -> str:
+    """Name the set of sentiments in a post: `NEG+NEU`, `NONE`, or `ASPECT` for bare spans."""
+    return "+".join(sorted({each or ONLY_SPANS for each in sentiments})) or NO_ASPECTS
+
+
+def trimmed_aspect(text: str, start: int, end: int, sentiment: Sentiment | None) -> Aspect:
+    """Make an aspect without the spaces at its edges. Raises ValueError for an impossible span."""
+    if not 0 <= start < end <= len(text):
+        raise ValueError(f"the span {start}-{end} does not fit a text of {len(text)} characters")
+    span = text[start:end]
+    if span.isspace():
+        raise ValueError(f"the span {start}-{end} holds only spaces")
+    return Aspect(end - len(span.lstrip()), start + len(span.rstrip()), sentiment)
+
+
+def in_reading_order(aspects: Iterable[Aspect]) -> tuple[Aspect, ...]:
+    """Sort aspects and drop exact repeats. Raises ValueError if two of them overlap."""
+    ordered = tuple(sorted(set(aspects), key=lambda each: each.span))
+    for first, second in pairwise(ordered):
+        if second.start < first.end:
+            raise ValueError(
+                f"the spans {first.start}-{first.end} and {second.start}-{second.end} overlap"
+            )
+    return ordered
+
+
+# A link, a run of letters and digits, or any other single grapheme. Scripts written without
+# spaces go by the character, since a run of them is a whole clause.
+_TOKEN = regex.compile(
+    r"https?://[!-~]+|[[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+|(?=\S)\X", regex.V1
+)
+
+
+def word_spans(text: str) -> list[Span]:
+    return [Span(*match.span()) for match in _TOKEN.finditer(text)]
+
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def is_storable(text: str) -> bool:
+    """JSON can carry a NUL or half an emoji, but a database cannot."""
+    return not _UNSTORABLE.search(text)
+
+
+def one_line(generated: str) -> str:
+    """A model's text, made storable: a byte-level tokeniser can write a NUL."""
+    return " ".join(_UNSTORABLE.sub(" ", generated).split())
+
+
+def digest(*parts: object) -> str:
+    """A short hash that is the same in every process and release."""
+    joined = "\x1f".join(map(str, parts))
+    return hashlib.blake2b(joined.encode(), digest_size=8).hexdigest()
+
+
+def content_key(text: str, image: str | None) -> str:
+    """What identifies a post that came without an id."""
+    return digest(text, image or "")
+
+
+_RETWEET_PREFIX = re.compile(r"^\s*(?:rt\s*@\s*\w+\s*:?\s*)+")
+_LINK = re.compile(r"https?://\S+")
+_WORD = re.compile(r"\w+")
+
+
+def plain_words(text: str) -> list[str]:
+    """Without `RT @name:`, links, case and punctuation. A text with nothing else is one word."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _WORD.findall(_LINK.sub("", _RETWEET_PREFIX.sub("", folded))) or [folded]
+
+
+def text_key(text: str) -> str:
+    """A hash that retweets share."""
+    return digest(" ".join(plain_words(text)))
+
+
+def default_role(key: str) -> Role:
+    """The role of a post that was given none, from its `text_key`."""
+    return Role.DEV if int(key, 16) % DEV_ONE_IN == 0 else Role.TRAIN

@@ -1,0 +1,87 @@
+"""What a model says about a post, and how sure it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from labeler.core.posts import Aspect, Sentiment, Span, combination
+
+Distribution = Mapping[Sentiment, float]
+
+HARD_DELTA = 0.3
+"""WisdoM's α: a post is hard when its δ is no higher."""
+
+
+def delta_of(probabilities: Distribution) -> float:
+    """WisdoM's δ (equation 1): the gap between the two likeliest sentiments. Low is hard."""
+    values = probabilities.values()
+    return max(0.0, 2 * max(values) + min(values) - 1)
+
+
+def likeliest_of(probabilities: Distribution) -> Sentiment:
+    return max(Sentiment, key=probabilities.__getitem__)
+
+
+@dataclass(frozen=True, slots=True)
+class PredictedAspect:
+    """A span in code points, end exclusive, with a distribution over the three sentiments."""
+
+    start: int
+    end: int
+    probabilities: Distribution
+    """Empty in a MATE project."""
+    confidence: float = 1.0
+    """The probability that exactly this span is an aspect."""
+    raw_probabilities: Distribution | None = None
+    """The model's own, if `probabilities` were fused with a context."""
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+    @property
+    def sentiment(self) -> Sentiment | None:
+        return likeliest_of(self.probabilities) if self.probabilities else None
+
+    @property
+    def delta(self) -> float:
+        """Without sentiments it is the gap between this span and all the alternatives to it."""
+        if not self.probabilities:
+            return max(0.0, 2 * self.confidence - 1)
+        return delta_of(self.probabilities)
+
+    @property
+    def unfused(self) -> "PredictedAspect":
+        if self.raw_probabilities is None:
+            return self
+        return PredictedAspect(*self.span, self.raw_probabilities, self.confidence)
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    aspects: tuple[PredictedAspect, ...]
+    missed: float = 0.0
+    """The probability that the post has an aspect besides these."""
+
+    @property
+    def delta(self) -> float | None:
+        """The δ of the hardest aspect, or None when no aspect was found."""
+        return min((aspect.delta for aspect in self.aspects), default=None)
+
+    def is_hard(self, alpha: float) -> bool:
+        return self.delta is not None and self.delta <= alpha
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return tuple(aspect.span for aspect in self.aspects)
+
+    @property
+    def unfused(self) -> "Prediction":
+        return Prediction(tuple(aspect.unfused for aspect in self.aspects), self.missed)
+
+    @property
+    def combination(self) -> str:
+        return combination(aspect.sentiment for aspect in self.aspects)
+
+    @property
+    def likeliest(self) -> tuple[Aspect, ...]:
+        return tuple(Aspect(each.start, each.end, each.sentiment) for each in self.aspects)

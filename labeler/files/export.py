@@ -1,0 +1,167 @@
+"""Writing stored posts to a file, or to a folder that Hugging Face `datasets` loads."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+from sqlalchemy import Connection
+
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post, Role, combination
+from labeler.core.progress import Progress, silent
+from labeler.formats import conll, jsonl, studio, table, twitter
+from labeler.formats.output import PREDICTION_KEY, Output, predicted_fields
+from labeler.queue.few_shot import current_set
+from labeler.store import labels, models, posts
+from labeler.store.database import chunks
+from labeler.workspace import Workspace, partial_path, writing
+
+logger = logging.getLogger(__name__)
+
+TEXT_WRITERS: dict[str, Callable[[Iterable[Post], Output, TextIO], None]] = {
+    "jsonl": jsonl.write,
+    "csv": table.write,
+    "conll": conll.write,
+    "label-studio": studio.write,
+    "twitter": twitter.write,
+}
+_TABLES = ("csv", "xlsx", "huggingface")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "twitter", ".xlsx": "xlsx", ".conll": "conll"}
+_LISTED_LOSSES = 20
+
+Step = Callable[[Sequence[Post]], Sequence[Post]]
+
+
+def export(
+    workspace: Workspace,
+    target: Path | TextIO,
+    file_format: str | None,
+    *,
+    unlabelled: bool,
+    part: Role | None,
+    predictions: bool,
+    progress: Progress,
+) -> int:
+    """Return how many posts were written. Without a format, the file's suffix decides."""
+    suffix = target.suffix.lower() if isinstance(target, Path) else ""
+    kind = file_format or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")
+    if kind not in (known := dict.fromkeys([*TEXT_WRITERS, *_TABLES])):
+        raise LabelerError(f"There is no format {kind!r}. Use {', '.join(known)}.")
+    steps = [_with_pictures(workspace)] if kind == "huggingface" else []
+    steps += [_with_predictions(workspace)] if predictions else []
+    written = 0
+
+    def prepared(items: Iterable[Post]) -> Iterator[Post]:
+        nonlocal written
+        chunk: Sequence[Post]
+        for chunk in chunks(items):
+            for step in steps:
+                chunk = step(chunk)
+            yield from chunk
+            written += len(chunk)
+            progress("Exporting", written, None)
+        progress("Exporting", written, written)
+
+    with workspace.database.read() as connection:
+        items = prepared(_chosen_posts(connection, unlabelled=unlabelled, part=part))
+        output = Output(workspace.settings.task)
+        if kind in _TABLES:
+            others = (x for x in posts.other_columns(connection) if x not in output.columns)
+            output.other_columns = [*others, *[PREDICTION_KEY] * predictions]
+        if kind in TEXT_WRITERS:
+            with writing(target) as file:
+                TEXT_WRITERS[kind](items, output, file)
+        elif not isinstance(target, Path):
+            raise LabelerError(f"The format {kind} cannot go to a stream. Give -o PATH.")
+        elif kind == "xlsx":
+            from labeler.formats import workbook
+
+            with partial_path(target) as path:
+                workbook.write(items, output, path)
+        else:
+            _write_data_set(connection, items, output, target, part)
+        unsettled = labels.count_set_aside(connection).get(labels.Status.LABEL)
+    _note(output.losses, unsettled)
+    return written
+
+
+def _chosen_posts(connection: Connection, *, unlabelled: bool, part: Role | None) -> Iterable[Post]:
+    if part is None:
+        return posts.all_posts(connection, labelled_only=not unlabelled)
+    if unlabelled:
+        raise LabelerError("A few-shot set has only labelled posts. Give --set or --all, not both.")
+    few_shot = current_set(connection)
+    chosen = {Role.TRAIN: few_shot.train, Role.DEV: few_shot.dev}[part] if few_shot else None
+    if chosen is None:
+        remedy = "labeler sample --per-combo" + " --with-dev" * (part is Role.DEV)
+        raise LabelerError(f"No few-shot {part} set has been drawn. Run `{remedy}`.")
+    return posts.posts_by_id(connection, sorted(chosen.members)).values()
+
+
+def _with_pictures(workspace: Workspace) -> Step:
+    from labeler.pictures.fetch import PictureFetcher
+
+    return PictureFetcher(workspace).for_stored
+
+
+def _with_predictions(workspace: Workspace) -> Step:
+    """They go under a key of their own, so that nothing can take them for labels."""
+    from labeler.contexts.predict import with_contexts
+    from labeler.models.scoring import Scorer
+
+    scorer, task = Scorer(workspace, keep_readings=False), workspace.settings.task
+    version = scorer.required()
+    name = models.model_name(version)
+
+    def add(items: Sequence[Post]) -> list[Post]:
+        found = with_contexts(workspace, scorer, version, items, generate=False, progress=silent)
+        fields = (predicted_fields(x, y, name, task) for x, y in zip(items, found, strict=True))
+        pairs = zip(items, fields, strict=True)
+        return [replace(x, extra={**(x.extra or {}), PREDICTION_KEY: y}) for x, y in pairs]
+
+    return add
+
+
+def _write_data_set(
+    connection: Connection, items: Iterable[Post], output: Output, folder: Path, part: Role | None
+) -> None:
+    from labeler.files.data_card import data_card
+    from labeler.formats import parquet
+
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LabelerError(f"{folder} is not an empty folder. Remove it, or name another.")
+    counts: dict[Role, Counter[str]] = {role: Counter() for role in Role}
+    labelled: set[str] = set()
+
+    def counted() -> Iterator[Post]:
+        for post in items:
+            name = "unlabelled"
+            if post.aspects is not None:
+                name = combination(each.sentiment for each in post.aspects)
+                labelled.add(post.id)
+            counts[post.role or Role.TRAIN][name] += 1
+            yield post
+
+    with partial_path(folder) as partial:
+        parquet.write_splits(counted(), output, partial)
+        if not any(counts.values()):
+            raise LabelerError("There are no labelled posts yet. --all adds the unlabelled.")
+        card = data_card(connection, output, counts, labelled, is_few_shot=part is not None)
+        (partial / "README.md").write_text(card, "utf-8")
+
+
+def _note(losses: list[str], unsettled: int | None) -> None:
+    for loss in losses[:_LISTED_LOSSES]:
+        logger.warning("%s", loss)
+    if len(losses) > _LISTED_LOSSES:
+        logger.warning(
+            "In all, %d things did not fit this format. JSON Lines holds them.", len(losses)
+        )
+    if unsettled:
+        logger.warning(
+            "Posts with no label because annotators disagree: %d. `labeler review` settles them.",
+            unsettled,
+        )

@@ -1,0 +1,95 @@
+"""A user's file as posts, with the pictures and captions that go with them."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post, TaskKind, sentiment_names
+from labeler.formats import files_of, format_of, read_captions, read_entries
+from labeler.formats.entries import Entry, Interpreter
+from labeler.pictures.decode import embedded_name, keep_picture
+
+logger = logging.getLogger(__name__)
+
+
+class ReadOptions(TypedDict, total=False):
+    images: str | Path | None
+    """The folder of the pictures. The default is the file's own."""
+    captions: str | Path | None
+    """A JSON object of picture names and captions."""
+    columns: Mapping[str, str]
+    """Field to column, such as {"text": "Body"}. An empty name means that no column holds it."""
+    labels: Mapping[str, str]
+    """Sentiments that the file spells otherwise, such as {"0": "NEG"}."""
+    format: str | None
+    """Where the suffix does not say."""
+
+
+@dataclass(slots=True)
+class FileSummary:
+    file: str
+    format: str
+    columns: dict[str, str] = field(default_factory=dict)
+    """Field to column."""
+    other_columns: list[str] = field(default_factory=list)
+
+
+class FileReader:
+    """Pictures that a file holds inside it are written to `kept_pictures`."""
+
+    def __init__(self, task: TaskKind, kept_pictures: Path, **options: Unpack[ReadOptions]) -> None:
+        if unknown := options.keys() - ReadOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        images, captions = options.get("images"), options.get("captions")
+        if images and not Path(images).is_dir():
+            raise LabelerError(f"--images {images} is not a folder. Check the path.")
+        self._task = task
+        self.kept_pictures = kept_pictures
+        self._images = Path(images) if images else None
+        self._captions = read_captions(Path(captions)) if captions else {}
+        self._columns = options.get("columns", {})
+        self._label_names = sentiment_names(options.get("labels", {}))
+        self._format = options.get("format")
+        self.summaries: list[FileSummary] = []
+
+    def read(self, source: Path, *, with_labels: bool) -> Iterator[tuple[Path, Entry]]:
+        for path in files_of(source):
+            folder = str((self._images or path.parent).resolve())
+            kind = format_of(path, self._format)
+            names = self._columns, self._label_names
+            interpreter = Interpreter(self._task, *names, with_labels=with_labels)
+            for entry in read_entries(path, kind, interpreter):
+                if entry.post.image or entry.picture:
+                    entry.post = self._attached(entry, folder)
+                    entry.picture = None
+                yield path, entry
+            for doubt in sorted(interpreter.columns.doubts):
+                logger.warning("%s: %s", path, doubt)
+            used = {field: name.strip() for name, field in interpreter.used.items()}
+            self.summaries.append(FileSummary(str(path), kind, used, [*interpreter.others]))
+
+    def _attached(self, entry: Entry, folder: str) -> Post:
+        post, embedded = entry.post, entry.picture
+        if embedded:
+            name = post.image or embedded_name(embedded)
+            path: str | None = keep_picture(self.kept_pictures, embedded_name(embedded), embedded)
+        else:
+            name = post.image or ""
+            path = _on_disk(name, folder)
+            if path and entry.is_task and not Path(path).resolve().is_relative_to(folder):
+                path = None
+        caption = post.caption or self._captions.get(name)
+        return replace(post, image=name, picture_path=path, caption=caption)
+
+
+def _on_disk(name: str, folder: str) -> str | None:
+    # Strings, since Path objects would take as long as the rest of the row's import.
+    path = os.path.join(folder, name.replace("\\", "/"))  # noqa: PTH118
+    if os.path.isfile(path):  # noqa: PTH113
+        return path
+    # Label Studio keeps the file of /data/upload/3/a.jpg as upload/3/a.jpg in its media folder.
+    return _on_disk(name.removeprefix("/data/"), folder) if name.startswith("/data/") else None

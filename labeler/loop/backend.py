@@ -1,0 +1,89 @@
+"""What the ML backend tells Label Studio."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from labeler.core.posts import Post, Role, TaskKind
+from labeler.core.predictions import Prediction
+from labeler.models.scoring import Scorer
+from labeler.report.prometheus import project_metrics
+from labeler.store import links, models
+from labeler.studio.layout import Layout, read_layout
+from labeler.studio.payloads import Task, prediction_result
+from labeler.sync.pull import known_posts, post_of_task
+from labeler.templates import labelling_config
+from labeler.workspace import Workspace
+
+
+class ProjectBackend:
+    def __init__(self, workspace: Workspace, scorer: Scorer, wake: Callable[[bool], None]) -> None:
+        self._workspace = workspace
+        self._scorer = scorer
+        self._wake = wake
+
+    def notify(self, *, train: bool) -> None:
+        self._wake(train)
+
+    def version(self) -> str:
+        return models.model_name(self._scorer.serving())
+
+    def versions(self) -> list[str]:
+        with self._workspace.database.read() as connection:
+            return [each.name for each in models.list_models(connection) if each.has_weights]
+
+    def report(self) -> str:
+        from labeler.report.facts import gather
+        from labeler.report.page import report_page  # its charting library is slow to load
+
+        return report_page(gather(self._workspace, self._scorer))
+
+    def metrics(self) -> bytes:
+        return project_metrics(self._workspace)
+
+    def predict(self, tasks: Sequence[Task], label_config: str | None) -> list[dict[str, Any]]:
+        """One answer per task, in order, with δ as its score. Blind posts get no suggestion."""
+        # Numbered afresh, since a request may leave ids out or repeat them.
+        numbered = [task.model_copy(update={"id": index}) for index, task in enumerate(tasks)]
+        with self._workspace.database.read() as connection:
+            version = self._workspace.serving_version(connection)
+            link = links.active_link(connection)
+            kind = self._workspace.settings.task
+            names = tuple(link.label_names.items()) if link else ()
+            layout = _layout(label_config or labelling_config(kind), kind, names)
+            tied = links.tasks_by_id(connection, link, (x.id for x in tasks)) if link else {}
+            by_index = {index: tied[x.id] for index, x in enumerate(tasks) if x.id in tied}
+            stored = known_posts(connection, layout, numbered, by_index)
+
+        found: dict[int, Prediction] = {}
+        unseen = {
+            task.id: post
+            for task in numbered
+            if task.id not in stored and (post := post_of_task(layout, task))
+        }
+        if version is not None:
+            shown = {index: post for index, post in stored.items() if post.role is Role.TRAIN}
+            found.update(
+                zip(shown, self._scorer.stored_or_new(version, [*shown.values()]), strict=True)
+            )
+            fresh = self._scorer.predict(version, [*unseen.values()])
+            found.update(zip(unseen, fresh, strict=True))
+
+        name, asked = models.model_name(version), stored | unseen
+        return [_answer(layout, asked.get(x.id), found.get(x.id), name) for x in numbered]
+
+
+def _answer(
+    layout: Layout, post: Post | None, prediction: Prediction | None, version: str
+) -> dict[str, Any]:
+    delta = prediction.delta if prediction else None
+    return {
+        "model_version": version,
+        "score": 1.0 if delta is None else min(delta, 1.0),
+        "result": prediction_result(layout, post, prediction) if post else [],
+    }
+
+
+@lru_cache(maxsize=8)
+def _layout(config: str, task: TaskKind, label_names: tuple[tuple[str, str], ...]) -> Layout:
+    return read_layout(config, task, dict(label_names))

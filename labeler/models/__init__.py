@@ -1,0 +1,1 @@
+"""Model versions: training them, choosing the one that serves, and running it."""

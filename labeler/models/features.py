@@ -1,0 +1,124 @@
+"""What the supporting models make of posts: computed once, and kept by content."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from labeler.backends.inputs import Features, ModelInput
+from labeler.core.posts import Post, one_line
+from labeler.core.progress import Progress, silent
+from labeler.models.workers import Model, workers_for
+from labeler.pictures.decode import picture_digest
+from labeler.pictures.fetch import PictureFetcher
+from labeler.store import features as stored
+from labeler.store.database import chunks
+from labeler.store.predictions import forget_predictions
+from labeler.workspace import Workspace
+
+BATCH_CAPTIONS = 8
+_BATCH_PICTURES = 16
+_STORED_TYPE = np.dtype("<f4")
+
+
+class FeatureSource:
+    """Loads a model only when it meets something that the cache lacks."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._database = workspace.database
+        self._cache = workspace.cache
+        self._settings = workspace.settings.model
+        self.pictures = PictureFetcher(workspace)
+        self.workers = workers_for(workspace.settings.cluster)
+
+    def cached(
+        self,
+        model: str,
+        keys: Sequence[str],
+        compute: Callable[[Sequence[str]], Mapping[str, Features]],
+        chunk_size: int,
+        activity: str,
+        progress: Progress,
+        *,
+        keep: bool = True,
+    ) -> dict[str, Features]:
+        """A `FeatureCache`. Each chunk is stored as it comes, so an interruption loses little."""
+        with self._cache.read() as connection:
+            known = stored.cached_features(connection, model, keys)
+        missing = [key for key in keys if key not in known]
+        done = 0
+        for chunk in chunks(missing, chunk_size):
+            progress(activity, done, len(missing))
+            new = {key: row.astype(_STORED_TYPE).tobytes() for key, row in compute(chunk).items()}
+            if keep:
+                with self._cache.write() as connection:
+                    stored.cache_features(connection, model, new)
+            known |= new
+            done += len(chunk)
+            progress(activity, done, len(missing))
+        return {key: np.frombuffer(row, _STORED_TYPE) for key, row in known.items()}
+
+    def inputs(
+        self, posts: Sequence[Post], encoder: str | None, progress: Progress = silent
+    ) -> list[ModelInput]:
+        """Attach image features, and the captions generated so far.
+
+        A post whose picture cannot be read is an ordinary post without one.
+        """
+        digests = _digests(x for x in posts if encoder or self._lacks_caption(x))
+        paths = {key: path for path, key in digests.items()}
+        with self._cache.read() as connection:
+            captions = stored.cached_captions(connection, self._settings.captioner, paths)
+
+        def encode(keys: Sequence[str]) -> dict[str, Features]:
+            model = Model("vision", "ImageEncoder", (encoder, self._settings.device))
+            rows = self.workers.run(
+                model, "encode", [*chunks(map(paths.get, keys), _BATCH_PICTURES)]
+            )
+            return {key: row for key, row in zip(keys, rows, strict=True) if row is not None}
+
+        rows: dict[str, Features] = {}
+        if encoder and paths:
+            size = _BATCH_PICTURES * self.workers.width
+            rows = self.cached(encoder, [*paths], encode, size, "Reading pictures", progress)
+        keys = (digests.get(post.picture_path or "", "") for post in posts)
+        return [
+            ModelInput(replace(post, caption=post.caption or captions.get(key)), rows.get(key))
+            for post, key in zip(posts, keys, strict=True)
+        ]
+
+    def caption(self, posts: Sequence[Post], progress: Progress = silent) -> int:
+        """Caption the pictures that have no caption yet, in order. Return how many there were."""
+        name = self._settings.captioner
+        lacking = [post for post in posts if self._lacks_caption(post)]
+        digests = _digests(lacking)
+        paths = {key: path for path, key in digests.items()}
+        with self._cache.read() as connection:
+            known = stored.cached_captions(connection, name, paths)
+        missing = [key for key in paths if key not in known]
+        done = 0
+        model = Model(
+            "vlm", "VisionLanguageModel", (name, "model.captioner", self._settings.device)
+        )
+        for keys in chunks(missing, BATCH_CAPTIONS * self.workers.width if missing else 1):
+            progress("Captioning pictures", done, len(missing))
+            texts = self.workers.run(
+                model, "caption", [*chunks(map(paths.get, keys), BATCH_CAPTIONS)]
+            )
+            new = dict(zip(keys, map(one_line, texts), strict=True))
+            changed = (x.id for x in lacking if digests.get(x.picture_path or "") in new)
+            with self._cache.write() as connection:
+                stored.cache_captions(connection, name, new)
+            with self._database.write() as connection:
+                forget_predictions(connection, changed)
+            done += len(keys)
+            progress("Captioning pictures", done, len(missing))
+        return len(missing)
+
+    def _lacks_caption(self, post: Post) -> bool:
+        return self._settings.captions and bool(self._settings.captioner) and not post.caption
+
+
+def _digests(posts: Iterable[Post]) -> dict[str, str]:
+    paths = dict.fromkeys(post.picture_path for post in posts)
+    return {path: key for path in paths if path and (key := picture_digest(path))}

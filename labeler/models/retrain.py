@@ -1,0 +1,193 @@
+"""Training a new model, and deciding whether it serves."""
+
+import logging
+import shutil
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from labeler.backends.hub import announce_downloads, models_of_retrain
+from labeler.backends.inputs import ModelInput
+from labeler.core.errors import LabelerError
+from labeler.core.metrics import Scores, score_posts
+from labeler.core.progress import Progress
+from labeler.models.scoring import Scorer
+from labeler.models.training_data import Curriculum, read_curriculum
+from labeler.settings import Settings
+from labeler.store import models, posts
+from labeler.store.models import ModelRecord
+from labeler.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+Recipe = Literal["full", "quick", "paper", "understudy"]
+"""An understudy, which only simulations train, has no weights: its labels are all it needs."""
+
+_CAPTIONED_LABELS = 200  # the loop and `labeler pictures` do the rest
+
+
+@dataclass(frozen=True, slots=True)
+class RetrainReport:
+    model: ModelRecord
+    left_out: int
+    """Train labels outside the few-shot set."""
+    rival: str | None
+    """The model that was serving, if it was measured on the same dev posts."""
+    rival_scores: Scores | None
+
+
+def retrain(
+    workspace: Workspace,
+    *,
+    recipe: Recipe = "full",
+    use_all: bool,
+    by_loop: bool = False,
+    seed: int | None = None,
+    progress: Progress,
+) -> RetrainReport:
+    """Nothing that serves changes until the last step, so an interrupted run does no harm."""
+    settings = workspace.settings
+    if seed is not None:
+        training = settings.training.model_copy(update={"seed": seed})
+        settings = settings.model_copy(update={"training": training})
+    with workspace.turn("retrain"):
+        started = time.monotonic()
+        scorer = Scorer(workspace)
+        parent = _parent(workspace, scorer) if recipe == "quick" else None
+        if recipe == "quick" and parent is None:
+            logger.info("There is no GMP to continue from, so this is a full retrain.")
+            recipe = "full"
+        with workspace.database.read() as connection:
+            curriculum = read_curriculum(connection, settings, use_all=use_all)
+            inherited = models.trained_revision_ids(connection, parent.version) if parent else []
+            learnt = posts.posts_of_revisions(connection, inherited) | curriculum.revision_ids
+        fetch = scorer.features.pictures.for_stored
+        labelled, dev = fetch(curriculum.labelled, progress), fetch(curriculum.dev, progress)
+        curriculum = replace(curriculum, labelled=labelled, dev=dev)
+        logger.info("Training on %d labels.", len(curriculum.labelled))
+        if recipe == "full":
+            has_pictures = any(post.picture_path for post in labelled)
+            announce_downloads(models_of_retrain(settings, has_pictures=has_pictures))
+
+        partial = workspace.models_folder / "partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        known = set(inherited)
+        new = {post_id for post_id, each in curriculum.revision_ids.items() if each not in known}
+        scores = _train(scorer, settings, recipe, curriculum, parent, new, partial, progress)
+        rival, rival_scores = _measure_rival(scorer, curriculum, progress)
+
+        with workspace.database.write() as connection:
+            version = models.add_model(
+                connection,
+                by_loop=by_loop,
+                set_id=curriculum.set_id,
+                revision_ids=sorted(learnt.values()),
+                last_revision_id=curriculum.last_revision_id,
+                settings=_recorded(settings, recipe, parent),
+                dev_scores=scores and asdict(scores),
+                seconds=round(time.monotonic() - started, 1),
+            )
+            folder = workspace.models_folder / models.model_name(version)
+            shutil.rmtree(folder, ignore_errors=True)  # left by a crash before this commit
+            partial.rename(folder)
+            if scores is None or rival_scores is None or scores.headline >= rival_scores.headline:
+                models.activate(connection, version)
+            record = models.list_models(connection)[-1]
+        _remove_old_weights(workspace)
+    return RetrainReport(record, curriculum.left_out, rival, rival_scores)
+
+
+def _parent(workspace: Workspace, scorer: Scorer) -> ModelRecord | None:
+    """The active GMP, if it can run."""
+    with workspace.database.read() as connection:
+        parent = models.active_model(connection)
+    try:
+        if parent is not None:
+            scorer.load(parent.version)
+    except LabelerError as error:
+        logger.warning("%s", error)
+        return None
+    return parent
+
+
+def _train(
+    scorer: Scorer,
+    settings: Settings,
+    recipe: Recipe,
+    curriculum: Curriculum,
+    parent: ModelRecord | None,
+    new_post_ids: set[str],
+    folder: Path,
+    progress: Progress,
+) -> Scores | None:
+    """Leave the calibrated model in `folder`, and return its scores on dev."""
+    from labeler.backends.gmp import calibration, recipes
+
+    if recipe == "understudy":
+        folder.mkdir(parents=True)
+        stand_in = scorer.understudy(curriculum.labelled)
+        found = stand_in.predict(scorer.features.inputs(curriculum.dev, stand_in.image_encoder))
+        return score_posts(curriculum.dev, found, settings.task) if found else None
+    source = scorer.features
+    encoder = settings.model.image_encoder if settings.model.image_slots else None
+    if parent is not None:
+        encoder = scorer.load(parent.version).image_encoder
+    else:
+        source.caption(curriculum.labelled[:_CAPTIONED_LABELS], progress)
+    items = source.inputs(curriculum.labelled, encoder, progress)
+    dev = source.inputs(curriculum.dev, encoder, progress)
+    if settings.teacher_image_encoder and any(x.image_features is not None for x in items):
+        pool = source.inputs(
+            source.pictures.for_stored(curriculum.pool, progress), encoder, progress
+        )
+    else:
+        pool = [*map(ModelInput, curriculum.pool)]
+    if parent is not None:
+        start = scorer.folder_of(parent.version)
+        model = recipes.quick(start, items, new_post_ids, pool, settings, progress)
+    elif recipe == "paper":
+        model = recipes.paper(items, dev, settings, progress)
+    else:
+        model = recipes.full(items, pool, settings, source.cached, progress)
+    try:
+        model.save(folder)
+    except Exception as error:  # tokenizers and safetensors each raise their own for a full disk
+        shutil.rmtree(folder, ignore_errors=True)
+        raise LabelerError(f"Cannot save the model: {error}. Check the disk's space.") from error
+    return calibration.calibrate(folder, dev, settings.model.device) if dev else None
+
+
+def _measure_rival(
+    scorer: Scorer, curriculum: Curriculum, progress: Progress
+) -> tuple[str | None, Scores | None]:
+    if not curriculum.dev or (version := scorer.serving()) is None:
+        return None, None
+    name = models.model_name(version)
+    try:
+        return name, scorer.measure(version, curriculum.dev, progress)
+    except LabelerError as error:
+        logger.warning("%s cannot run, so the new model replaces it. %s", name, error)
+        return None, None
+
+
+def _recorded(settings: Settings, recipe: Recipe, parent: ModelRecord | None) -> dict[str, object]:
+    if parent is not None:
+        origin = parent.settings | {"continued_from": parent.name}
+    else:
+        origin = settings.model.model_dump() | {"task": settings.task}
+    if recipe == "full":
+        origin["teachers"] = settings.teachers.model_dump()
+    return origin | settings.training.model_dump() | {"recipe": recipe}
+
+
+def _remove_old_weights(workspace: Workspace) -> None:
+    """The loop makes a model every few minutes. Those that the user trained are always kept."""
+    with workspace.database.write() as connection:
+        kept = [x for x in models.list_models(connection) if x.by_loop and x.has_weights]
+        old = [each for each in kept[: -workspace.settings.loop.keep_models] if not each.active]
+        models.forget_weights(connection, [each.version for each in old])
+        # All of them, in case a crash came between this commit and the removal.
+        forgotten = [each for each in models.list_models(connection) if not each.has_weights]
+    for each in forgotten:
+        shutil.rmtree(workspace.models_folder / each.name, ignore_errors=True)

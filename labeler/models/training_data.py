@@ -1,0 +1,92 @@
+"""Which posts a retrain may learn from, and which it is measured on."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+from sqlalchemy import Connection
+
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post, Role, TaskKind, digest
+from labeler.queue.few_shot import current_set
+from labeler.settings import Settings
+from labeler.store import labels, posts
+
+_GATE_POSTS = 1000
+_CHARACTERS_PER_POOL_POST = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Curriculum:
+    labelled: list[Post]
+    revision_ids: dict[str, int]
+    """Of those posts' labels, by post id."""
+    pool: list[Post]
+    """Without labels, even where the store has some that the few-shot set leaves out."""
+    dev: list[Post]
+    """Empty if there are too few to go by."""
+    set_id: int | None
+    left_out: int
+    last_revision_id: int
+
+
+def read_curriculum(connection: Connection, settings: Settings, *, use_all: bool) -> Curriculum:
+    labelled = posts.labelled_posts(connection, Role.TRAIN)
+    few_shot = None if use_all else current_set(connection)
+    chosen = {
+        each.post_id: each.revision_id
+        for each in labelled
+        if not few_shot or each.post_id in few_shot.train.members
+    }
+    if not chosen:
+        raise LabelerError(
+            "The few-shot set is empty. Draw another, or train on every label with --all."
+            if labelled
+            else "There are no train labels yet. Label some posts, or import a labelled file."
+        )
+    # By hash, so that any first part of them is a fair sample.
+    train = [*posts.posts_by_id(connection, sorted(chosen, key=digest)).values()]
+    dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
+    _require_labels_of(settings.task, train + dev)
+    if not any(post.aspects for post in train):
+        raise LabelerError(
+            "None of the train labels has an aspect to learn from. Label more posts."
+        )
+    return Curriculum(
+        labelled=train,
+        revision_ids=chosen,
+        pool=_pool(connection, settings, train),
+        dev=dev if len(dev) >= settings.loop.min_dev_posts else [],
+        set_id=few_shot.id if few_shot else None,
+        left_out=len(labelled) - len(chosen),
+        last_revision_id=labels.last_revision_id(connection),
+    )
+
+
+def dev_ids(connection: Connection) -> list[str]:
+    """The labelled posts on which models are compared and tuned."""
+    return sorted(each.post_id for each in posts.labelled_posts(connection, Role.DEV))[:_GATE_POSTS]
+
+
+def _require_labels_of(task: TaskKind, labelled: list[Post]) -> None:
+    for post in labelled:
+        if task is TaskKind.SENTENCE and post.sentiment is None:
+            raise LabelerError(
+                f"The label of post {post.id} has aspects, and no sentiment for the whole post. "
+                "Change the setting task back."
+            )
+        if task.judges_sentiment and any(x.sentiment is None for x in post.aspects or ()):
+            raise LabelerError(
+                f"The label of post {post.id} has no sentiments, as in a MATE project. "
+                'Change the setting task back to "mate".'
+            )
+
+
+def _pool(connection: Connection, settings: Settings, train: list[Post]) -> list[Post]:
+    """Long posts count for more, so that the time that the pool takes is bounded."""
+    size = settings.teachers.pool_size if settings.teachers.enabled else 0
+    found = posts.posts_by_id(connection, posts.pool_ids(connection, size, apart_from=train))
+    pool = [post.without_label(settings.task) for post in found.values()]
+    pool = [post for post in pool if settings.task is not TaskKind.MASC or post.spans]
+    totals = accumulate(len(post.text) for post in pool)
+    limit = size * _CHARACTERS_PER_POOL_POST
+    return [post for post, total in zip(pool, totals, strict=True) if total <= limit]

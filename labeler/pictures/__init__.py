@@ -1,0 +1,1 @@
+"""Decoding, downloading and keeping pictures."""

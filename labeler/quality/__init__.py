@@ -1,0 +1,1 @@
+"""How good the labels and the models are."""

@@ -1,0 +1,95 @@
+"""Choosing the labels that deserve a second look."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from labeler.core.posts import Aspect, Post, Role, digest
+from labeler.core.progress import Progress
+from labeler.core.settling import settle
+from labeler.models.features import FeatureSource
+from labeler.store import labels, posts, reviews
+from labeler.store.labels import Status
+from labeler.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+_QUOTED_CHARACTERS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    post_id: str
+    kind: Literal["disagreement", "invalid", "likely error"]
+    reason: str
+    """As the reviewer reads it."""
+    probability: float | None = None
+    """For a likely error: that of the label, to a model that was not trained on it."""
+
+
+def review(workspace: Workspace, size: int, *, dry_run: bool, progress: Progress) -> list[Finding]:
+    """Every disagreement and invalid label, then `size` likely errors. None is sent twice."""
+    with workspace.database.read() as connection:
+        taken = {each.post_id for each in reviews.open_reviews(connection)}
+        certain = (*_disagreements(connection), *_invalid(connection))
+        findings = [each for each in certain if each.post_id not in taken]
+        train_ids = [each.post_id for each in posts.labelled_posts(connection, Role.TRAIN)]
+        train = [*posts.posts_by_id(connection, sorted(train_ids, key=digest)).values()]
+        history = labels.standing_labels(connection, train_ids)
+    taken |= {each.post_id for each in findings}
+    taken |= {post_id for post_id, given in history.items() if given[-1].is_review}
+    if size and train:
+        errors = _likely_errors(workspace, train, progress)
+        findings += islice((each for each in errors if each.post_id not in taken), size)
+    if not dry_run:
+        with workspace.database.write() as connection:
+            taken = {each.post_id for each in reviews.open_reviews(connection)}
+            reviews.add_reviews(
+                connection, {x.post_id: x.reason for x in findings if x.post_id not in taken}
+            )
+    return findings
+
+
+def _disagreements(connection: Connection) -> Iterator[Finding]:
+    history = labels.standing_labels(connection, labels.annotated_post_ids(connection))
+    disputed = [x for x, given in history.items() if settle([y.vote for y in given]) is None]
+    for post_id, post in posts.posts_by_id(connection, disputed).items():
+        options = dict.fromkeys(_described(post, each.aspects) for each in history[post_id])
+        reason = f"Second look: annotators disagree. They gave {'; or '.join(options)}."
+        yield Finding(post_id, "disagreement", reason)
+
+
+def _invalid(connection: Connection) -> Iterator[Finding]:
+    reason = "Second look: its label cannot be used. Spans may not overlap, for example."
+    return (Finding(x, "invalid", reason) for x in labels.set_aside_ids(connection, Status.FLAGGED))
+
+
+def _likely_errors(workspace: Workspace, train: list[Post], progress: Progress) -> list[Finding]:
+    """Only among train posts: correcting dev labels toward a model would flatter it."""
+    from labeler.backends.teachers.doubts import doubts
+
+    settings, source = workspace.settings, FeatureSource(workspace)
+    if not settings.teachers.enabled:
+        logger.warning("Likely errors are found by the teachers, and teachers.enabled is off.")
+        return []
+    items = source.inputs(train, settings.teacher_image_encoder, progress)
+    findings = []
+    for post, probability, instead in doubts(items, settings, source.cached, progress):
+        view = "would give" if instead.sentiment else "doubts the marking at"
+        reason = f"Second look: a model {view} {_described(post, [instead])}. It may well be wrong."
+        findings.append(Finding(post.id, "likely error", reason, probability))
+    return findings
+
+
+def _described(post: Post, aspects: Iterable[Aspect]) -> str:
+    def one(aspect: Aspect) -> str:
+        if aspect.sentiment and aspect.span == post.whole_span:
+            return aspect.sentiment
+        words = post.text[slice(*aspect.span)][:_QUOTED_CHARACTERS]
+        return f'{aspect.sentiment} for "{words}"' if aspect.sentiment else f'"{words}"'
+
+    return ", ".join(map(one, aspects)) or "no aspect"

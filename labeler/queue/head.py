@@ -1,0 +1,46 @@
+"""The queue: what the store knows, put to the policy."""
+
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from sqlalchemy import Connection
+
+from labeler.core.picks import Pick
+from labeler.core.posts import Role
+from labeler.queue.few_shot import current_set
+from labeler.queue.pool import Pool
+from labeler.queue.ranking import REMEMBERED_LABELS, Situation, rank
+from labeler.settings import QueueSettings
+from labeler.store import candidates, links, posts, predictions
+
+_AT_WORK = timedelta(minutes=5)
+
+
+def next_posts(
+    connection: Connection, settings: QueueSettings, version: int | None, size: int
+) -> list[Pick]:
+    few_shot = current_set(connection)
+    train = posts.labelled_posts(connection, Role.TRAIN)
+    dev = posts.count_labelled(connection, Role.DEV)
+    texts = partial(candidates.texts, connection)
+    situation = Situation(
+        short=few_shot.train.short if few_shot else {},
+        dev_wanted=max(0, settings.dev_target - dev),
+        labels=len(train) + dev,
+        labelled_texts=[*texts(each.post_id for each in train[-REMEMBERED_LABELS:])],
+        in_flight=_in_flight(connection),
+    )
+    answers, annotated = candidates.answers(connection), candidates.annotated_keys(connection)
+    unlabelled = Pool(candidates.candidates(connection, version, settings.seed), answers, annotated)
+    return rank(unlabelled, size, situation, texts, settings.order)
+
+
+def _in_flight(connection: Connection) -> list[str]:
+    """Label Studio does not tell who has what open, but it hands tasks out in our order."""
+    link = links.active_link(connection)
+    ranking = link and links.published_ranking(connection, link)
+    if not ranking:
+        return []
+    waiting = predictions.open_post_ids(connection, ranking.post_ids)
+    annotators = candidates.count_annotators(connection, datetime.now(UTC) - _AT_WORK)
+    return [post_id for post_id in ranking.post_ids if post_id in waiting][:annotators]

@@ -1,0 +1,1 @@
+"""Where a project stands: `status`, the report and Prometheus metrics."""

@@ -1,0 +1,135 @@
+"""The facts in a project's report."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from labeler.contexts.templates import contexts_shown
+from labeler.core.errors import LabelerError
+from labeler.core.metrics import Scores, score_posts
+from labeler.core.posts import ONLY_SPANS, Post, TaskKind, combination, text_key
+from labeler.core.predictions import Prediction
+from labeler.models.scoring import Scorer
+from labeler.models.training_data import dev_ids
+from labeler.quality.annotators import Quality, read_quality
+from labeler.report.status import Status, read_status
+from labeler.store import models, posts, predictions
+from labeler.store.models import ModelRecord
+from labeler.workspace import Workspace
+
+DELTA_BINS = 20
+NO_SPAN = "none"
+_HARDEST_POSTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class BlindCheck:
+    """The serving model on the dev posts, which annotators see with no suggestion."""
+
+    model: str
+    scores: Scores
+    wholly_right: int
+    """Posts whose prediction an annotator could have accepted unchanged."""
+    confusion: dict[str, dict[str, int]]
+    """Spans by their label, then by their prediction. `none` is where there was no such span."""
+    by_combination: dict[str, Scores]
+
+
+@dataclass(frozen=True, slots=True)
+class HardPost:
+    post: Post
+    prediction: Prediction
+    context: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    project: str
+    task: TaskKind
+    made_at: datetime
+    status: Status
+    models: list[ModelRecord]
+    alpha: float
+    deltas: list[int]
+    """How many scored, unlabelled posts have a δ in each twentieth of its range."""
+    blind: BlindCheck | None
+    quality: Quality
+    hardest: list[HardPost]
+    problem: str | None
+    """Why the model could not run."""
+
+
+def gather(workspace: Workspace, scorer: Scorer, *, scores_pool: bool = False) -> Report:
+    """With `scores_pool`, a sample of the pool is scored if need be, so there is a δ to show."""
+    settings, version = workspace.settings, scorer.serving()
+    blind = problem = None
+    try:
+        if version is not None and scores_pool:
+            scorer.score_sample(version)
+        blind = blind_check(workspace, scorer)
+    except LabelerError as error:
+        problem = str(error)
+    with workspace.database.read() as connection:
+        deltas, hardest = [0] * DELTA_BINS, []
+        if version is not None:
+            for delta in predictions.open_deltas(connection, version):
+                deltas[min(int(delta * DELTA_BINS), DELTA_BINS - 1)] += 1
+            hardest = _hardest(workspace, connection, version)
+        history, quality = models.list_models(connection), read_quality(connection, settings.task)
+    return Report(
+        project=workspace.folder.name,
+        task=settings.task,
+        made_at=datetime.now(UTC),
+        status=read_status(workspace),
+        models=history,
+        alpha=settings.context.alpha,
+        deltas=deltas,
+        blind=blind,
+        quality=quality,
+        hardest=hardest,
+        problem=problem,
+    )
+
+
+def _hardest(workspace: Workspace, connection: Connection, version: int) -> list[HardPost]:
+    """One of each text."""
+    post_ids = predictions.hardest_ids(connection, version, 5 * _HARDEST_POSTS)
+    found = predictions.stored_predictions(connection, version, post_ids)
+    background = contexts_shown(workspace, connection, post_ids)
+    by_text: dict[str, HardPost] = {}
+    for post in posts.posts_by_id(connection, (x for x in post_ids if x in found)).values():
+        hard = HardPost(post, found[post.id], background.get(post.id))
+        by_text.setdefault(text_key(post.text), hard)
+    return [*by_text.values()][:_HARDEST_POSTS]
+
+
+def blind_check(workspace: Workspace, scorer: Scorer) -> BlindCheck | None:
+    version, task = scorer.serving(), workspace.settings.task
+    with workspace.database.read() as connection:
+        dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
+    if version is None or not dev:
+        return None
+    found = [prediction.unfused for prediction in scorer.stored_or_new(version, dev)]
+    confusion: dict[str, Counter[str]] = defaultdict(Counter)
+    groups: dict[str, tuple[list[Post], list[Prediction]]] = defaultdict(lambda: ([], []))
+    wholly_right = 0
+    for post, prediction in zip(dev, found, strict=True):
+        true, guessed = (
+            {x.span: str((task.judges_sentiment and x.sentiment) or ONLY_SPANS) for x in aspects}
+            for aspects in (post.aspects or (), prediction.likeliest)
+        )
+        wholly_right += true == guessed
+        for span in true.keys() | guessed.keys():
+            confusion[true.get(span, NO_SPAN)][guessed.get(span, NO_SPAN)] += 1
+        items, answers = groups[combination(each.sentiment for each in post.aspects or ())]
+        items.append(post)
+        answers.append(prediction)
+    return BlindCheck(
+        model=models.model_name(version),
+        scores=score_posts(dev, found, task),
+        wholly_right=wholly_right,
+        confusion={name: dict(row) for name, row in confusion.items()},
+        by_combination={name: score_posts(*groups[name], task) for name in sorted(groups)},
+    )

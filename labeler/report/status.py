@@ -1,0 +1,144 @@
+"""Where a project stands."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from labeler.core.posts import Role
+from labeler.queue.few_shot import FewShotSet, current_set
+from labeler.queue.quotas import Quotas
+from labeler.report.stopping import Trend, trend_of
+from labeler.store import labels, links, models, posts, predictions, reviews
+from labeler.store.models import ModelRecord
+from labeler.workspace import Workspace, replacing
+
+if TYPE_CHECKING:
+    from labeler.queue.forecast import Forecast
+
+_LEAST_FREE_BYTES = 300_000_000  # a model, and some room
+
+
+@dataclass(frozen=True, slots=True)
+class RunState:
+    """What a running loop tells other processes."""
+
+    studio_url: str
+    project_url: str
+    backend_url: str
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    posts: int
+    roles: dict[str, int]
+    labelled: int
+    dev_labelled: int
+    combinations: dict[str, int]
+    unusable: int
+    flagged: int
+    unsettled: int
+    """Posts whose annotators disagree."""
+    in_review: int
+    few_shot_set: FewShotSet | None
+    forecast: "Forecast | None"
+    """For the quotas that are still short, once a model has read some of the pool."""
+    trend: Trend | None
+    """Of the scores on dev, once there are enough measured models."""
+    can_stop: bool
+    """No quota that can be filled is short, and the trend is flat."""
+    model: ModelRecord | None
+    """The active GMP."""
+    serving: str | None
+    """Its name or, before there is one, `teachers`."""
+    new_labels: int
+    """Train labels that came after the last retrain."""
+    unscored: int | None
+    training: bool
+    running: RunState | None
+    problems: list[str]
+    """What is wrong, each with its remedy."""
+
+
+def save_run_state(workspace: Workspace, state: RunState) -> None:
+    with replacing(workspace.run_file) as file:
+        json.dump(asdict(state), file)
+
+
+def read_status(workspace: Workspace) -> Status:
+    running = None
+    # The file outlives a loop that was killed, but the lock does not.
+    if workspace.is_locked("loop"):
+        with suppress(FileNotFoundError):
+            running = RunState(**json.loads(workspace.run_file.read_bytes()))
+    with workspace.database.read() as connection:
+        roles = posts.count_by_role(connection)
+        combinations = labels.count_by_combination(connection)
+        set_aside = labels.count_set_aside(connection)
+        model = models.active_model(connection)
+        version = workspace.serving_version(connection)
+        few_shot = current_set(connection)
+        short = few_shot.train.short if few_shot else {}
+        forecast = _forecast(workspace, connection, short)
+        history = models.list_models(connection)
+        trend = trend_of([(x.labels, x.dev_scores.headline) for x in history if x.dev_scores])
+        are_full = not short.keys() - (forecast.given_up if forecast else ())
+        return Status(
+            posts=sum(roles.values()),
+            roles=roles,
+            labelled=sum(combinations.values()),
+            dev_labelled=posts.count_labelled(connection, Role.DEV),
+            combinations=combinations,
+            unusable=set_aside.get(labels.Status.UNUSABLE, 0),
+            flagged=set_aside.get(labels.Status.FLAGGED, 0),
+            unsettled=set_aside.get(labels.Status.LABEL, 0),
+            in_review=len(reviews.open_reviews(connection)),
+            few_shot_set=few_shot,
+            forecast=forecast,
+            trend=trend,
+            can_stop=are_full and trend is not None and trend.is_flat,
+            model=model,
+            serving=None if version is None else models.model_name(version),
+            new_labels=labels_since_training(connection),
+            unscored=predictions.count_unscored(connection, model.version) if model else None,
+            training=workspace.is_locked("retrain"),
+            running=running,
+            problems=[
+                *_stored_problems(workspace, connection, model),
+                *(running.problems if running else ()),
+            ],
+        )
+
+
+def _forecast(workspace: Workspace, connection: Connection, short: Quotas) -> "Forecast | None":
+    if not short:
+        return None
+    from labeler.queue.estimates import forecast_quotas  # it loads numpy
+
+    return forecast_quotas(workspace, connection, short)
+
+
+def _stored_problems(
+    workspace: Workspace, connection: Connection, model: ModelRecord | None
+) -> Iterator[str]:
+    """Those that need no running loop to be seen. On a full disk it could not report them."""
+    if held := links.held_deletions(connection):
+        yield (
+            f"{held:,} annotations were deleted in Label Studio, and their labels are still in "
+            "force. If that was meant, run `labeler sync --accept-deletions`."
+        )
+    if model and not (workspace.models_folder / model.name).is_dir():
+        yield f"The files of {model.name} are gone. Run `labeler retrain`, or `labeler models use`."
+    if shutil.disk_usage(workspace.folder).free < _LEAST_FREE_BYTES:
+        yield "The project's disk is full, or nearly. Free some space."
+
+
+def labels_since_training(connection: Connection) -> int:
+    """Train labels that no model has been offered, whether or not that model came to serve."""
+    last_seen = max((each.last_revision_id for each in models.list_models(connection)), default=0)
+    return posts.count_labelled(connection, Role.TRAIN, after_revision=last_seen)

@@ -1,0 +1,1 @@
+"""Replaying the loop with a labelled file as the annotator."""

@@ -1,0 +1,105 @@
+"""What a simulated labelling cost, and how strategies compare."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from labeler.core.picks import Order
+from labeler.core.posts import Aspect
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One strategy with one seed."""
+
+    labels_to_quota: int | None
+    dev_labels: int
+    curve: list[tuple[int, float]]
+    """Train labels, and the test score of the model that then served."""
+    edits: float
+    edits_unaided: float
+
+
+class Step(NamedTuple):
+    labels: int
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """One strategy. Lists have an item per seed."""
+
+    labels_to_quota: list[int | None]
+    """Train labels spent. None without quotas."""
+    dev_labels: list[int]
+    curves: list[list[tuple[int, float]]]
+    mean_curve: list[Step]
+    labels_to_match: int | None
+    """Where the mean curve reaches the score with which random's ends. None if it never does."""
+    labels_to_match_by_seed: list[int | None]
+    edits_per_post: float
+    edits_per_post_unaided: float
+
+
+def edits_between(shown: Collection[Aspect], wanted: Collection[Aspect]) -> int:
+    """Adding a span, removing one, changing a sentiment and choosing "No aspect" count one each."""
+    if not wanted:
+        return 1  # that key also dismisses the suggestions
+    return len({aspect.span for aspect in {*shown} ^ {*wanted}})
+
+
+def compare(runs: Mapping[Order, Sequence[Run]]) -> dict[str, Effort]:
+    means = {order: _mean_curve(each) for order, each in runs.items()}
+    goal = None
+    if baseline := means.get(Order.RANDOM):
+        goal = _never_falling([step.mean for step in baseline])[-1]
+    return {
+        str(order): Effort(
+            labels_to_quota=[run.labels_to_quota for run in each],
+            dev_labels=[run.dev_labels for run in each],
+            curves=[run.curve for run in each],
+            mean_curve=means[order],
+            labels_to_match=labels_to_reach([step[:2] for step in means[order]], goal),
+            labels_to_match_by_seed=[labels_to_reach(run.curve, goal) for run in each],
+            edits_per_post=round(fmean(run.edits for run in each), 2),
+            edits_per_post_unaided=round(fmean(run.edits_unaided for run in each), 2),
+        )
+        for order, each in runs.items()
+    }
+
+
+def spread_of(values: Sequence[float]) -> float:
+    return stdev(values) if len(values) > 1 else 0.0
+
+
+def _mean_curve(runs: Sequence[Run]) -> list[Step]:
+    curves = [dict(run.curve) for run in runs]
+    shared = (labels for labels in curves[0] if all(labels in each for each in curves))
+    scores = {labels: [each[labels] for each in curves] for labels in shared}
+    return [Step(n, round(fmean(x), 2), round(spread_of(x), 2)) for n, x in scores.items()]
+
+
+def labels_to_reach(curve: Sequence[tuple[int, float]], goal: float | None) -> int | None:
+    """The curve is first made never to fall, so that one lucky model does not count."""
+    if goal is None or not curve:
+        return None
+    smooth = [*zip(dict(curve), _never_falling([score for _, score in curve]), strict=True)]
+    if smooth[0][1] >= goal:
+        return smooth[0][0]
+    for (few, low), (many, high) in pairwise(smooth):
+        if high >= goal:
+            return round(few + (many - few) * (goal - low) / (high - low))
+    return None
+
+
+def _never_falling(scores: Sequence[float]) -> list[float]:
+    """Isotonic regression: neighbours that are out of order share their mean."""
+    blocks: list[list[float]] = []
+    for score in scores:
+        blocks.append([score])
+        while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
+            blocks[-2:] = [blocks[-2] + blocks[-1]]
+    return [fmean(block) for block in blocks for _ in block]

@@ -1,0 +1,1 @@
+"""Keeping the store and a Label Studio project in step."""

@@ -1,0 +1,145 @@
+"""Tying the project to a Label Studio project: a new one, or one that exists."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+
+import httpx
+
+from labeler.core.errors import LabelerError, StudioError
+from labeler.core.posts import sentiment_names
+from labeler.store import links
+from labeler.store.links import Link
+from labeler.studio.client import StudioClient, StudioProject
+from labeler.studio.credentials import Credentials
+from labeler.studio.launcher import Login, pictures_folder
+from labeler.studio.layout import Layout, read_layout
+from labeler.templates import labelling_config
+from labeler.workspace import Workspace
+
+TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
+_PRIVATE_EMAIL = "admin@labeler.localhost"
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    """The connected project as it is at this moment."""
+
+    client: StudioClient
+    link: Link
+    project: StudioProject
+    layout: Layout
+
+
+def look_up(workspace: Workspace, client: StudioClient) -> Remote:
+    link = connected_link(workspace)
+    project = _same_project(client, link)
+    if project is None:
+        raise StudioError(
+            f"Label Studio at {link.url} no longer has our project {link.project_id}. "
+            f"Your labels are safe. Run `labeler {'up' if link.private else 'connect'}` again."
+        )
+    layout = read_layout(project.label_config, workspace.settings.task, link.label_names)
+    return Remote(client, link, project, layout)
+
+
+def connected_link(workspace: Workspace) -> Link:
+    link = stored_link(workspace)
+    if link is None:
+        raise LabelerError(
+            "This project has no Label Studio yet. Run `labeler up` for a private one, "
+            "or `labeler connect --url URL` for your own."
+        )
+    return link
+
+
+def stored_link(workspace: Workspace) -> Link | None:
+    with workspace.database.read() as connection:
+        return links.active_link(connection)
+
+
+def open_client(workspace: Workspace, link: Link) -> StudioClient:
+    if link.private:
+        return StudioClient(link.url, private_login(workspace).token)
+    return StudioClient(link.url, _team_token(workspace, link.url))
+
+
+def _team_token(workspace: Workspace, url: str) -> str:
+    # Kept by address, so that one Label Studio's token is never sent to another.
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or workspace.secret(f"token {url}")
+    if not token or not token.isascii() or not token.isprintable():
+        raise LabelerError(
+            f"Set {TOKEN_VARIABLE} to a token from Label Studio's Account & Settings page."
+        )
+    return token
+
+
+def private_login(workspace: Workspace) -> Login:
+    password = workspace.secret("studio_password", lambda: secrets.token_hex(10))
+    token = workspace.secret("studio_token", lambda: secrets.token_hex(20))
+    return Login(_PRIVATE_EMAIL, str(password), str(token))
+
+
+def backend_credentials(workspace: Workspace) -> Credentials:
+    return Credentials(str(workspace.secret("backend_password", lambda: secrets.token_hex(20))))
+
+
+def connect_team(
+    workspace: Workspace, url: str, project_id: int | None, label_names: Mapping[str, str]
+) -> Link:
+    """Adopt a project in the team's Label Studio or, with no id, make one if we have none there."""
+    url = _base_url(url)
+    sentiment_names(label_names)
+    token = _team_token(workspace, url)
+    previous = stored_link(workspace)
+    with closing(StudioClient(url, token)) as client:
+        project = (
+            _own_project(workspace, client) if project_id is None else client.project(project_id)
+        )
+    if previous and previous.project_created_at == project.created_at:
+        label_names = label_names or previous.label_names
+    # To refuse a config that cannot hold our labels.
+    read_layout(project.label_config, workspace.settings.task, label_names)
+    workspace.keep_secret(f"token {url}", token)
+    return _activate(workspace, project, url=url, private=False, label_names=dict(label_names))
+
+
+def connect_private(workspace: Workspace, client: StudioClient) -> Link:
+    project = _own_project(workspace, client)
+    client.serve_local_folder(project.id, str(pictures_folder(workspace.studio_folder)))
+    return _activate(workspace, project, url=client.url, private=True)
+
+
+def _base_url(url: str) -> str:
+    try:
+        parsed = httpx.URL(url.strip())
+    except httpx.InvalidURL:
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo:
+        raise LabelerError("--url must be Label Studio's address, such as http://localhost:8080.")
+    # People paste the address of the page that they are on.
+    return str(parsed.copy_with(query=None, fragment=None)).partition("/projects")[0].rstrip("/")
+
+
+def _own_project(workspace: Workspace, client: StudioClient) -> StudioProject:
+    link = stored_link(workspace)
+    return (link and _same_project(client, link)) or client.create_project(
+        f"Aspect sentiment: {workspace.folder.name}"[:50], labelling_config(workspace.settings.task)
+    )
+
+
+def _same_project(client: StudioClient, link: Link) -> StudioProject | None:
+    try:
+        project = client.project(link.project_id)
+    except StudioError as error:
+        if error.status == httpx.codes.NOT_FOUND:
+            return None
+        raise
+    return project if project.created_at == link.project_created_at else None
+
+
+def _activate(workspace: Workspace, project: StudioProject, **columns: object) -> Link:
+    with workspace.database.write() as connection:
+        return links.activate_link(connection, project.id, project.created_at, **columns)

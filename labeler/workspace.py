@@ -1,0 +1,153 @@
+"""A project's folder: its settings, database, secrets and locks."""
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TextIO
+
+from filelock import FileLock, Timeout
+from sqlalchemy import Connection
+
+from labeler.core.errors import LabelerError
+from labeler.settings import SETTINGS_FILE, Settings, load_settings, settings_file_text
+from labeler.store import models
+from labeler.store.database import Database, database_url
+
+logger = logging.getLogger(__name__)
+
+
+class Workspace:
+    def __init__(
+        self, folder: Path, settings: Settings | None = None, cache: Database | None = None
+    ) -> None:
+        """A simulation's folder has no settings file, and shares the `cache` of its project."""
+        if settings is None and not is_project(folder):
+            raise LabelerError(
+                f"There is no project in {folder}. Start one with `labeler import FILE` "
+                "or `labeler up`, or name yours with --project."
+            )
+        self.folder = folder.resolve()
+        self.settings = settings or load_settings(folder)
+        self.database = Database(database_url(self.folder, self.settings.database))
+        self.cache = cache or self.database
+        """For what is kept by content: features and captions."""
+        self.models_folder = self.folder / "models"
+        self.studio_folder = self.folder / "studio"
+        self.logs_folder = self.folder / "logs"
+        self.pictures_folder = self.folder / "pictures"
+        self.templates_folder = self.folder / "templates"
+        self.run_file = self.folder / "running.json"
+
+    def serving_version(self, connection: Connection) -> int | None:
+        """The active GMP, or else the teachers."""
+        return models.serving_version(connection, teachers_enabled=self.settings.teachers.enabled)
+
+    def secret(self, name: str, make: Callable[[], str] | None = None) -> str | None:
+        """Read a secret. If there is none yet, `make` makes it."""
+        if name not in self._secrets() and make is not None:
+            self.keep_secret(name, make())
+        return self._secrets().get(name)
+
+    def keep_secret(self, name: str, value: str) -> None:
+        with self.turn("secrets"):
+            secrets = self._secrets() | {name: value}
+            with replacing(self.folder / "secrets.json", private=True) as file:
+                json.dump(secrets, file, indent=2)
+
+    def _secrets(self) -> dict[str, str]:
+        path = self.folder / "secrets.json"
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+    def lock(self, name: str) -> FileLock:
+        """The system releases it when its process dies, however that happens."""
+        return FileLock(self.folder / "locks" / name)
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @contextmanager
+    def only_loop(self) -> Iterator[None]:
+        try:
+            held = self.lock("loop").acquire(timeout=1)
+        except Timeout:
+            raise LabelerError(
+                f"`labeler up` or `labeler serve` is already running in {self.folder}. "
+                "Stop it first; `labeler status` shows its address."
+            ) from None
+        with held:
+            self.run_file.unlink(missing_ok=True)  # a killed loop's
+            try:
+                yield
+            finally:
+                self.run_file.unlink(missing_ok=True)
+
+    @contextmanager
+    def turn(self, name: str) -> Iterator[None]:
+        """Wait for any other process that is doing the same job."""
+        lock = self.lock(name)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            logger.info("Waiting for another %s in this project to finish.", name)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).is_file()
+
+
+def create_project(folder: Path, **chosen: str) -> None:
+    """Make the folder, for its owner only, with a settings file and the schema."""
+    if is_project(folder):
+        raise LabelerError(f"{folder} is already a project. Its settings are in {SETTINGS_FILE}.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # First, so that a database that cannot be opened leaves no project behind.
+    setting = chosen.get("database") or load_settings(folder).database
+    Database(database_url(folder.resolve(), setting)).close()
+    with replacing(folder / SETTINGS_FILE, private=True) as file:
+        file.write(settings_file_text(**chosen))
+
+
+def writing(target: Path | TextIO) -> AbstractContextManager[TextIO]:
+    return replacing(target) if isinstance(target, Path) else nullcontext(target)
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = False) -> Iterator[TextIO]:
+    """Write a text file that appears whole or not at all."""
+    if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        return
+    with partial_path(path) as partial:
+        partial.touch(0o600 if private else 0o666)
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+
+
+@contextmanager
+def partial_path(path: Path) -> Iterator[Path]:
+    """Where to write a file or folder, which takes the place of `path` once it is whole."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise LabelerError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,224 @@
+"""The teachers, serving before there is a GMP and then teaching it."""
+
+import json
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sqlalchemy import func, select
+from support import LABELLED, MARKED, PLACES, pool, post, record, write_jsonl
+
+from labeler import Project, Sentiment
+from labeler.backends.gmp.training import Training
+from labeler.backends.inputs import Lesson, ModelInput
+from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
+from labeler.backends.teachers.regression import Evidence, Judge
+from labeler.backends.teachers.spans import likeliest_spans
+from labeler.backends.teachers.t5 import Reader, question_about
+from labeler.backends.words import Tag, covering_words, tags_of
+from labeler.core.posts import Span, word_spans
+from labeler.store import tables
+from labeler.workspace import Workspace
+
+DEV = [record(f"we love [{place}+] we", split="dev") for place in PLACES]
+
+
+def rows_in(project, table):
+    with Workspace(project.folder).database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+@pytest.fixture
+def lessons(monkeypatch):
+    """Every lesson that GMP is given."""
+    given_lessons, examples = [], Training.examples
+
+    def noting(training, new):
+        given_lessons.extend(new := list(new))
+        return examples(training, new)
+
+    monkeypatch.setattr(Training, "examples", noting)
+    return given_lessons
+
+
+@given(st.lists(st.lists(st.floats(0.01, 1), min_size=3, max_size=3), max_size=5))
+def test_the_spans_are_those_of_the_likeliest_valid_tags(rows):
+    tags = np.array(rows).reshape(-1, 3)
+    tags /= tags.sum(1, keepdims=True)
+
+    def chance(path):
+        return tags[range(len(tags)), list(path)].prod()
+
+    paths = product(Tag, repeat=len(tags))
+    valid = (x for x in paths if "02" not in "0" + "".join(str(int(tag)) for tag in x))
+    found = likeliest_spans(tags)
+    path = tags_of(len(tags), (words for words, _ in found))
+    assert chance(path) == pytest.approx(max(map(chance, valid)))
+    assert all(0 < confidence <= 1 for _, confidence in found)
+
+
+def test_swapped_aspects_keep_their_tags_and_offsets():
+    def lesson(marked):
+        labelled = post(marked)
+        words = word_spans(labelled.text)
+        tags = tags_of(len(words), (covering_words(words, *x) for x in labelled.given_spans))
+        return replace(Lesson.from_label(ModelInput(labelled)), tags=np.eye(3)[tags])
+
+    originals = [lesson(each) for each in [*MARKED, "[東+][京+] #[Oslo+]"]]
+    swapped = with_aspects_swapped(originals, seed=0)
+    assert sum(x.item != y.item for x, y in zip(originals, swapped, strict=True)) > 10
+    for each in swapped:
+        text = each.item.post.text
+        words = word_spans(text)
+        spans = [(words[x[0]].start, words[x[-1]].end) for x, _ in likeliest_spans(each.tags)]
+        assert spans == [aspect.span for aspect in each.answer.aspects]
+        assert {text[start:end] for start, end in spans} <= {*PLACES, "Leeds", "東", "京"}
+
+
+def test_a_question_points_at_its_aspect_and_stays_short():
+    text = "far " * 900 + "see https://t.co/x  # Paris , Paris !" + " away" * 900
+    start = text.index("# Paris")
+    question = question_about(text, Span(start, start + 7))
+    assert question.text[slice(*question.aspect)].strip() == "#Paris"
+    assert "see #Paris, Paris!" in question.text
+    assert len(question.text) < 700
+
+
+def test_a_reading_does_not_depend_on_its_batch(tiny_models):
+    reader = Reader(tiny_models.sentiment, "cpu")
+    short, long = (question_about("we love Oslo" + " we" * n, Span(8, 12)) for n in (0, 30))
+    assert reader.read([long, short])[1] == pytest.approx(
+        reader.read([short])[0], rel=0.03, abs=0.02
+    )
+
+
+def test_the_judge_learns_from_states_what_the_answers_do_not_say():
+    sentiments = list(Sentiment) * 10
+    states = np.eye(3)[np.arange(30) % 3] + np.random.default_rng(0).normal(0, 0.1, (30, 3))
+    readings = [*map(Evidence, np.hstack([np.zeros((30, 3)), states]).astype(np.float32))]
+    judge = Judge()
+    assert {max(x, key=x.get) for x in judge.judge(readings)} == {Sentiment.NEU}
+    judge.adapt(readings[:15], sentiments[:15])
+    assert [max(x, key=x.get) for x in judge.judge(readings[15:])] == sentiments[15:]
+
+
+def test_the_judge_learns_from_pictures_and_does_without_one():
+    sentiments, blank = list(Sentiment) * 5, np.zeros(6, np.float32)
+    evidence = [Evidence(blank, x) for x in np.eye(3, dtype=np.float32)[np.arange(15) % 3]]
+    judge = Judge()
+    judge.adapt(evidence, sentiments)
+    *pictured, without = judge.judge([*evidence[:3], Evidence(blank)])
+    assert [max(x, key=x.get) for x in pictured] == sentiments[:3]
+    assert max(without.values()) < min(max(x.values()) for x in pictured)
+
+
+def test_with_no_labels_the_teachers_predict_and_say_so(cli, project, tmp_path):
+    result = cli("predict", write_jsonl(tmp_path / "a.jsonl", [{"text": "off to New York"}]))
+    found = json.loads(result.out)
+    assert (found["model"], found["aspects"][0]["text"]) == ("teachers", "New York")
+    assert sum(found["aspects"][0]["probabilities"].values()) == pytest.approx(1)
+    status = cli("status", "--json").json
+    assert (status["serving"], status["model"], cli("models", "--json").json) == (
+        "teachers",
+        None,
+        [],
+    )
+    assert rows_in(project, tables.features) == 0
+
+
+def test_the_teachers_score_only_the_head_of_the_queue(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_QUEUE__HEAD", "10")
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", pool(100)))
+    for _ in range(2):
+        assert [x.delta is not None for x in project.next_posts(12)] == [True] * 10 + [False] * 2
+
+
+def test_the_teachers_serve_until_a_gmp_beats_them(cli, project, tmp_path, monkeypatch):
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED), split="train")
+    [(_, own)] = project.predict(write_jsonl(tmp_path / "b.jsonl", DEV[:1]))
+    agreeing = DEV[0] | {"aspects": [DEV[0]["aspects"][0] | {"sentiment": own.combination}]}
+    project.import_files(write_jsonl(tmp_path / "dev.jsonl", [agreeing, *DEV[1:]]))
+    with monkeypatch.context() as patch:
+        patch.setenv("LABELER_TRAINING__LEARNING_RATE", "1e-9")
+        patch.setenv("LABELER_TRAINING__EPOCHS", "1")
+        assert "The teachers keep serving" in cli("retrain").out
+    assert project.serving == "teachers"
+    assert cli("retrain", "--json").json["rival"] == "teachers"
+    assert project.serving == "gmp-2"
+    assert project.use_model("teachers") == project.evaluate().model == "teachers"
+
+
+def test_the_pool_is_taught_but_never_labelled(trained, tmp_path, lessons):
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(30)))
+    trained.retrain()
+    taught = {x.item.post.text: x.answer for x in lessons if x.tags is not None}
+    assert taught.keys() == {each["text"] for each in pool(30)}
+    assert [x.span for x in taught["we hate Oslo day 1"].aspects] == [(8, 12)]
+    assert 0 < taught["we hate Oslo day 1"].delta < 1
+    assert trained.export(tmp_path / "out.jsonl") == len(LABELLED)
+    assert rows_in(trained, tables.label_revisions) == len(LABELLED)
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_dev_test_and_left_out_labels_never_reach_training(trained, tmp_path, lessons, quick):
+    held_out = [*DEV, {"text": "off to Lima day 5", "split": "test"}]
+    retweet = {"text": "RT @a: off to Lima day 5", "split": "train"}
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", [retweet, *held_out, *pool(4)]))
+    members = trained.sample_per_combo("POS=3,NEG=2").train.members
+    trained.retrain(quick=quick)
+    texts = {x.item.post.text for x in lessons}
+    assert len(texts) > len(members)
+    assert texts <= {x["text"] for x in LABELLED + pool(4)}
+    assert {x.item.post.id for x in lessons if x.item.post.aspects is not None} == members.keys()
+
+
+def test_the_pool_is_capped(trained, tmp_path, lessons, monkeypatch):
+    monkeypatch.setenv("LABELER_TEACHERS__POOL_SIZE", "7")
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(30)))
+    trained.retrain()
+    assert sum(each.tags is not None for each in lessons) == 7
+
+
+def test_a_seed_repeats_a_run_even_after_an_interruption(trained, tmp_path, monkeypatch):
+    def interrupt(activity, done, total):
+        if activity == "Training":
+            raise KeyboardInterrupt
+
+    def weights(seed):
+        name = trained.retrain(seed=seed).model.name
+        return (trained.folder / "models" / name / "gmp.safetensors").read_bytes()
+
+    monkeypatch.setenv("LABELER_TRAINING__EPOCHS", "2")
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(30)))
+    first = weights(1)
+    with Workspace(trained.folder).database.write() as connection:
+        connection.execute(tables.features.delete())
+    with Project(trained.folder, progress=interrupt) as project, pytest.raises(KeyboardInterrupt):
+        project.retrain(seed=1)
+    assert trained.serving == "gmp-2"
+    assert weights(1) == first != weights(2)
+
+
+@pytest.mark.parametrize(
+    ("setting", "wrong", "message"),
+    [("ENTITY_TAGGER", "tagger", "no B, I and O"), ("SENTIMENT", "backbone", "not a T5")],
+)
+def test_the_wrong_kind_of_teacher_is_named(
+    cli, tiny_models, tmp_path, monkeypatch, setting, wrong, message
+):
+    monkeypatch.setenv(f"LABELER_TEACHERS__{setting}", getattr(tiny_models, wrong))
+    result = cli("predict", write_jsonl(tmp_path / "a.jsonl", LABELLED))
+    assert message in result.err
+    assert f"teachers.{setting.lower()}" in result.err
+
+
+def test_a_small_pool_is_passed_over_more_often(project, tmp_path):
+    steps = {}
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(20)), split="train")
+    with Project(project.folder, progress=lambda x, _, total: steps.update({x: total})) as watched:
+        watched.retrain()
+    options = project.settings.training
+    assert steps["Training"] * options.batch_size > options.epochs * (len(LABELLED) + 15)

@@ -1,0 +1,105 @@
+"""Posts, δ, metrics and quotas."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labeler import Aspect, LabelerError, Role, Sentiment
+from labeler.core.metrics import score
+from labeler.core.posts import combination, default_role, digest, text_key, trimmed_aspect
+from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.queue.quotas import derive_quotas, fill_quotas, in_random_order, parse_quotas
+
+POS, NEU, NEG = Sentiment
+
+
+def predicted(*probabilities):
+    return PredictedAspect(0, 1, dict(zip(Sentiment, probabilities, strict=True)))
+
+
+def test_combination_is_the_sorted_set():
+    assert combination([POS, NEG, POS]) == "NEG+POS"
+    assert combination([]) == "NONE"
+
+
+def test_hashes_never_change():
+    # Stored ids and roles come from these.
+    assert digest("Loved Paris", "a.jpg") == "4e77324f3ed90cbb"
+    assert text_key("Loved Paris") == "2f5c7d64bd3803ba"
+
+
+def test_retweets_share_a_key():
+    assert text_key("RT @sam_1: Loved  PARIS! https://t.co/x") == text_key("loved Paris")
+    assert text_key("😍") != text_key("😡")
+
+
+def test_about_one_post_in_five_is_dev():
+    roles = Counter(default_role(text_key(f"post {n}")) for n in range(5000))
+    assert 900 < roles[Role.DEV] < 1100
+
+
+def test_spans_lose_their_outer_spaces():
+    assert trimmed_aspect("a  New York b", 1, 12, POS) == Aspect(3, 11, POS)
+
+
+def test_a_posts_delta_is_that_of_its_hardest_aspect():
+    assert Prediction(
+        (predicted(0.9, 0.05, 0.05), predicted(0.2, 0.5, 0.3))
+    ).delta == pytest.approx(0.2)
+    assert Prediction(()).delta is None
+
+
+@given(st.tuples(*[st.floats(0.001, 1)] * 3))
+def test_delta_is_the_gap_between_the_top_two(weights):
+    probabilities = [weight / sum(weights) for weight in weights]
+    _, second, first = sorted(probabilities)
+    assert predicted(*probabilities).delta == pytest.approx(first - second, abs=1e-9)
+
+
+def test_scores_are_micro_averages_of_exact_matches():
+    scores = score(
+        [
+            ([Aspect(0, 3, POS), Aspect(5, 8, NEG)], [Aspect(0, 3, POS), Aspect(5, 8, NEU)]),
+            ([Aspect(0, 3, NEU)], [Aspect(0, 4, NEU)]),
+            ([], [Aspect(0, 1, POS)]),
+        ]
+    )
+    assert (scores.posts, scores.precision, scores.recall) == (3, 25.0, 33.33)
+    assert (scores.f1, scores.span_f1) == (28.57, 57.14)
+
+
+def test_quotas_are_a_number_or_a_list():
+    assert Counter(parse_quotas("16").values()) == {16: 7}
+    assert parse_quotas("neu=64, POS+negative = 8,none=1,") == {"NEU": 64, "NEG+POS": 8, "NONE": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("HAPPY=3", "not a combination"),
+        ("POS=-1", "Cannot read"),
+        ("twitter16", "preset"),
+        ("POS+NEG=1,NEG+POS=2", "twice"),
+        ("0", "no posts"),
+    ],
+)
+def test_a_bad_quota_names_its_fault(text, cause):
+    with pytest.raises(LabelerError, match=cause):
+        parse_quotas(text)
+
+
+def test_derived_quotas_follow_the_shares_and_keep_rare_combinations():
+    quotas = derive_quotas({"NEU": 3000, "POS": 1000, "NEG+POS": 5, "NONE": 1})
+    assert quotas == {"NEU": 105, "POS": 35, "NEG+POS": 2, "NONE": 1}
+
+
+@given(st.lists(st.sampled_from(["POS", "NEU", "NEG+POS"])), st.integers(0, 5), st.integers(0, 99))
+def test_a_draw_fills_each_quota_as_far_as_it_can(names, wanted, seed):
+    pool = {f"p{index}": name for index, name in enumerate(names)}
+    order = in_random_order(pool, seed)
+    assert order == in_random_order(reversed(pool), seed)
+    drawn = fill_quotas(((each, pool[each]) for each in order), {"POS": wanted, "NEU": 2}, list)
+    expected = {"POS": min(wanted, names.count("POS")), "NEU": min(2, names.count("NEU"))}
+    assert Counter(drawn.values()) == Counter(expected)

@@ -1,0 +1,169 @@
+"""Writing each format, and reading it back."""
+
+import csv
+import io
+import json
+from dataclasses import replace
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support import LABELLED, pool, post, read_file, record, studio_task, write_jsonl
+
+from labeler import Aspect, Post, Project, Role, Sentiment
+from labeler.core.posts import TaskKind
+from labeler.files.export import TEXT_WRITERS
+from labeler.formats import parquet, workbook
+from labeler.formats.output import Output
+
+FILES = {
+    "jsonl": "a.jsonl",
+    "csv": "a.csv",
+    "xlsx": "a.xlsx",
+    "conll": "a.conll",
+    "label-studio": "a.json",
+    "huggingface": "folder",
+    "twitter": "a.json",
+}
+
+
+@pytest.fixture(scope="module")
+def round_trip(tmp_path_factory):
+    def run(kind, items, task=TaskKind.JMASA):
+        path, output = tmp_path_factory.mktemp("out") / FILES[kind], Output(task, ["=note"])
+        if kind in TEXT_WRITERS:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                TEXT_WRITERS[kind](items, output, file)
+        else:
+            (workbook.write if kind == "xlsx" else parquet.write_splits)(items, output, path)
+        return read_file(path, task=task), output.losses
+
+    return run
+
+
+@st.composite
+def posts(draw, task):
+    gaps = st.lists(
+        st.sampled_from([*"ab '=@#-\",;\t\r\n😍\u2028é\x07", "Paris", "_x0041_"]), max_size=5
+    )
+    text, aspects = "".join(draw(gaps)), []
+    for _ in range(draw(st.integers(task is TaskKind.MASC, 3))):
+        word = draw(st.sampled_from(["Paris", "New York", "a\nb", "😍", "=1"]))
+        sentiment = draw(st.sampled_from(Sentiment)) if task.judges_sentiment else None
+        aspects.append(Aspect(len(text), len(text) + len(word), sentiment))
+        text += word + "".join(draw(gaps))
+    made = Post(
+        id=draw(st.sampled_from(["p1", "007", "-1", "NA", "1234567890123456789012"])),
+        text=text + draw(st.sampled_from(["!", "! ", "!\n"])),
+        image=draw(st.sampled_from([None, "a b.jpg"])),
+        caption=draw(st.sampled_from([None, "+a dog"])),
+        role=draw(st.sampled_from(Role)),
+        aspects=tuple(aspects),
+        extra=draw(st.sampled_from([None, {"=note": "@you\n😍"}])),
+    )
+    if task is TaskKind.SENTENCE:
+        made = made.with_sentiment(draw(st.sampled_from(Sentiment)))
+    bare = made.without_label(task)
+    return draw(st.sampled_from([bare, replace(bare, aspects=made.aspects)]))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FILES if kind != "twitter"])
+@given(st.data())
+def test_export_then_import_gives_the_same_posts(round_trip, kind, data):
+    task = data.draw(st.sampled_from([x for x in TaskKind if (kind, x) != ("conll", "sentence")]))
+    items = data.draw(st.lists(posts(task), min_size=1, max_size=4))
+    back, _ = round_trip(kind, items, task)
+    order = (lambda x: x.role) if kind == "huggingface" else (lambda _: 0)
+    assert sorted(back, key=order) == sorted(items, key=order)
+
+
+@given(posts(TaskKind.JMASA))
+def test_twitter_json_keeps_every_aspect_or_says_what_changed(round_trip, item):
+    def spans(each):
+        return each.aspects and [(each.text[x.start : x.end], x.sentiment) for x in each.aspects]
+
+    [back], losses = round_trip("twitter", [item])
+    assert spans(back) == spans(item) or any("spacing" in loss for loss in losses)
+    assert "".join(back.text.split()) == "".join(item.text.split())
+    assert replace(back, text="", aspects=None) == replace(item, text="", aspects=None)
+
+
+@pytest.mark.parametrize("kind", ["conll", "twitter"])
+def test_a_span_inside_a_word_is_reported(cli, tmp_path, kind):
+    rows = [record("a [Paris+]ian", id="cut"), record("in [Paris+], too", id="whole")]
+    cli("import", write_jsonl(tmp_path / "a.jsonl", rows))
+    error = cli("export", "--format", kind).err
+    assert ("Post cut: a word is cut in two" in error, "whole" in error) == (True, False)
+
+
+def test_cells_stay_text_in_a_spreadsheet(cli, tmp_path):
+    row = {"id": "+1", "text": "=cmd()", "image": "@a", "caption": "-b", "=x": "007"}
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [row]))
+    header, cells = csv.reader(io.StringIO(cli("export", "--all", "--format", "csv").out))
+    assert (header[-1], cells[:4]) == ("'=x", ["'+1", "'=cmd()", "'@a", "'-b"])
+    cli("export", "--all", "-o", tmp_path / "a.xlsx")
+    filled = [
+        x for each in openpyxl.load_workbook(tmp_path / "a.xlsx").active for x in each if x.value
+    ]
+    assert {cell.data_type for cell in filled} == {"s"}
+    assert {cell.value for cell in filled} >= {*row.values()}
+
+
+def test_other_columns_are_carried_through(cli, tmp_path):
+    row = record("[Oslo+]", id="a", likes=3, tags=["x"], odd=float("nan"))
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [row]))
+    cli("import", write_jsonl(tmp_path / "b.jsonl", [{"id": "a", "text": "Oslo", "lang": "en"}]))
+    exported = json.loads(cli("export").out)
+    assert [*exported.items()][-3:] == [("likes", 3), ("tags", ["x"]), ("lang", "en")]
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_predictions_come_only_on_request_and_never_return_as_labels(cli, trained, tmp_path, kind):
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(3)))
+    path = tmp_path / FILES[kind]
+    if kind in TEXT_WRITERS:
+        assert "gmp-1" not in cli("export", "--all", "--format", kind).out
+        assert "gmp-1" in cli("export", "--all", "--format", kind, "--predictions").out
+    assert cli("export", "--all", "--format", kind, "--predictions", "-o", path).code == 0
+    with Project(tmp_path / "other") as other:
+        assert other.import_files(path).labels_added == len(LABELLED)
+        assert other.posts() == trained.posts()
+
+
+def test_datasets_loads_the_folder(cli, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_DATASETS_OFFLINE", "1")
+    import datasets
+
+    Image.new("RGB", (30, 20), "red").save(tmp_path / "a.png")
+    (tmp_path / "broken.png").write_text("no picture")
+    rows = [record("😍 [Oslo+]", image="a.png", likes=3), record("hello", image="broken.png")]
+    cli("import", write_jsonl(tmp_path / "a.jsonl", rows), "--split", "train")
+    task = studio_task("Rome", ("al@example.com", "[Rome-]"), ("bo@example.com", "[Rome-]"))
+    cli("import", write_jsonl(tmp_path / "b.jsonl", [task]), "--split", "dev")
+    cli("sample", "--per-combo", "POS=4", "--seed", "17")
+    folder = tmp_path / "set"
+    assert "missing or unreadable" in cli("export", "--format", "huggingface", "-o", folder).err
+
+    loaded = datasets.load_dataset(str(folder), cache_dir=tmp_path / "cache")
+    first, second = loaded["train"]
+    assert (first["image"].size, first["aspects"], first["likes"]) == (
+        (30, 20),
+        rows[0]["aspects"],
+        "3",
+    )
+    assert (second["image"], second["aspects"], len(loaded["validation"])) == (None, [], 1)
+    card = (folder / "README.md").read_text()
+    for line in ("| All | 2 | 1 |", "seed 17", "| POS | 4 | 1 |", "| 1 | 100.0 | 100.0 | - |"):
+        assert line in card
+    assert "example.com" not in card
+
+    assert "not an empty folder" in cli("export", "--format", "huggingface", "-o", folder).err
+    with Project(tmp_path / "other") as other:
+        other.import_files(folder)
+        [back] = other.posts([project.posts()[0].id])
+        assert (Image.open(back.picture_path).size, back.aspects) == (
+            (30, 20),
+            post("😍 [Oslo+]").aspects,
+        )

@@ -1,0 +1,178 @@
+"""The store, on SQLite and on PostgreSQL."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine, func, make_url, select, text
+from support import LABELLED, pool, studio_task, write_jsonl
+
+from labeler import Aspect, LabelerError, Post, Project, Role, Sentiment
+from labeler.store import labels, posts, tables
+from labeler.store.database import SCHEMA_REVISION, Database, database_url
+from labeler.store.labels import Revision, Status
+from labeler.store.merge import merge_posts
+
+ROOT = Path(__file__).parents[2]
+GOOD, BAD = (Aspect(0, 5, Sentiment.POS),), (Aspect(0, 5, Sentiment.NEG),)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
+    )
+    if not found:
+        pytest.skip("PostgreSQL is not installed")
+    owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if owner:
+            shutil.chown(folder, owner)
+
+        def run(program, *arguments):
+            command = [Path(found).with_name(program), "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, check=True, user=owner, cwd=folder, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--auth=trust", "--username=labeler", "--encoding=UTF8", "--no-sync")
+        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses=''")
+        yield make_url(f"postgresql://labeler@/postgres?host={folder}")
+        run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.integration)])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return database_url(tmp_path, "")
+    server, name = request.getfixturevalue("postgres_server"), f"test_{uuid.uuid4().hex}"
+    engine = create_engine(server, isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.execute(text(f"CREATE DATABASE {name}"))
+    engine.dispose()
+    return server.set(database=name)
+
+
+@pytest.fixture
+def database(url):
+    with closing(Database(url)) as opened:
+        yield opened
+
+
+def test_the_migrations_and_the_tables_agree(database):
+    with database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"compare_type": True})
+        assert compare_metadata(context, tables.metadata) == []
+
+
+def test_the_known_revision_is_the_newest():
+    assert ScriptDirectory(ROOT / "migrations").get_current_head() == SCHEMA_REVISION
+
+
+def test_alembics_command_line_makes_the_same_database(tmp_path):
+    command = [sys.executable, "-m", "alembic", "upgrade", "head"]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"LABELER_PROJECT": tmp_path}, check=True)
+    engine = create_engine(database_url(tmp_path, ""))
+    with engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert connection.scalar(text("PRAGMA journal_mode")) == "wal"
+    engine.dispose()
+
+
+def test_a_newer_database_is_refused(database, url):
+    with database.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(LabelerError, match="newer labeler"):
+        Database(url)
+
+
+def test_the_newest_standing_label_is_in_force_and_history_stays(database):
+    def after(source, status, aspects=()):
+        labels.add_revisions(connection, [Revision("p", source, status, aspects)])
+        return posts.posts_by_id(connection, ["p"])["p"].aspects
+
+    with database.write() as connection:
+        merge_posts(connection, [Post("p", "Paris")])
+        assert after("first", Status.LABEL, GOOD) == GOOD
+        assert after("second", Status.LABEL, BAD) == BAD
+        assert after("third", Status.FLAGGED) == BAD
+        assert after("second", Status.WITHDRAWN) == GOOD
+        assert after("first", Status.WITHDRAWN) is None
+        assert labels.count_set_aside(connection) == {Status.FLAGGED: 1}
+        assert connection.scalar(select(func.count()).select_from(tables.label_revisions)) == 5
+
+
+def test_a_retweet_takes_its_originals_role(database):
+    with database.write() as connection:
+        merge_posts(connection, [Post("a", "Paris is fine", role=Role.TEST)])
+        [(retweet, is_new)] = merge_posts(connection, [Post("b", "RT @x: Paris is fine")])
+    assert (retweet.role, is_new) == (Role.TEST, True)
+
+
+def test_a_copy_of_a_held_out_post_is_not_trained_on(database):
+    given = [
+        Post("test", "Paris is fine", role=Role.TEST),
+        Post("copy", "PARIS is fine!", role=Role.TRAIN),
+        Post("other", "Paris is far", role=Role.TRAIN),
+    ]
+    with database.write() as connection:
+        merge_posts(connection, given)
+        labels.add_revisions(connection, [Revision(x.id, "s", Status.LABEL, GOOD) for x in given])
+        assert [x.post_id for x in posts.labelled_posts(connection, Role.TRAIN)] == ["other"]
+
+
+def test_a_train_post_that_comes_again_as_test_is_not_trained_on(database):
+    with database.write() as connection:
+        merge_posts(connection, [Post("p", "Paris", role=Role.TRAIN)])
+        labels.add_revisions(connection, [Revision("p", "s", Status.LABEL, GOOD)])
+        assert posts.count_labelled(connection, Role.TRAIN) == 1
+        [(stored, _)] = merge_posts(connection, [Post("p", "Paris", role=Role.TEST)])
+        assert (stored.role, posts.count_labelled(connection, Role.TRAIN)) == (Role.TRAIN, 0)
+
+
+def test_a_post_without_an_id_finds_the_one_with_its_text_and_picture(database):
+    with database.write() as connection:
+        merge_posts(connection, [Post("p", "Paris", "a.jpg")])
+        merged = merge_posts(connection, [Post("", "Paris", "a.jpg"), Post("", "Paris", "b.jpg")])
+    assert [(stored.id == "p", is_new) for stored, is_new in merged] == [
+        (True, False),
+        (False, True),
+    ]
+
+
+def test_writers_take_turns(database):
+    def add(_):
+        with database.write() as connection:
+            return merge_posts(connection, [Post("", "the same post")])[0][1]
+
+    with ThreadPoolExecutor(4) as threads:
+        assert sum(threads.map(add, range(20))) == 1
+
+
+def test_a_project_runs_on_either_database(url, tmp_path, tiny_models, monkeypatch, endpoint):
+    monkeypatch.setenv("LABELER_MODEL__BACKBONE", tiny_models.backbone)
+    with Project(tmp_path / "project") as project:
+        project.init(database=url.render_as_string(hide_password=False))
+        project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(9)), split="train")
+        project.sample_per_combo("POS=2,NEG=2")
+        assert project.retrain().model.labels == 4
+        assert len(project.next_posts(20)) == 9
+        assert project.generate_contexts().generated == len(endpoint.requests) > 0
+        disputed = studio_task("Oslo", ("a", "[Oslo+]"), ("b", "[Oslo-]"), likes=3)
+        project.import_files(write_jsonl(tmp_path / "b.jsonl", [disputed]))
+        assert len(project.review(size=0)) == project.status().in_review == 1
+        assert project.report(tmp_path / "report.html").hardest
+        assert project.prepare_pictures(everything=True).posts == 0
+        assert (project.status().unscored, project.export(tmp_path / "out.csv")) == (
+            0,
+            len(LABELLED),
+        )
+    assert not (project.folder / "labeler.db").exists()
