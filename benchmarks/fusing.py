@@ -3,7 +3,7 @@
 import time
 from dataclasses import asdict, replace
 
-from labeler.contexts.pipeline import Contextualiser
+from labeler.contexts.pipeline import ContextPipeline
 from labeler.contexts.templates import template_in_use
 from labeler.core.fusion import Fusion
 from labeler.core.metrics import score_posts
@@ -19,7 +19,7 @@ def fusion_scores(project, test, dev):
     The pool gets no contexts, since they take long and change no score.
     """
     workspace = Workspace(project.folder)
-    wisdom, settings = Contextualiser(workspace), workspace.settings
+    wisdom, settings = ContextPipeline(workspace), workspace.settings
     version = wisdom.scorer.required()
     with workspace.database.read() as connection:
         template = template_in_use(workspace, connection)

@@ -22,7 +22,7 @@ from pathlib import Path
 import httpx
 
 from labeler import Project
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.files.reader import FileReader
 
 SECONDS_PER_LABEL = 2
@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--tasks", type=int, default=300, help="how many to label")
     options = parser.parse_args()
     file, tasks = options.file, options.tasks
-    entries = FileReader(TaskKind.JMASA, file.parent).read(file, with_labels=True)
+    entries = FileReader(Task.JMASA, file.parent).read(file, with_labels=True)
     truth = {entry.post.text: entry.post.aspects for _, entry in entries}
     stopwatch, stop, labelled = Stopwatch(), threading.Event(), []
 

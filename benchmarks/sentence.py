@@ -21,7 +21,7 @@ from few_shot import copy_cache
 from fusing import fusion_scores
 
 from labeler import Project
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.files.reader import FileReader
 from labeler.formats import jsonl
 from labeler.formats.output import Output
@@ -39,7 +39,7 @@ UNTAUGHT_POSTS = 200
 
 
 def read(msed, split):
-    rows = FileReader(TaskKind.SENTENCE, msed).read(msed / split / f"{split}.csv", with_labels=True)
+    rows = FileReader(Task.SENTENCE, msed).read(msed / split / f"{split}.csv", with_labels=True)
     return [replace(x.post, image=x.post.picture_path, role=None, extra=None) for _, x in rows]
 
 
@@ -53,7 +53,7 @@ def run(name, seed, options):
 
         def written(posts):
             with (folder / "posts.jsonl").open("w", encoding="utf-8") as file:
-                jsonl.write(posts, Output(TaskKind.SENTENCE), file)
+                jsonl.write(posts, Output(Task.SENTENCE), file)
             return folder / "posts.jsonl"
 
         if labels == 0:

@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from labeler.core.errors import LabelerError
 from labeler.core.fusion import Strategy
 from labeler.core.picks import Order
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.core.predictions import HARD_DELTA
 
 SETTINGS_FILE = "labeler.toml"
@@ -194,8 +194,8 @@ class Settings(BaseSettings):
         env_prefix="LABELER_", env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
-    task: TaskKind = Field(
-        default=TaskKind.JMASA,
+    task: Task = Field(
+        default=Task.JMASA,
         description="What annotators label: `jmasa`, `mate`, `masc` or `sentence`",
     )
     database: str = Field(
@@ -216,7 +216,7 @@ class Settings(BaseSettings):
     @property
     def teacher_image_encoder(self) -> str | None:
         """Only a sentence project's teacher weighs the picture."""
-        sees = self.task is TaskKind.SENTENCE and self.model.image_slots
+        sees = self.task is Task.SENTENCE and self.model.image_slots
         return self.model.image_encoder if sees else None
 
     @model_validator(mode="before")
@@ -227,7 +227,7 @@ class Settings(BaseSettings):
         With that encoder, captions are not worth the minutes that they add to a retrain.
         """
         model = given.get("model", {})
-        if given.get("task") == TaskKind.SENTENCE and isinstance(model, dict):
+        if given.get("task") == Task.SENTENCE and isinstance(model, dict):
             return given | {
                 "model": {"image_encoder": SENTENCE_IMAGE_ENCODER, "captioner": ""} | model
             }

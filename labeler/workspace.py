@@ -43,7 +43,7 @@ class Workspace:
         self.run_file = self.folder / "running.json"
 
     def serving_version(self, connection: Connection) -> int | None:
-        """The active GMP, or else the teachers."""
+        """The serving GMP, or else the teachers."""
         return models.serving_version(connection, teachers_enabled=self.settings.teachers.enabled)
 
     def secret(self, name: str, make: Callable[[], str] | None = None) -> str | None:
@@ -53,7 +53,7 @@ class Workspace:
         return self._secrets().get(name)
 
     def keep_secret(self, name: str, value: str) -> None:
-        with self.turn("secrets"):
+        with self.exclusive("secrets"):
             secrets = self._secrets() | {name: value}
             with replacing(self.folder / "secrets.json", private=True) as file:
                 json.dump(secrets, file, indent=2)
@@ -90,7 +90,7 @@ class Workspace:
                 self.run_file.unlink(missing_ok=True)
 
     @contextmanager
-    def turn(self, name: str) -> Iterator[None]:
+    def exclusive(self, name: str) -> Iterator[None]:
         """Wait for any other process that is doing the same job."""
         lock = self.lock(name)
         try:

@@ -7,14 +7,14 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from labeler.backends.inputs import ModelInput
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.settings import ModelSettings
 
 _FILE = "gmp.json"
 
 
 class Architecture(BaseModel, frozen=True):
-    task: TaskKind = TaskKind.JMASA
+    task: Task = Task.JMASA
     image_encoder: str | None = None
     image_features: int = 0
     image_slots: int = 0
@@ -34,7 +34,7 @@ class Architecture(BaseModel, frozen=True):
     sentiment_bias: tuple[float, float, float] = (0, 0, 0)
 
     @classmethod
-    def planned(cls, task: TaskKind, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
+    def planned(cls, task: Task, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
         """Leave out inputs that no label comes with: untrained, they would add only noise."""
         features = next((x.image_features for x in items if x.image_features is not None), None)
         size = len(features) if features is not None and settings.image_slots else 0
@@ -55,7 +55,7 @@ class Architecture(BaseModel, frozen=True):
             ),
             encodes_prompt=settings.encode_prompt,
             contextual_pointer=True,
-            picture_votes=bool(size) and task is TaskKind.SENTENCE,
+            picture_votes=bool(size) and task is Task.SENTENCE,
         )
 
     @classmethod

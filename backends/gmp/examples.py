@@ -11,7 +11,7 @@ from labeler.backends.batching import padded
 from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP
 from labeler.backends.inputs import SENTIMENTS, Features, Lesson
 from labeler.backends.words import Tag, Window, covering_words, tags_of
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.core.predictions import PredictedAspect
 
 
@@ -24,11 +24,9 @@ class Example:
     """(len(written) + 1, symbols): each step's distribution, times its weight."""
 
 
-def example_of(
-    lesson: Lesson, window: Window, task: TaskKind, sentiment_weight: float = 1
-) -> Example:
+def example_of(lesson: Lesson, window: Window, task: Task, sentiment_weight: float = 1) -> Example:
     count = len(window.words)
-    if task is TaskKind.SENTENCE:  # each window of a long post has the post's sentiment
+    if task is Task.SENTENCE:  # each window of a long post has the post's sentiment
         aspects = [(range(count), aspect) for aspect in lesson.answer.aspects]
     else:
         aspects = _aspects_in(window, lesson.answer.aspects)

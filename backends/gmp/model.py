@@ -21,7 +21,7 @@ from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
 from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Sentiment, Span, TaskKind
+from labeler.core.posts import Sentiment, Span, Task
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.settings import ModelSettings
 
@@ -120,7 +120,7 @@ class Gmp:
         post, design = item.post, self.architecture
         words = split_words(post.text, self.tokenizer)
         given = [covering_words(words, *span) for span in spans]
-        is_sentence = design.task is TaskKind.SENTENCE
+        is_sentence = design.task is Task.SENTENCE
         caption = self._tokens(post.caption if design.reads_captions else None, _CAPTION_TOKENS)
         context = self._tokens(item.context, _CONTEXT_TOKENS)
         return [
@@ -153,7 +153,7 @@ class Gmp:
     ) -> list[Prediction]:
         """The sentiments of exactly these spans."""
         answers = self._answers([*map(self.windows, items, spans)], finds_spans=False)
-        is_sentence = self.architecture.task is TaskKind.SENTENCE
+        is_sentence = self.architecture.task is Task.SENTENCE
         return [*map(_averaged if is_sentence else _judged, spans, answers)]
 
     @torch.inference_mode()

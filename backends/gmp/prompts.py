@@ -9,17 +9,17 @@ from torch import Tensor, nn
 
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Marker
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 
 MAX_COUNT = 5
 """The count's last class means "five or more". It limits the prompt, never the output."""
 
 _OPENING = (Marker.PROMPT, Marker.THERE, Marker.ARE)
 _GROUPS = {
-    TaskKind.JMASA: (Marker.ASPECT, Marker.ASPECT, Marker.OF, Marker.FEELING, Marker.SENTIMENT),
-    TaskKind.MATE: (Marker.ASPECT, Marker.ASPECT),
-    TaskKind.MASC: (Marker.FEELING, Marker.SENTIMENT),
-    TaskKind.SENTENCE: (Marker.FEELING, Marker.SENTIMENT),
+    Task.JMASA: (Marker.ASPECT, Marker.ASPECT, Marker.OF, Marker.FEELING, Marker.SENTIMENT),
+    Task.MATE: (Marker.ASPECT, Marker.ASPECT),
+    Task.MASC: (Marker.FEELING, Marker.SENTIMENT),
+    Task.SENTENCE: (Marker.FEELING, Marker.SENTIMENT),
 }
 
 

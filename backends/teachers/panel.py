@@ -10,7 +10,7 @@ from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, Lesson, ModelInput
 from labeler.backends.teachers.sentiments import MOST_LABELS, SentimentTeacher
 from labeler.backends.teachers.spans import Tagger, chance_of_another, likeliest_spans
-from labeler.backends.teachers.t5 import Reader
+from labeler.backends.teachers.t5 import T5Reader
 from labeler.backends.words import Tag
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Span, digest, word_spans
@@ -29,7 +29,7 @@ class Teachers:
     """
 
     image_encoder: str | None = None
-    _open_reader: Callable[[str, str], Reader] = Reader
+    _open_reader: Callable[[str, str], T5Reader] = T5Reader
 
     def __init__(
         self,

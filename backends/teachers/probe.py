@@ -8,9 +8,9 @@ import numpy as np
 
 from labeler.backends.inputs import Features
 from labeler.backends.teachers.panel import CHUNK, Teachers
-from labeler.backends.teachers.regression import Evidence, Judge
+from labeler.backends.teachers.regression import Evidence, Regression
 from labeler.backends.teachers.spans import Tagger
-from labeler.backends.teachers.t5 import Reader
+from labeler.backends.teachers.t5 import T5Reader
 from labeler.backends.words import Tag, covering_words, tags_of
 from labeler.core.posts import Post, digest, word_spans
 
@@ -24,7 +24,7 @@ class Understudy(Teachers):
     """
 
     # A simulation makes hundreds of understudies, which share one copy of each network.
-    _open_reader = staticmethod(lru_cache(1)(Reader))
+    _open_reader = staticmethod(lru_cache(1)(T5Reader))
     _open_tagger = staticmethod(lru_cache(1)(Tagger))
 
     def _tags(self, posts: Sequence[Post]) -> list[Features]:
@@ -33,12 +33,12 @@ class Understudy(Teachers):
         return np.split(chances, [*accumulate(map(len, states))])[:-1]
 
     @cached_property
-    def _probe(self) -> Judge:
+    def _probe(self) -> Regression:
         wanted: list[int] = []
         for post in self._labelled:
             words = word_spans(post.text)
             wanted += tags_of(len(words), (covering_words(words, *x) for x in post.given_spans))
-        probe = Judge((0.0,) * len(Tag), _STATE_PENALTY)
+        probe = Regression((0.0,) * len(Tag), _STATE_PENALTY)
         probe.fit([Evidence(row) for each in self._states(self._labelled) for row in each], wanted)
         return probe
 

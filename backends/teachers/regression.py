@@ -30,7 +30,7 @@ def contrasted(readings: Sequence[Features]) -> list[Features]:
     return [2 * each - mean for each in readings]
 
 
-class Judge:
+class Regression:
     def __init__(self, bias: Sequence[float] = T5_BIAS, state_penalty: float = 0.2) -> None:
         self._scale = torch.ones(1)
         self._bias = torch.tensor(bias)

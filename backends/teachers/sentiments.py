@@ -5,10 +5,10 @@ from functools import cached_property
 from itertools import islice
 
 from labeler.backends.inputs import SENTIMENTS, FeatureCache, Features, ModelInput
-from labeler.backends.teachers.regression import T5_BIAS, Evidence, Judge, contrasted
-from labeler.backends.teachers.t5 import Question, Reader, question_about, question_about_whole
-from labeler.backends.teachers.vlm import Looker, Sight
-from labeler.core.posts import Span, TaskKind, digest
+from labeler.backends.teachers.regression import T5_BIAS, Evidence, Regression, contrasted
+from labeler.backends.teachers.t5 import Question, T5Reader, question_about, question_about_whole
+from labeler.backends.teachers.vlm import PictureQuestion, VlmReader
+from labeler.core.posts import Span, Task, digest
 from labeler.core.predictions import Distribution
 from labeler.core.progress import Progress
 from labeler.pictures.decode import picture_digest
@@ -22,7 +22,7 @@ _SENTENCE_PENALTY = 0.03  # chosen on MSED's dev posts
 
 
 class SentimentTeacher:
-    """T5, or the vision-language model of `teachers.vlm`, under a `Judge` adapted to `labelled`.
+    """T5, or the vision-language model of `teachers.vlm`, under a `Regression` adapted to `labelled`.
 
     In a sentence project the judge also weighs the image features.
     """
@@ -33,12 +33,12 @@ class SentimentTeacher:
         cache: FeatureCache,
         labelled: Sequence[ModelInput],
         progress: Progress,
-        open_reader: Callable[[str, str], Reader] = Reader,
+        open_reader: Callable[[str, str], T5Reader] = T5Reader,
     ) -> None:
         self._open_reader = open_reader
         self._names = settings.teachers
         self._device = settings.model.device
-        self._is_sentence = settings.task is TaskKind.SENTENCE
+        self._is_sentence = settings.task is Task.SENTENCE
         self._cache = cache
         self._labelled = labelled[:MOST_LABELS]
         self._progress = progress
@@ -47,13 +47,13 @@ class SentimentTeacher:
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
     ) -> list[list[Distribution]]:
         """For each item, a distribution per span."""
-        verdicts = iter(self._judge.judge(self._evidence(items, spans)))
+        verdicts = iter(self._regression.judge(self._evidence(items, spans)))
         return [[*islice(verdicts, len(each))] for each in spans]
 
     @cached_property
-    def _judge(self) -> Judge:
+    def _regression(self) -> Regression:
         bias = (0.0,) * len(SENTIMENTS) if self._names.vlm else T5_BIAS
-        judge = Judge(bias, _SENTENCE_PENALTY) if self._is_sentence else Judge(bias)
+        judge = Regression(bias, _SENTENCE_PENALTY) if self._is_sentence else Regression(bias)
         aspects = [[x for x in each.post.aspects or () if x.sentiment] for each in self._labelled]
         if sentiments := [x.sentiment for each in aspects for x in each if x.sentiment]:
             spans = [[x.span for x in each] for each in aspects]
@@ -64,12 +64,12 @@ class SentimentTeacher:
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
     ) -> list[Evidence]:
         pairs = list(zip(items, spans, strict=True))
-        sights = [
-            Sight(self._question(item, span), item.post.picture_path)
+        asked = [
+            PictureQuestion(self._question(item, span), item.post.picture_path)
             for item, each in pairs
             for span in each
         ]
-        readings = iter(self._looked(sights) if self._names.vlm else self._read(sights))
+        readings = iter(self._looked(asked) if self._names.vlm else self._read(asked))
         evidence = []
         for item, each in pairs:
             rows = [*islice(readings, len(each))]
@@ -83,30 +83,32 @@ class SentimentTeacher:
             return question_about_whole(item.post.text, item.context)
         return question_about(item.post.text, span, item.context)
 
-    def _read(self, sights: Sequence[Sight]) -> list[Features]:
-        by_key = {digest(*each.question): each.question for each in sights}
+    def _read(self, asked: Sequence[PictureQuestion]) -> list[Features]:
+        by_key = {digest(*each.question): each.question for each in asked}
 
         def read(missing: Sequence[str]) -> dict[str, Features]:
             return dict(zip(missing, self._reader.read([by_key[x] for x in missing]), strict=True))
 
         keys = sorted(by_key, key=lambda key: len(by_key[key].text))
         known = self._cache(self._names.sentiment, keys, read, _CHUNK, _ACTIVITY, self._progress)
-        return [known[digest(*each.question)] for each in sights]
+        return [known[digest(*each.question)] for each in asked]
 
-    def _looked(self, sights: Sequence[Sight]) -> list[Features]:
-        keys = [digest(asked.text, path and picture_digest(path)) for asked, path in sights]
-        by_key = dict(zip(keys, sights, strict=True))
+    def _looked(self, asked: Sequence[PictureQuestion]) -> list[Features]:
+        keys = [digest(question.text, path and picture_digest(path)) for question, path in asked]
+        by_key = dict(zip(keys, asked, strict=True))
 
         def look(missing: Sequence[str]) -> dict[str, Features]:
-            return dict(zip(missing, self._looker.read([by_key[x] for x in missing]), strict=True))
+            return dict(
+                zip(missing, self._vlm_reader.read([by_key[x] for x in missing]), strict=True)
+            )
 
         known = self._cache(self._names.vlm, [*by_key], look, _LOOKS, _ACTIVITY, self._progress)
         return [known[key] for key in keys]
 
     @cached_property
-    def _reader(self) -> Reader:
+    def _reader(self) -> T5Reader:
         return self._open_reader(self._names.sentiment, self._device)
 
     @cached_property
-    def _looker(self) -> Looker:
-        return Looker(self._names.vlm, self._device)
+    def _vlm_reader(self) -> VlmReader:
+        return VlmReader(self._names.vlm, self._device)

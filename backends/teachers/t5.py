@@ -60,7 +60,7 @@ def _tidy(text: str) -> str:
     return _NEEDLESS_SPACE.sub("", " ".join(_LINK.sub("", text).split()))
 
 
-class Reader:
+class T5Reader:
     def __init__(self, name: str, device: str) -> None:
         self._device = pick_device(device)
         dtype = compute_dtype(self._device)

@@ -11,16 +11,16 @@ _OPTIONS = ("Positive", "Neutral", "Negative")  # in the order of SENTIMENTS
 _INSTRUCTION = " Answer with one word."
 
 
-class Sight(NamedTuple):
+class PictureQuestion(NamedTuple):
     question: Question
     picture_path: str | None
 
 
-class Looker:
+class VlmReader:
     def __init__(self, name: str, device: str) -> None:
         self._model = VisionLanguageModel(name, "teachers.vlm", device)
 
-    def read(self, sights: Sequence[Sight]) -> list[Features]:
+    def read(self, asked: Sequence[PictureQuestion]) -> list[Features]:
         """For each question: the three answers' logits, then the model's last state."""
-        requests = [Request(question.text + _INSTRUCTION, path) for question, path in sights]
+        requests = [Request(question.text + _INSTRUCTION, path) for question, path in asked]
         return self._model.read(requests, _OPTIONS)

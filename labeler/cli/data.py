@@ -11,7 +11,7 @@ from labeler.cli.model import model_json
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, listed, note, print_json, print_table
 from labeler.core.errors import LabelerError
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 
 if TYPE_CHECKING:
     from labeler.project import Project
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 def init(
     context: typer.Context,
     task: Annotated[
-        TaskKind,
+        Task,
         typer.Option(
             help="jmasa: aspects and their sentiments. mate: aspects alone. "
             "masc: the sentiments of aspects that come with the posts. "
             "sentence: one sentiment per post."
         ),
-    ] = TaskKind.JMASA,
+    ] = Task.JMASA,
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="An SQLite or PostgreSQL URL.")
     ] = None,

@@ -35,7 +35,7 @@ def retrain(
         bool, typer.Option("--all", help="Train on every train label, not only the few-shot set.")
     ] = False,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Continue from the active model, in seconds.")
+        bool, typer.Option("--quick", help="Continue from the serving model, in seconds.")
     ] = False,
     recipe: Annotated[
         Literal["full", "paper"],
@@ -113,7 +113,7 @@ def evaluate(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score the active model by exact match."""
+    """Score the serving model by exact match."""
     result = open_project(context).evaluate(file, generate_contexts=contexts, vlm=vlm, **reading)
     scores = result.scores
     if as_json:

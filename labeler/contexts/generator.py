@@ -44,7 +44,7 @@ class ContextWriter:
     def store_missing(self, template: Template, post_ids: Sequence[str]) -> int:
         """Write for those that `template` has none for, in order. Return how many were made."""
         database, made = self._workspace.database, 0
-        with self._workspace.turn(LOCK):
+        with self._workspace.exclusive(LOCK):
             with database.read() as connection:
                 known = contexts.contexts_from(connection, template.source, post_ids)
             missing = [x for x in post_ids if x not in known and x not in self.refusals]

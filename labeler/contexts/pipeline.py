@@ -68,7 +68,7 @@ def lacking(connection: Connection, template: Template, post_ids: Sequence[str])
     return [post_id for post_id in post_ids if post_id not in known]
 
 
-class Contextualiser:
+class ContextPipeline:
     def __init__(self, workspace: Workspace, progress: Progress = silent) -> None:
         self._workspace = workspace
         self._settings = workspace.settings

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from labeler.core.fusion import Fusion, Strategy
 from labeler.core.metrics import score
-from labeler.core.posts import Aspect, Sentiment, TaskKind
+from labeler.core.posts import Aspect, Sentiment, Task
 from labeler.core.predictions import Distribution, likeliest_of
 
 _TENTHS = [tenth / 10 for tenth in range(1, 11)]
@@ -80,4 +80,4 @@ def _gains(cases: Sequence[Case], fusion: Fusion) -> list[float]:
 
 def _macro_f1(cases: Sequence[Case], fusion: Fusion) -> float:
     answers = ((case.true, likeliest_of(_fused(case, fusion))) for case in cases)
-    return score((([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in answers), TaskKind.SENTENCE).f1
+    return score((([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in answers), Task.SENTENCE).f1

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from labeler.core.posts import Aspect, Post, Sentiment, TaskKind
+from labeler.core.posts import Aspect, Post, Sentiment, Task
 from labeler.core.predictions import Prediction
 
 _Z = 1.96
@@ -41,7 +41,7 @@ class Scores:
 
 
 def score(
-    pairs: Iterable[tuple[Collection[Aspect], Collection[Aspect]]], task: TaskKind = TaskKind.JMASA
+    pairs: Iterable[tuple[Collection[Aspect], Collection[Aspect]]], task: Task = Task.JMASA
 ) -> Scores:
     """Score (true aspects, predicted aspects) pairs, one per post."""
     true, predicted, right = (Counter[Sentiment | None]() for _ in range(3))
@@ -73,13 +73,13 @@ def score(
         micro,
         precision=_percent(precision, 1),
         recall=_percent(recall, 1),
-        f1=macro_f1 if task is TaskKind.SENTENCE else harmonic,
+        f1=macro_f1 if task is Task.SENTENCE else harmonic,
         accuracy=micro.recall,
         macro_f1=macro_f1,
     )
 
 
-def score_posts(labelled: Iterable[Post], found: Iterable[Prediction], task: TaskKind) -> Scores:
+def score_posts(labelled: Iterable[Post], found: Iterable[Prediction], task: Task) -> Scores:
     pairs = zip(labelled, found, strict=True)
     return score(((post.aspects or (), prediction.likeliest) for post, prediction in pairs), task)
 

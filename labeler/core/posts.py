@@ -28,7 +28,7 @@ class Sentiment(StrEnum):
     NEG = "NEG"
 
 
-class TaskKind(StrEnum):
+class Task(StrEnum):
     """What annotators label and the model predicts. The acronyms are the GMP paper's."""
 
     JMASA = "jmasa"
@@ -42,11 +42,11 @@ class TaskKind(StrEnum):
 
     @property
     def finds_spans(self) -> bool:
-        return self in (TaskKind.JMASA, TaskKind.MATE)
+        return self in (Task.JMASA, Task.MATE)
 
     @property
     def judges_sentiment(self) -> bool:
-        return self is not TaskKind.MATE
+        return self is not Task.MATE
 
 
 class Role(StrEnum):
@@ -113,11 +113,11 @@ class Post:
     def with_sentiment(self, sentiment: Sentiment) -> "Post":
         return replace(self, aspects=(Aspect(*self.whole_span, sentiment),))
 
-    def spans_to_judge(self, task: TaskKind) -> tuple[Span, ...]:
-        return (self.whole_span,) if task is TaskKind.SENTENCE else self.given_spans
+    def spans_to_judge(self, task: Task) -> tuple[Span, ...]:
+        return (self.whole_span,) if task is Task.SENTENCE else self.given_spans
 
-    def without_label(self, task: TaskKind) -> "Post":
-        return replace(self, aspects=None, spans=self.given_spans if task is TaskKind.MASC else ())
+    def without_label(self, task: Task) -> "Post":
+        return replace(self, aspects=None, spans=self.given_spans if task is Task.MASC else ())
 
 
 _DECORATION = regex.compile(r"^\P{L}+|\P{L}+$")  # as in "😀 Positive"

@@ -14,7 +14,7 @@ class Vote(NamedTuple):
 
 
 def settle(votes: Sequence[Vote]) -> int | None:
-    """The index of the vote that holds, among votes from oldest to newest. None if unsettled.
+    """The index of the vote that holds, among votes from oldest to newest. None if they dispute it.
 
     A ruling replaces all that came before it. After it, each annotator's newest label counts once,
     and a label holds if more than half of them gave exactly it.

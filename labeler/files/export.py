@@ -83,8 +83,8 @@ def export(
                 workbook.write(items, output, path)
         else:
             _write_data_set(connection, items, output, target, part)
-        unsettled = labels.count_set_aside(connection).get(labels.Status.LABEL)
-    _note(output.losses, unsettled)
+        disputed = labels.count_set_aside(connection).get(labels.Status.LABEL)
+    _note(output.losses, disputed)
     return written
 
 
@@ -153,15 +153,15 @@ def _write_data_set(
         (partial / "README.md").write_text(card, "utf-8")
 
 
-def _note(losses: list[str], unsettled: int | None) -> None:
+def _note(losses: list[str], disputed: int | None) -> None:
     for loss in losses[:_LISTED_LOSSES]:
         logger.warning("%s", loss)
     if len(losses) > _LISTED_LOSSES:
         logger.warning(
             "In all, %d things did not fit this format. JSON Lines holds them.", len(losses)
         )
-    if unsettled:
+    if disputed:
         logger.warning(
             "Posts with no label because annotators disagree: %d. `labeler review` settles them.",
-            unsettled,
+            disputed,
         )

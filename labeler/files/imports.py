@@ -141,7 +141,7 @@ def _revision(post_id: str, opinion: Opinion, labels_seen: Counter[tuple[str, st
     return Revision(
         post_id,
         f"{origin}:{labels_seen[post_id, origin]}",
-        Status.FLAGGED if opinion.problem else status,
+        Status.INVALID if opinion.problem else status,
         opinion.aspects or (),
         annotator=opinion.annotator,
         submitted=opinion.as_given,

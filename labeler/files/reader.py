@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, TaskKind, sentiment_names
+from labeler.core.posts import Post, Task, sentiment_names
 from labeler.formats import files_of, format_of, read_captions, read_entries
 from labeler.formats.entries import Entry, Interpreter
 from labeler.pictures.decode import embedded_name, keep_picture
@@ -41,7 +41,7 @@ class FileSummary:
 class FileReader:
     """Pictures that a file holds inside it are written to `kept_pictures`."""
 
-    def __init__(self, task: TaskKind, kept_pictures: Path, **options: Unpack[ReadOptions]) -> None:
+    def __init__(self, task: Task, kept_pictures: Path, **options: Unpack[ReadOptions]) -> None:
         if unknown := options.keys() - ReadOptions.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         images, captions = options.get("images"), options.get("captions")

@@ -12,7 +12,7 @@ from labeler.core.posts import (
     Post,
     Sentiment,
     Span,
-    TaskKind,
+    Task,
     in_reading_order,
     sentiment_named,
     trimmed_aspect,
@@ -41,7 +41,7 @@ def label_key(name: str) -> str:
 class LabelReader:
     """`names` gives the sentiments of labels whose own names do not, such as 0, 1 and 2."""
 
-    def __init__(self, task: TaskKind, names: Mapping[str, Sentiment]) -> None:
+    def __init__(self, task: Task, names: Mapping[str, Sentiment]) -> None:
         self._task = task
         self._names = {label_key(name): each for name, each in names.items()}
 
@@ -66,7 +66,7 @@ class LabelReader:
     def _aspects(self, post: Post, claim: Claim) -> tuple[Aspect, ...] | None:
         if claim.problem:
             raise ValueError(claim.problem)
-        if self._task is TaskKind.SENTENCE:
+        if self._task is Task.SENTENCE:
             if sentiment := self.sentiment(claim.sentiment):
                 return post.with_sentiment(sentiment).aspects
             if claim.marks:
@@ -78,7 +78,7 @@ class LabelReader:
             raise ValueError(f"it has over {MAX_ASPECTS:,} aspects")
         spans = [located(post.text, mark) for mark in claim.marks]
         sentiments = self._sentiments(claim.marks)
-        if self._task is TaskKind.MASC and spans and not any(sentiments):
+        if self._task is Task.MASC and spans and not any(sentiments):
             return None
         if self._task.judges_sentiment and not all(sentiments):
             raise ValueError("an aspect has no sentiment")

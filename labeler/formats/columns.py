@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.formats.rows import RowError
 
 # A field's own name always wins. Of its other names, exactly one must be there.
@@ -35,7 +35,7 @@ def plain_name(name: str) -> str:
 class Columns:
     """`chosen` maps fields to column names. An empty name means that no column holds the field."""
 
-    def __init__(self, task: TaskKind, chosen: Mapping[str, str]) -> None:
+    def __init__(self, task: Task, chosen: Mapping[str, str]) -> None:
         if unknown := chosen.keys() - USUAL.keys():
             raise LabelerError(f"There is no field {min(unknown)!r}. Use {', '.join(USUAL)}.")
         self._task = task
@@ -80,7 +80,7 @@ class Columns:
     def _is_read(self, field: str, found: Mapping[str, str]) -> bool:
         if field not in ASPECT_FIELDS:
             return True
-        if self._task is TaskKind.SENTENCE:
+        if self._task is Task.SENTENCE:
             return field == "sentiment" and not self._is_by_aspect(found)
         return self._is_by_aspect(found)
 
@@ -88,7 +88,7 @@ class Columns:
         """Whether each row is one aspect of a post."""
         if "aspects" in found or "aspect" not in found:
             return False
-        return "sentiment" in found or self._task in (TaskKind.MATE, TaskKind.MASC)
+        return "sentiment" in found or self._task in (Task.MATE, Task.MASC)
 
     def no_text(self, names: Iterable[str]) -> str:
         listed = ", ".join(name.strip()[:40] for name in names if name.strip())[:300]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from labeler.core.posts import Post, Sentiment, TaskKind
+from labeler.core.posts import Post, Sentiment, Task
 from labeler.core.settling import Vote, settle
 from labeler.formats import studio
 from labeler.formats.claims import LabelReader, Opinion, given_spans
@@ -35,7 +35,7 @@ class Interpreter:
 
     def __init__(
         self,
-        task: TaskKind,
+        task: Task,
         columns: Mapping[str, str],
         label_names: Mapping[str, Sentiment],
         *,
@@ -44,7 +44,7 @@ class Interpreter:
         self._task = task
         self._labels = LabelReader(task, label_names)
         self._with_labels = with_labels
-        self._reserved = {*FIELDS, "delta", "sentiment" if task is TaskKind.SENTENCE else "aspects"}
+        self._reserved = {*FIELDS, "delta", "sentiment" if task is Task.SENTENCE else "aspects"}
         self.columns = Columns(task, columns)
         self.used: dict[str, str] = {}
         """Column name to field."""
@@ -89,9 +89,9 @@ class Interpreter:
 
         post = parse_record(fields, self._task, self._labels, with_labels=self._with_labels)
         is_bare = fields.get("aspects") is None and mark is None and row.claims is None
-        if self._task is TaskKind.MASC and is_bare:
+        if self._task is Task.MASC and is_bare:
             raise ValueError("it has no aspects, and in a masc project they come with the post")
-        if self._task is TaskKind.SENTENCE and post.aspects is not None and not post.sentiment:
+        if self._task is Task.SENTENCE and post.aspects is not None and not post.sentiment:
             marks = [Mark(None, *each.span, each.sentiment) for each in post.aspects]
             post, claims = post.without_label(self._task), claims or [Claim(marks)]
         if extra := carried(others):
@@ -125,7 +125,7 @@ class Interpreter:
 
     def _labelled(self, entry: Entry, claims: list[Claim]) -> Entry:
         post = entry.post
-        if self._task is TaskKind.MASC and claims:
+        if self._task is Task.MASC and claims:
             post = replace(post, spans=given_spans(post.text, claims))
         if post.aspects is not None:
             entry.opinions = [Opinion(post.aspects)]

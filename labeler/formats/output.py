@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from labeler.core.posts import Aspect, Post, TaskKind
+from labeler.core.posts import Aspect, Post, Task
 from labeler.core.predictions import PredictedAspect, Prediction
 
 FIELDS = ("id", "text", "image", "caption", "split")
@@ -16,13 +16,13 @@ PREDICTED_KEYS = frozenset({"delta", "model", "probabilities", "raw_probabilitie
 class Output:
     """What a writer knows before the first post, and where it reports what it could not hold."""
 
-    task: TaskKind
+    task: Task
     other_columns: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
 
     @property
     def label_column(self) -> str:
-        return "sentiment" if self.task is TaskKind.SENTENCE else "aspects"
+        return "sentiment" if self.task is Task.SENTENCE else "aspects"
 
     @property
     def columns(self) -> list[str]:
@@ -45,13 +45,13 @@ def as_cell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def post_record(post: Post, task: TaskKind) -> dict[str, Any]:
+def post_record(post: Post, task: Task) -> dict[str, Any]:
     record: dict[str, Any] = {"id": post.id, "text": post.text, "image": post.image}
     if post.caption:
         record["caption"] = post.caption
     if post.role:
         record["split"] = post.role
-    if task is TaskKind.SENTENCE and (post.aspects is None or post.sentiment):
+    if task is Task.SENTENCE and (post.aspects is None or post.sentiment):
         record["sentiment"] = post.sentiment
     else:
         aspects = written_aspects(post)
@@ -70,11 +70,9 @@ def written_aspects(post: Post) -> list[Aspect] | None:
     return [Aspect(*span, None) for span in post.spans] or None
 
 
-def predicted_fields(
-    post: Post, prediction: Prediction, model: str, task: TaskKind
-) -> dict[str, Any]:
+def predicted_fields(post: Post, prediction: Prediction, model: str, task: Task) -> dict[str, Any]:
     record: dict[str, Any] = {}
-    if task is TaskKind.SENTENCE:
+    if task is Task.SENTENCE:
         for whole in prediction.aspects:
             record = {"sentiment": whole.sentiment} | _chances(whole)
     else:
@@ -85,9 +83,7 @@ def predicted_fields(
     return record | {"delta": prediction.delta, "model": model}
 
 
-def prediction_record(
-    post: Post, prediction: Prediction, model: str, task: TaskKind
-) -> dict[str, Any]:
+def prediction_record(post: Post, prediction: Prediction, model: str, task: Task) -> dict[str, Any]:
     plain = post_record(post.without_label(task), task)
     return plain | predicted_fields(post, prediction, model, task)
 

@@ -14,7 +14,7 @@ from labeler.core.posts import (
     Aspect,
     Post,
     Role,
-    TaskKind,
+    Task,
     in_reading_order,
     is_storable,
 )
@@ -54,13 +54,13 @@ class _PostRecord(BaseModel):
 
 
 def parse_record(
-    fields: dict[str, Any], task: TaskKind, labels: LabelReader, *, with_labels: bool
+    fields: dict[str, Any], task: Task, labels: LabelReader, *, with_labels: bool
 ) -> Post:
     """The post with its `aspects`, which are our own layout and so must be right.
 
     Raises ValueError for a bad record.
     """
-    if not with_labels and task is not TaskKind.MASC:
+    if not with_labels and task is not Task.MASC:
         fields["aspects"] = None
     elif isinstance(fields.get("aspects"), str):
         fields["aspects"] = json.loads(fields["aspects"].strip() or "null")
@@ -88,18 +88,18 @@ def parse_record(
     return _for_task(replace(post, aspects=in_reading_order(aspects)), task, with_labels)
 
 
-def _for_task(post: Post, task: TaskKind, with_labels: bool) -> Post:
+def _for_task(post: Post, task: Task, with_labels: bool) -> Post:
     """An aspect without a sentiment is a label in MATE, a question in MASC, an error in JMASA."""
     aspects = post.aspects or ()
     unjudged = sum(aspect.sentiment is None for aspect in aspects)
     if 0 < unjudged < len(aspects):
         raise ValueError("only some of its aspects have a sentiment")
-    if unjudged and task is TaskKind.JMASA:
+    if unjudged and task is Task.JMASA:
         raise ValueError(
             "its aspects have no sentiment, which needs a project made by "
             "`labeler init --task masc` or `--task mate`"
         )
-    if task is not TaskKind.MASC:
+    if task is not Task.MASC:
         return post
     question = post.without_label(task)
     return question if unjudged or not with_labels else replace(question, aspects=aspects)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from labeler.core import studio_results as results
-from labeler.core.posts import Post, Span, TaskKind, sentiment_named
+from labeler.core.posts import Post, Span, Task, sentiment_named
 from labeler.core.studio_results import (
     CONTEXT_KEY,
     POST_ID_KEY,
@@ -112,9 +112,9 @@ def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
     jsonl.write_list((_task(post, output.task) for post in posts), file)
 
 
-def _task(post: Post, task: TaskKind) -> dict[str, Any]:
+def _task(post: Post, task: Task) -> dict[str, Any]:
     def result(marks: Iterable[tuple[Span, str | None]]) -> list[dict[str, Any]]:
-        if task is TaskKind.SENTENCE:
+        if task is Task.SENTENCE:
             return [results.choice_item(("sentiment", "text"), label) for _, label in marks]
         unjudged = UNDECIDED if task.judges_sentiment else "Aspect"
         return [

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from labeler.core.posts import Post, Role, TaskKind
+from labeler.core.posts import Post, Role, Task
 from labeler.core.predictions import Prediction
 from labeler.models.scoring import Scorer
 from labeler.report.prometheus import project_metrics
 from labeler.store import links, models
 from labeler.studio.layout import Layout, read_layout
-from labeler.studio.payloads import Task, prediction_result
+from labeler.studio.payloads import StudioTask, prediction_result
 from labeler.sync.pull import known_posts, post_of_task
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
@@ -41,7 +41,9 @@ class ProjectBackend:
     def metrics(self) -> bytes:
         return project_metrics(self._workspace)
 
-    def predict(self, tasks: Sequence[Task], label_config: str | None) -> list[dict[str, Any]]:
+    def predict(
+        self, tasks: Sequence[StudioTask], label_config: str | None
+    ) -> list[dict[str, Any]]:
         """One answer per task, in order, with δ as its score. Blind posts get no suggestion."""
         # Numbered afresh, since a request may leave ids out or repeat them.
         numbered = [task.model_copy(update={"id": index}) for index, task in enumerate(tasks)]
@@ -85,5 +87,5 @@ def _answer(
 
 
 @lru_cache(maxsize=8)
-def _layout(config: str, task: TaskKind, label_names: tuple[tuple[str, str], ...]) -> Layout:
+def _layout(config: str, task: Task, label_names: tuple[tuple[str, str], ...]) -> Layout:
     return read_layout(config, task, dict(label_names))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from labeler.contexts.fuser import due_for_fusing
 from labeler.contexts.generator import LOCK
-from labeler.contexts.pipeline import Contextualiser, is_tuning_due, lacking
+from labeler.contexts.pipeline import ContextPipeline, is_tuning_due, lacking
 from labeler.contexts.templates import Template, template_in_use
 from labeler.loop.jobs import BackgroundJob, run_as_job
 from labeler.store import links, predictions
@@ -44,7 +44,7 @@ def _due_work(workspace: Workspace) -> _Work | None:
     return work if work.head or work.is_tuning_due or work.unfused else None
 
 
-class Researcher(BackgroundJob):
+class ContextJob(BackgroundJob):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, LOCK, __name__)
         self._started_on: _Work | None = None
@@ -64,18 +64,18 @@ class Researcher(BackgroundJob):
 
 def catch_up(workspace: Workspace) -> None:
     """Work until nothing is due, or a round changes nothing."""
-    contextualiser, last = Contextualiser(workspace), None
+    pipeline, last = ContextPipeline(workspace), None
     while (work := _due_work(workspace)) is not None and work != last:
         last, template = work, work.template
-        is_done = not contextualiser.generate(template, work.head, _POSTS_PER_ROUND)
+        is_done = not pipeline.generate(template, work.head, _POSTS_PER_ROUND)
         if is_done and work.is_tuning_due:
-            dev = contextualiser.hard_dev_ids(work.version)
-            while contextualiser.generate(template, dev, _POSTS_PER_ROUND):
+            dev = pipeline.hard_dev_ids(work.version)
+            while pipeline.generate(template, dev, _POSTS_PER_ROUND):
                 if workspace.is_locked("retrain"):
                     return
-            contextualiser.tune(work.version, template)
-        contextualiser.fuser.fuse_pool(work.version, template.source)
-    for refusal in contextualiser.writer.refusals.values():
+            pipeline.tune(work.version, template)
+        pipeline.fuser.fuse_pool(work.version, template.source)
+    for refusal in pipeline.writer.refusals.values():
         raise refusal
 
 

@@ -42,7 +42,7 @@ def prepare_pictures(
     return PictureReport(len(post_ids), captioned)
 
 
-class BackgroundCaptions:
+class PictureJob:
     """The loop's share: one batch per turn, so that labels and the queue never wait long."""
 
     def __init__(self, workspace: Workspace, source: FeatureSource) -> None:

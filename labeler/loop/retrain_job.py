@@ -9,12 +9,12 @@ from labeler.report.status import labels_since_training
 from labeler.store import models, posts
 from labeler.workspace import Workspace
 
-logger = logging.getLogger("labeler.loop.retrain_job")
+logger = logging.getLogger("labeler.loop.retrain_job")  # __name__ is __main__ in the child
 
 _reported: set[tuple[str, int]] = set()
 
 
-class Trainer(BackgroundJob):
+class RetrainJob(BackgroundJob):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "retrain", __name__)
         self.requested = False

@@ -70,7 +70,7 @@ def run(
         if link is None or link.private:
             studio = _start_studio(workspace)
             stack.callback(studio.stop)
-            loop.trainer.start_if_due()  # it has no need to wait for Label Studio
+            loop.retrain_job.start_if_due()  # it has no need to wait for Label Studio
             _import_model_code()
             studio.wait_until_ready()
             client = stack.enter_context(closing(StudioClient(studio.url, studio.login.token)))
@@ -169,5 +169,5 @@ def _import_model_code() -> None:
 
 def _last_pull(workspace: Workspace, client: StudioClient) -> None:
     """So that an export right after Ctrl-C has the last label. Failing that, the next run does."""
-    with suppress(LabelerError), workspace.turn("sync"):
+    with suppress(LabelerError), workspace.exclusive("sync"):
         pull(workspace, connect.look_up(workspace, client), everything=False)

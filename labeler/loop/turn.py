@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from labeler.core.errors import LabelerError
 from labeler.core.progress import Progress, silent
-from labeler.loop.context_job import Researcher
-from labeler.loop.picture_job import BackgroundCaptions
-from labeler.loop.retrain_job import Trainer
+from labeler.loop.context_job import ContextJob
+from labeler.loop.picture_job import PictureJob
+from labeler.loop.retrain_job import RetrainJob
 from labeler.models.scoring import Scorer
 from labeler.store.models import model_name
 from labeler.studio.client import StudioClient
@@ -36,7 +36,7 @@ class SyncReport:
 def pull_everything(
     workspace: Workspace, client: StudioClient, progress: Progress, accept_deletions: bool = False
 ) -> int:
-    with workspace.turn("sync"):
+    with workspace.exclusive("sync"):
         remote = look_up(workspace, client)
         return pull(
             workspace, remote, everything=True, accept_deletions=accept_deletions, progress=progress
@@ -64,8 +64,8 @@ def _pull_and_publish(
     match: Match,
     progress: Progress,
 ) -> tuple[int, int]:
-    """In one turn of the lock, since publishing must know every task that Label Studio has."""
-    with workspace.turn("sync"):
+    """Under one hold of the lock, since publishing must know every task that Label Studio has."""
+    with workspace.exclusive("sync"):
         remote = look_up(workspace, client)
         revisions = pull(workspace, remote, everything=False)
         if revisions and match is Match.ANY:
@@ -86,10 +86,10 @@ class Loop:
         self._has_published = False
         self._ordered_by = ""
         self._is_captioning = False
-        self._captions = BackgroundCaptions(workspace, scorer.features)
-        self.trainer = Trainer(workspace)
-        self._researcher = Researcher(workspace)
-        self.jobs = self.trainer, self._researcher
+        self._captions = PictureJob(workspace, scorer.features)
+        self.retrain_job = RetrainJob(workspace)
+        self._context_job = ContextJob(workspace)
+        self.jobs = self.retrain_job, self._context_job
 
     def wake(self, train: bool = False) -> None:
         """May be called from any thread."""
@@ -105,7 +105,7 @@ class Loop:
         # Noted before the pull, so that the retrain has every label made before the click.
         if self._training_asked.is_set():
             self._training_asked.clear()
-            self.trainer.requested = True
+            self.retrain_job.requested = True
 
         if time.monotonic() >= self._full_pull_at:
             pull_everything(workspace, client, self._progress)
@@ -129,11 +129,11 @@ class Loop:
         if published and by != self._ordered_by:
             self._ordered_by = by
             logger.info("The queue is ordered by %s.", by)
-        self.trainer.start_if_due()
+        self.retrain_job.start_if_due()
         if failure is not None:
             raise failure
-        if not unscored and not self.trainer.busy:
-            self._researcher.start_if_due()
+        if not unscored and not self.retrain_job.busy:
+            self._context_job.start_if_due()
         if not self._has_published:
             self._has_published = self._has_more = True
         # A retrain captions its own posts. It needs the cores, and so do contexts.

@@ -13,7 +13,7 @@ from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores, score_posts
 from labeler.core.progress import Progress
 from labeler.models.scoring import Scorer
-from labeler.models.training_data import Curriculum, read_curriculum
+from labeler.models.training_data import TrainingData, read_training_data
 from labeler.settings import Settings
 from labeler.store import models, posts
 from labeler.store.models import ModelRecord
@@ -51,7 +51,7 @@ def retrain(
     if seed is not None:
         training = settings.training.model_copy(update={"seed": seed})
         settings = settings.model_copy(update={"training": training})
-    with workspace.turn("retrain"):
+    with workspace.exclusive("retrain"):
         started = time.monotonic()
         scorer = Scorer(workspace)
         parent = _parent(workspace, scorer) if recipe == "quick" else None
@@ -59,13 +59,13 @@ def retrain(
             logger.info("There is no GMP to continue from, so this is a full retrain.")
             recipe = "full"
         with workspace.database.read() as connection:
-            curriculum = read_curriculum(connection, settings, use_all=use_all)
+            data = read_training_data(connection, settings, use_all=use_all)
             inherited = models.trained_revision_ids(connection, parent.version) if parent else []
-            learnt = posts.posts_of_revisions(connection, inherited) | curriculum.revision_ids
+            learnt = posts.posts_of_revisions(connection, inherited) | data.revision_ids
         fetch = scorer.features.pictures.for_stored
-        labelled, dev = fetch(curriculum.labelled, progress), fetch(curriculum.dev, progress)
-        curriculum = replace(curriculum, labelled=labelled, dev=dev)
-        logger.info("Training on %d labels.", len(curriculum.labelled))
+        labelled, dev = fetch(data.labelled, progress), fetch(data.dev, progress)
+        data = replace(data, labelled=labelled, dev=dev)
+        logger.info("Training on %d labels.", len(data.labelled))
         if recipe == "full":
             has_pictures = any(post.picture_path for post in labelled)
             announce_downloads(models_of_retrain(settings, has_pictures=has_pictures))
@@ -73,17 +73,17 @@ def retrain(
         partial = workspace.models_folder / "partial"
         shutil.rmtree(partial, ignore_errors=True)
         known = set(inherited)
-        new = {post_id for post_id, each in curriculum.revision_ids.items() if each not in known}
-        scores = _train(scorer, settings, recipe, curriculum, parent, new, partial, progress)
-        rival, rival_scores = _measure_rival(scorer, curriculum, progress)
+        new = {post_id for post_id, each in data.revision_ids.items() if each not in known}
+        scores = _train(scorer, settings, recipe, data, parent, new, partial, progress)
+        rival, rival_scores = _measure_rival(scorer, data, progress)
 
         with workspace.database.write() as connection:
             version = models.add_model(
                 connection,
                 by_loop=by_loop,
-                set_id=curriculum.set_id,
+                set_id=data.set_id,
                 revision_ids=sorted(learnt.values()),
-                last_revision_id=curriculum.last_revision_id,
+                last_revision_id=data.last_revision_id,
                 settings=_recorded(settings, recipe, parent),
                 dev_scores=scores and asdict(scores),
                 seconds=round(time.monotonic() - started, 1),
@@ -92,16 +92,16 @@ def retrain(
             shutil.rmtree(folder, ignore_errors=True)  # left by a crash before this commit
             partial.rename(folder)
             if scores is None or rival_scores is None or scores.headline >= rival_scores.headline:
-                models.activate(connection, version)
+                models.start_serving(connection, version)
             record = models.list_models(connection)[-1]
         _remove_old_weights(workspace)
-    return RetrainReport(record, curriculum.left_out, rival, rival_scores)
+    return RetrainReport(record, data.left_out, rival, rival_scores)
 
 
 def _parent(workspace: Workspace, scorer: Scorer) -> ModelRecord | None:
-    """The active GMP, if it can run."""
+    """The serving GMP, if it can run."""
     with workspace.database.read() as connection:
-        parent = models.active_model(connection)
+        parent = models.serving_gmp(connection)
     try:
         if parent is not None:
             scorer.load(parent.version)
@@ -115,7 +115,7 @@ def _train(
     scorer: Scorer,
     settings: Settings,
     recipe: Recipe,
-    curriculum: Curriculum,
+    data: TrainingData,
     parent: ModelRecord | None,
     new_post_ids: set[str],
     folder: Path,
@@ -126,23 +126,21 @@ def _train(
 
     if recipe == "understudy":
         folder.mkdir(parents=True)
-        stand_in = scorer.understudy(curriculum.labelled)
-        found = stand_in.predict(scorer.features.inputs(curriculum.dev, stand_in.image_encoder))
-        return score_posts(curriculum.dev, found, settings.task) if found else None
+        stand_in = scorer.understudy(data.labelled)
+        found = stand_in.predict(scorer.features.inputs(data.dev, stand_in.image_encoder))
+        return score_posts(data.dev, found, settings.task) if found else None
     source = scorer.features
     encoder = settings.model.image_encoder if settings.model.image_slots else None
     if parent is not None:
         encoder = scorer.load(parent.version).image_encoder
     else:
-        source.caption(curriculum.labelled[:_CAPTIONED_LABELS], progress)
-    items = source.inputs(curriculum.labelled, encoder, progress)
-    dev = source.inputs(curriculum.dev, encoder, progress)
+        source.caption(data.labelled[:_CAPTIONED_LABELS], progress)
+    items = source.inputs(data.labelled, encoder, progress)
+    dev = source.inputs(data.dev, encoder, progress)
     if settings.teacher_image_encoder and any(x.image_features is not None for x in items):
-        pool = source.inputs(
-            source.pictures.for_stored(curriculum.pool, progress), encoder, progress
-        )
+        pool = source.inputs(source.pictures.for_stored(data.pool, progress), encoder, progress)
     else:
-        pool = [*map(ModelInput, curriculum.pool)]
+        pool = [*map(ModelInput, data.pool)]
     if parent is not None:
         start = scorer.folder_of(parent.version)
         model = recipes.quick(start, items, new_post_ids, pool, settings, progress)
@@ -159,13 +157,13 @@ def _train(
 
 
 def _measure_rival(
-    scorer: Scorer, curriculum: Curriculum, progress: Progress
+    scorer: Scorer, data: TrainingData, progress: Progress
 ) -> tuple[str | None, Scores | None]:
-    if not curriculum.dev or (version := scorer.serving()) is None:
+    if not data.dev or (version := scorer.serving()) is None:
         return None, None
     name = models.model_name(version)
     try:
-        return name, scorer.measure(version, curriculum.dev, progress)
+        return name, scorer.measure(version, data.dev, progress)
     except LabelerError as error:
         logger.warning("%s cannot run, so the new model replaces it. %s", name, error)
         return None, None

@@ -6,7 +6,7 @@ from itertools import accumulate
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Role, TaskKind, digest
+from labeler.core.posts import Post, Role, Task, digest
 from labeler.queue.few_shot import current_set
 from labeler.settings import Settings
 from labeler.store import labels, posts
@@ -16,7 +16,7 @@ _CHARACTERS_PER_POOL_POST = 150
 
 
 @dataclass(frozen=True, slots=True)
-class Curriculum:
+class TrainingData:
     labelled: list[Post]
     revision_ids: dict[str, int]
     """Of those posts' labels, by post id."""
@@ -29,7 +29,9 @@ class Curriculum:
     last_revision_id: int
 
 
-def read_curriculum(connection: Connection, settings: Settings, *, use_all: bool) -> Curriculum:
+def read_training_data(
+    connection: Connection, settings: Settings, *, use_all: bool
+) -> TrainingData:
     labelled = posts.labelled_posts(connection, Role.TRAIN)
     few_shot = None if use_all else current_set(connection)
     chosen = {
@@ -51,7 +53,7 @@ def read_curriculum(connection: Connection, settings: Settings, *, use_all: bool
         raise LabelerError(
             "None of the train labels has an aspect to learn from. Label more posts."
         )
-    return Curriculum(
+    return TrainingData(
         labelled=train,
         revision_ids=chosen,
         pool=_pool(connection, settings, train),
@@ -67,9 +69,9 @@ def dev_ids(connection: Connection) -> list[str]:
     return sorted(each.post_id for each in posts.labelled_posts(connection, Role.DEV))[:_GATE_POSTS]
 
 
-def _require_labels_of(task: TaskKind, labelled: list[Post]) -> None:
+def _require_labels_of(task: Task, labelled: list[Post]) -> None:
     for post in labelled:
-        if task is TaskKind.SENTENCE and post.sentiment is None:
+        if task is Task.SENTENCE and post.sentiment is None:
             raise LabelerError(
                 f"The label of post {post.id} has aspects, and no sentiment for the whole post. "
                 "Change the setting task back."
@@ -86,7 +88,7 @@ def _pool(connection: Connection, settings: Settings, train: list[Post]) -> list
     size = settings.teachers.pool_size if settings.teachers.enabled else 0
     found = posts.posts_by_id(connection, posts.pool_ids(connection, size, apart_from=train))
     pool = [post.without_label(settings.task) for post in found.values()]
-    pool = [post for post in pool if settings.task is not TaskKind.MASC or post.spans]
+    pool = [post for post in pool if settings.task is not Task.MASC or post.spans]
     totals = accumulate(len(post.text) for post in pool)
     limit = size * _CHARACTERS_PER_POOL_POST
     return [post for post, total in zip(pool, totals, strict=True) if total <= limit]

@@ -59,10 +59,10 @@ class Cluster(Workers):
     def run(self, model: Model, method: str, batches: Sequence[Any], *more: Any) -> list[Any]:
         ray = self._ray()
         # With max_calls at 0 a worker stays alive, and keeps its models, on a GPU too.
-        task = ray.remote(max_retries=_TRIES_AFTER_A_CRASH, max_calls=0)(_run_on_worker)
-        task = task.options(num_cpus=1, num_gpus=int("GPU" in ray.cluster_resources()))
+        job = ray.remote(max_retries=_TRIES_AFTER_A_CRASH, max_calls=0)(_run_on_worker)
+        job = job.options(num_cpus=1, num_gpus=int("GPU" in ray.cluster_resources()))
         try:
-            results = ray.get([task.remote(model, method, batch, more) for batch in batches])
+            results = ray.get([job.remote(model, method, batch, more) for batch in batches])
         except ray.exceptions.RayError as error:
             reason = str(getattr(error, "cause", error)).strip().partition("\n")[0].rstrip(".")
             raise LabelerError(f"On the cluster at {self._address}: {reason}.") from None

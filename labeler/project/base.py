@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.core.progress import Progress, silent
 from labeler.settings import Settings, default_project_folder
 from labeler.workspace import Workspace, create_project, is_project
@@ -79,6 +79,6 @@ class ProjectBase:
 
     def init(self, *, task: str = "jmasa", database: str | None = None) -> None:
         """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
-        if task not in list(TaskKind):
-            raise LabelerError(f"There is no task {task!r}. Use {', '.join(TaskKind)}.")
+        if task not in list(Task):
+            raise LabelerError(f"There is no task {task!r}. Use {', '.join(Task)}.")
         create_project(self.folder, task=str(task), **({"database": database} if database else {}))

@@ -23,10 +23,10 @@ class ContextMethods(ProjectBase):
 
         `choose` first tries all templates on dev, or those that it names, and keeps the best.
         """
-        from labeler.contexts.pipeline import Contextualiser
+        from labeler.contexts.pipeline import ContextPipeline
 
         among = None if not choose else () if choose is True else choose
-        return Contextualiser(self._workspace, self._progress).run(limit=limit, among=among)
+        return ContextPipeline(self._workspace, self._progress).run(limit=limit, among=among)
 
     def context_templates(self) -> dict[str, str]:
         """Each template's name and request."""

@@ -32,7 +32,7 @@ class ModelMethods(ProjectBase):
     ) -> RetrainReport:
         """Train GMP on the few-shot set, or on every train label. It serves if it is no worse.
 
-        `quick` continues from the active model.
+        `quick` continues from the serving model.
         """
         from labeler.models.retrain import retrain
 
@@ -61,7 +61,7 @@ class ModelMethods(ProjectBase):
         generate_contexts: bool = False,
         **reading: Unpack[ReadOptions],
     ) -> Iterator[tuple[Post, Prediction]]:
-        """The active model's predictions for a file or for posts, in order. Nothing is imported.
+        """The serving model's predictions for a file or for posts, in order. Nothing is imported.
 
         Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
         """
@@ -85,7 +85,7 @@ class ModelMethods(ProjectBase):
         vlm: bool = False,
         **reading: Unpack[ReadOptions],
     ) -> Evaluation:
-        """Score the active model, or the vision-language model, on a file or on the dev posts."""
+        """Score the serving model, or the vision-language model, on a file or on the dev posts."""
         from labeler.quality.evaluation import evaluate, evaluate_vlm
 
         given = self._workspace, self._scorer, Path(file) if file else None, self._reader(reading)
@@ -109,7 +109,7 @@ class ModelMethods(ProjectBase):
             raise LabelerError(f"There is no model {version}. `labeler models` lists them.")
         self._scorer.load(found)  # one that cannot run must not serve
         with self._workspace.database.write() as connection:
-            models.activate(connection, found)
+            models.start_serving(connection, found)
         return models.model_name(found)
 
     def prepare_pictures(self, *, everything: bool = False) -> PictureReport:

@@ -44,7 +44,7 @@ class SamplingMethods(ProjectBase):
         return derived_quotas(self._workspace)
 
     def next_posts(self, size: int) -> list[Pick]:
-        """The head of the queue, after scoring any posts that the active model has not seen."""
+        """The head of the queue, after scoring any posts that the serving model has not seen."""
         from labeler.queue.head import next_posts
 
         if (version := self._scorer.serving()) is not None:

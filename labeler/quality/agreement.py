@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from labeler.core.metrics import score
-from labeler.core.posts import Aspect, Sentiment, Span, TaskKind
+from labeler.core.posts import Aspect, Sentiment, Span, Task
 
 Labels = Mapping[str, tuple[Aspect, ...]]
 """One post's label by each annotator."""
@@ -25,7 +25,7 @@ class Agreement:
     """Krippendorff's α for those sentiments: 0 is chance, and 1 is perfect."""
 
 
-def agreement(posts: Iterable[Labels], task: TaskKind, annotator: str | None = None) -> Agreement:
+def agreement(posts: Iterable[Labels], task: Task, annotator: str | None = None) -> Agreement:
     """With an `annotator`, it is theirs with the others, and has no α."""
     shared = [x for x in posts if len(x) > 1 and (annotator is None or annotator in x)]
     pairs = [

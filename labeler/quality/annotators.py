@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from labeler.core.posts import Role, TaskKind
+from labeler.core.posts import Role, Task
 from labeler.core.studio_results import UNDECIDED
 from labeler.quality.agreement import Agreement, agreement
 from labeler.store import labels, posts
@@ -35,7 +35,7 @@ class Quality:
     """Spent on each label."""
 
 
-def read_quality(connection: Connection, task: TaskKind) -> Quality:
+def read_quality(connection: Connection, task: Task) -> Quality:
     """Answers to reviews are left out, since the reviewer saw the other labels."""
     post_ids = labels.annotated_post_ids(connection)
     by_post = [

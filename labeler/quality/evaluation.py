@@ -1,4 +1,4 @@
-"""Using the active model on request: predictions for a file, and scores."""
+"""Using the serving model on request: predictions for a file, and scores."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from labeler.core.metrics import Scores, score_posts
 from labeler.core.posts import (
     Post,
     Role,
-    TaskKind,
+    Task,
     content_key,
     in_reading_order,
     text_key,
@@ -83,7 +83,7 @@ def predict(
     if isinstance(source, Path):
         items = _read_file(source, reader, scorer, progress, with_labels=False)
     else:
-        items = [*map(_with_checked_spans, source)] if task is TaskKind.MASC else source
+        items = [*map(_with_checked_spans, source)] if task is Task.MASC else source
     found = with_contexts(workspace, scorer, version, items, generate=generate, progress=progress)
     return zip(items, found, strict=True)
 
@@ -135,7 +135,7 @@ def evaluate_vlm(
     if not name:
         raise LabelerError("--vlm needs a model on this machine. Name one in teachers.vlm.")
     labelled, unlabelled = labelled_posts(workspace, scorer, path, reader, progress)
-    task = TaskKind.MASC if settings.task is TaskKind.JMASA else settings.task
+    task = Task.MASC if settings.task is Task.JMASA else settings.task
     names = settings.teachers.model_copy(update={"vlm": name})
     asked = settings.model_copy(update={"task": task, "teachers": names})
     found = Teachers(asked, scorer.cache, progress=progress).predict([*map(ModelInput, labelled)])

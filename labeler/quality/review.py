@@ -65,7 +65,7 @@ def _disagreements(connection: Connection) -> Iterator[Finding]:
 
 def _invalid(connection: Connection) -> Iterator[Finding]:
     reason = "Second look: its label cannot be used. Spans may not overlap, for example."
-    return (Finding(x, "invalid", reason) for x in labels.set_aside_ids(connection, Status.FLAGGED))
+    return (Finding(x, "invalid", reason) for x in labels.set_aside_ids(connection, Status.INVALID))
 
 
 def _likely_errors(workspace: Workspace, train: list[Post], progress: Progress) -> list[Finding]:

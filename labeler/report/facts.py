@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from labeler.contexts.templates import contexts_shown
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores, score_posts
-from labeler.core.posts import ONLY_SPANS, Post, TaskKind, combination, text_key
+from labeler.core.posts import ONLY_SPANS, Post, Task, combination, text_key
 from labeler.core.predictions import Prediction
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
@@ -47,7 +47,7 @@ class HardPost:
 @dataclass(frozen=True, slots=True)
 class Report:
     project: str
-    task: TaskKind
+    task: Task
     made_at: datetime
     status: Status
     models: list[ModelRecord]

@@ -53,7 +53,7 @@ class Status:
     can_stop: bool
     """No quota that can be filled is short, and the trend is flat."""
     model: ModelRecord | None
-    """The active GMP."""
+    """The serving GMP."""
     serving: str | None
     """Its name or, before there is one, `teachers`."""
     new_labels: int
@@ -80,7 +80,7 @@ def read_status(workspace: Workspace) -> Status:
         roles = posts.count_by_role(connection)
         combinations = labels.count_by_combination(connection)
         set_aside = labels.count_set_aside(connection)
-        model = models.active_model(connection)
+        model = models.serving_gmp(connection)
         version = workspace.serving_version(connection)
         few_shot = current_set(connection)
         short = few_shot.train.short if few_shot else {}
@@ -95,7 +95,7 @@ def read_status(workspace: Workspace) -> Status:
             dev_labelled=posts.count_labelled(connection, Role.DEV),
             combinations=combinations,
             unusable=set_aside.get(labels.Status.UNUSABLE, 0),
-            flagged=set_aside.get(labels.Status.FLAGGED, 0),
+            flagged=set_aside.get(labels.Status.INVALID, 0),
             unsettled=set_aside.get(labels.Status.LABEL, 0),
             in_review=len(reviews.open_reviews(connection)),
             few_shot_set=few_shot,

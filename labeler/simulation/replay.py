@@ -28,7 +28,7 @@ from labeler.workspace import Workspace, replacing
 class Script:
     """What every run of a simulation shares."""
 
-    pool: Sequence[Post]
+    posts: Sequence[Post]
     """Train and dev posts, with the labels that the annotator will give."""
     test: Sequence[Post]
     quotas: Quotas
@@ -49,7 +49,7 @@ class Replay:
         self._script = script
         self._progress = progress
         self._scorer = Scorer(workspace)
-        self._hidden = {post.id: post for post in script.pool}
+        self._hidden = {post.id: post for post in script.posts}
         self._curve_file = workspace.folder / "curve.json"
         saved = json.loads(self._curve_file.read_bytes()) if self._curve_file.exists() else []
         self._curve: dict[int, float] = dict(saved)
@@ -74,7 +74,7 @@ class Replay:
         script, task = self._script, self._workspace.settings.task
         with self._workspace.database.write() as connection:
             # Test posts too, so that their retweets are kept out of training.
-            for chunk in chunks([*script.test, *script.pool]):
+            for chunk in chunks([*script.test, *script.posts]):
                 merge_posts(connection, [post.without_label(task) for post in chunk])
             is_aimed = current_set(connection) is not None
         if script.quotas and not is_aimed:

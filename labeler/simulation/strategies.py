@@ -53,9 +53,9 @@ def simulate(
     """With no `quota`, the quotas follow the file's shares. With an empty one there are none."""
     if fast and not workspace.settings.teachers.enabled:
         raise LabelerError("--fast needs the teachers. Set teachers.enabled, or leave it out.")
-    pool, test = _split(labelled, test)
-    held_out = {text_key(post.text) for post in [*pool, *test] if post.role is not Role.TRAIN}
-    train = {x.id: x for x in pool if x.role is Role.TRAIN and text_key(x.text) not in held_out}
+    posts, test = _with_roles(labelled, test)
+    held_out = {text_key(post.text) for post in [*posts, *test] if post.role is not Role.TRAIN}
+    train = {x.id: x for x in posts if x.role is Role.TRAIN and text_key(x.text) not in held_out}
     if not train or not test:
         raise LabelerError("There are too few labelled posts to train on some and test on others.")
     names = {x.id: combination(y.sentiment for y in x.aspects or ()) for x in train.values()}
@@ -68,12 +68,12 @@ def simulate(
     drawn = fill_quotas(names.items(), quotas, lambda ids: (train[x].text for x in ids))
     counts = Counter(drawn.values())
     unfillable = {name: counts[name] for name, wanted in quotas.items() if counts[name] < wanted}
-    script = Script(pool, test, quotas, unfillable, budget, fast)
+    script = Script(posts, test, quotas, unfillable, budget, fast)
 
     # Another release may order the queue otherwise, so its runs are not reused.
     key = digest(version("labeler"), script, _settings_of_run(workspace.settings, Order.GUIDED, 0))
     runs: dict[Order, list[Run]] = {order: [] for order in strategies}
-    with workspace.turn("simulation"):
+    with workspace.exclusive("simulation"):
         for seed in range(seeds):
             for order, done in runs.items():
                 folder = workspace.folder / "simulations" / key / f"{order}-{seed}"
@@ -83,7 +83,7 @@ def simulate(
     return Simulation(len(train), len(test), measure, fast, quotas, unfillable, compare(runs))
 
 
-def _split(labelled: Sequence[Post], test: Sequence[Post]) -> tuple[list[Post], list[Post]]:
+def _with_roles(labelled: Sequence[Post], test: Sequence[Post]) -> tuple[list[Post], list[Post]]:
     """Roles are the file's, or as an import gives them. Test takes a fifth if it has no posts."""
     has_test = bool(test) or any(post.role is Role.TEST for post in labelled)
 

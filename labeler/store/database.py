@@ -90,7 +90,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """One transaction, kept whole or not at all. Writers take turns."""
+        """One transaction, kept whole or not at all. One writer goes at a time."""
         with self.read() as connection, connection.execution_options(writes=True).begin():
             if connection.dialect.name == "postgresql":
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITER_LOCK})"))

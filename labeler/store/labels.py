@@ -24,7 +24,7 @@ class Status(StrEnum):
     LABEL = "label"
     UNUSABLE = "unusable"
     """The annotator said that the post cannot be labelled."""
-    FLAGGED = "flagged"
+    INVALID = "flagged"
     """Its spans overlap, do not fit the text or have a label that we do not know."""
     WITHDRAWN = "withdrawn"
     """The annotation was deleted."""
@@ -167,7 +167,7 @@ def count_by_combination(connection: Connection) -> dict[str, int]:
 
 
 def count_set_aside(connection: Connection) -> dict[Status, int]:
-    """Posts that were annotated but have no usable label. Under LABEL are the unsettled ones."""
+    """Posts that were annotated but have no usable label. Under LABEL are the disputed ones."""
     query = (
         select(label_revisions.c.status, func.count())
         .join_from(current_labels, label_revisions)

@@ -50,7 +50,7 @@ def add_model(connection: Connection, **columns: Any) -> int:
     return version
 
 
-def activate(connection: Connection, version: int) -> None:
+def start_serving(connection: Connection, version: int) -> None:
     """Make one model serve. Other models' predictions go, since they can be computed again.
 
     Those that labelled posts had at the time stay: the queue learns from how they turned out.
@@ -97,7 +97,7 @@ def model_of(connection: Connection, version: int) -> ModelRecord:
     return record
 
 
-def active_model(connection: Connection) -> ModelRecord | None:
+def serving_gmp(connection: Connection) -> ModelRecord | None:
     return next(iter(list_models(connection, models.c.active)), None)
 
 

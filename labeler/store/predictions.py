@@ -1,4 +1,4 @@
-"""The active model's predictions, and those that labelled posts had at the time."""
+"""The serving model's predictions, and those that labelled posts had at the time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any

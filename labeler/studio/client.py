@@ -16,7 +16,7 @@ from labeler.core.errors import StudioError
 from labeler.pictures.download import DownloadError, get
 from labeler.settings import LOOPBACK_NAMES
 from labeler.studio.credentials import Credentials
-from labeler.studio.payloads import Task
+from labeler.studio.payloads import StudioTask
 
 BACKEND_TITLE = "labeler"
 LOWEST_SCORE_FIRST = "Uncertainty sampling"
@@ -110,7 +110,7 @@ class StudioClient:
             ).items
         return newest[0].updated_at.isoformat() if newest else None
 
-    def tasks(self, project_id: int, changed_since: datetime | None = None) -> Iterator[Task]:
+    def tasks(self, project_id: int, changed_since: datetime | None = None) -> Iterator[StudioTask]:
         query: dict[str, Any] = {"ordering": ["tasks:id"]}
         if changed_since is not None:
             condition = {
@@ -127,7 +127,7 @@ class StudioClient:
                 page_size=_PAGE_SIZE,
                 resolve_uri=False,
             ):
-                yield Task.model_validate(task.model_dump(warnings=False))
+                yield StudioTask.model_validate(task.model_dump(warnings=False))
 
     def import_tasks(self, project_id: int, data: Sequence[Mapping[str, Any]]) -> list[int]:
         with self._calling("import tasks"):

@@ -12,24 +12,24 @@ from labeler.core.posts import (
     MAX_TEXT_LENGTH,
     Post,
     Sentiment,
-    TaskKind,
+    Task,
     digest,
     is_storable,
     sentiment_named,
 )
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
 
-_NEEDED: dict[TaskKind, set[Sentiment | None]] = {
-    TaskKind.JMASA: {*Sentiment},
-    TaskKind.MATE: {None},
-    TaskKind.MASC: {*Sentiment, None},
-    TaskKind.SENTENCE: {*Sentiment},
+_NEEDED: dict[Task, set[Sentiment | None]] = {
+    Task.JMASA: {*Sentiment},
+    Task.MATE: {None},
+    Task.MASC: {*Sentiment, None},
+    Task.SENTENCE: {*Sentiment},
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    task: TaskKind
+    task: Task
     labels_tag: str
     text_tag: str
     """What the labels are attached to. A sentence project's choices may be on the picture."""
@@ -81,7 +81,7 @@ def context_digest(shown: object) -> str | None:
     return digest(ascii(shown)) if shown else None
 
 
-def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> Layout:
+def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layout:
     """Find the first Labels tag on a Text that has the labels of the task.
 
     Those are the three sentiments and, for MASC, one more for a span that is still to be judged.
@@ -96,7 +96,7 @@ def read_layout(config: str, task: TaskKind, label_names: Mapping[str, str]) -> 
     objects = list(interface.objects)
     image_keys = (tag.value_name for tag in objects if tag.tag == "Image" and tag.value_is_variable)
     seen: list[str] = []
-    is_sentence = task is TaskKind.SENTENCE
+    is_sentence = task is Task.SENTENCE
     kind = "Choices" if is_sentence else "Labels"
     for control in interface.controls:
         text = target = next((tag for tag in objects if tag.name in control.to_name), None)

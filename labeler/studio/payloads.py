@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from labeler.core.posts import Aspect, Post, TaskKind, in_reading_order, trimmed_aspect
+from labeler.core.posts import Aspect, Post, Task, in_reading_order, trimmed_aspect
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.studio_results import (
     NO_ASPECT,
@@ -40,7 +40,7 @@ class Annotation(BaseModel):
         return email[1] if email else self.created_username
 
 
-class Task(BaseModel):
+class StudioTask(BaseModel):
     id: int = 0
     data: dict[str, Any]
     overlap: int | None = None
@@ -60,13 +60,13 @@ def prediction_result(
     layout: Layout, post: Post, prediction: Prediction | None
 ) -> list[dict[str, Any]]:
     """Without a prediction, a MASC post still needs its spans."""
-    given = post.given_spans if layout.task is TaskKind.MASC else ()
+    given = post.given_spans if layout.task is Task.MASC else ()
     aspects = prediction.aspects if prediction else [PredictedAspect(*x, {}) for x in given]
     tags = layout.labels_tag, layout.text_tag
 
     def item(aspect: PredictedAspect) -> dict[str, Any]:
         label = layout.label_for(aspect.sentiment)
-        if layout.task is TaskKind.SENTENCE:
+        if layout.task is Task.SENTENCE:
             return choice_item(tags, label)
         return span_item(tags, post.text, aspect.span, label)
 
@@ -86,7 +86,7 @@ def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, 
     Raises ValueError if the result is no valid label. Label Studio's API accepts any.
     """
     try:
-        if layout.task is TaskKind.SENTENCE:
+        if layout.task is Task.SENTENCE:
             return _chosen(layout, post, result or [])
         aspects = _aspects(layout, post.text, result or [])
     except (AttributeError, KeyError, TypeError) as error:

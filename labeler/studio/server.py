@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from labeler.core.errors import LabelerError
 from labeler.studio.credentials import Credentials
-from labeler.studio.payloads import Task
+from labeler.studio.payloads import StudioTask
 
 MAX_REQUEST_BYTES = 64_000_000
 MAX_TASKS = 10_000
@@ -31,7 +31,9 @@ class Backend(Protocol):
 
     def versions(self) -> list[str]: ...
 
-    def predict(self, tasks: Sequence[Task], label_config: str | None) -> list[dict[str, Any]]: ...
+    def predict(
+        self, tasks: Sequence[StudioTask], label_config: str | None
+    ) -> list[dict[str, Any]]: ...
 
     def report(self) -> str: ...
 
@@ -42,7 +44,7 @@ class Backend(Protocol):
 
 
 class _PredictRequest(BaseModel):
-    tasks: list[Task] = Field(max_length=MAX_TASKS)
+    tasks: list[StudioTask] = Field(max_length=MAX_TASKS)
     label_config: str | None = None
 
 

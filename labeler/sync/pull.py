@@ -28,7 +28,7 @@ from labeler.store.labels import REVIEW, Revision, Status
 from labeler.store.links import KnownTask, Link
 from labeler.store.merge import merge_posts
 from labeler.studio.layout import Layout, context_digest
-from labeler.studio.payloads import Annotation, Task, annotated_aspects
+from labeler.studio.payloads import Annotation, StudioTask, annotated_aspects
 from labeler.sync.connect import Remote
 from labeler.workspace import Workspace
 
@@ -127,7 +127,7 @@ def follow_deletions(
 
 
 def record_tasks(
-    connection: Connection, link: Link, layout: Layout, tasks: Sequence[Task], pictures: Path
+    connection: Connection, link: Link, layout: Layout, tasks: Sequence[StudioTask], pictures: Path
 ) -> tuple[int, list[Revision]]:
     """Store the tasks' posts, and a revision for each annotation that is new or edited.
 
@@ -161,7 +161,7 @@ def record_tasks(
 
 
 def known_posts(
-    connection: Connection, layout: Layout, tasks: Sequence[Task], known: dict[int, KnownTask]
+    connection: Connection, layout: Layout, tasks: Sequence[StudioTask], known: dict[int, KnownTask]
 ) -> dict[int, Post]:
     """The stored post of each task that names one, or was tied to one, and still has its text."""
     named = {
@@ -182,7 +182,7 @@ def known_posts(
     }
 
 
-def post_of_task(layout: Layout, task: Task, pictures: Path | None = None) -> Post | None:
+def post_of_task(layout: Layout, task: StudioTask, pictures: Path | None = None) -> Post | None:
     """A picture inside the task is kept in `pictures`. A task never names a file on our disk."""
     text, image = layout.text_of(task.data), layout.image_of(task.data)
     if text is None:
@@ -192,12 +192,12 @@ def post_of_task(layout: Layout, task: Task, pictures: Path | None = None) -> Po
     return Post("", text, name and short_name(name), path)
 
 
-def _review_id(task: Task) -> int | None:
+def _review_id(task: StudioTask) -> int | None:
     number = task.data.get(REVIEW_KEY)
     return number if type(number) is int and 0 < number < 2**31 else None
 
 
-def _known(task: Task, post: Post | None) -> KnownTask:
+def _known(task: StudioTask, post: Post | None) -> KnownTask:
     skips = sum(annotation.was_cancelled for annotation in task.annotations)
     reason = task.data.get(REASON_KEY)
     return KnownTask(
@@ -213,7 +213,7 @@ def _known(task: Task, post: Post | None) -> KnownTask:
 
 
 def _changes(
-    key: str, layout: Layout, task: Task, post: Post, said: dict[str, Revision]
+    key: str, layout: Layout, task: StudioTask, post: Post, said: dict[str, Revision]
 ) -> Iterator[Revision]:
     standing = {source: x for source, x in said.items() if x.status is not Status.WITHDRAWN}
     for annotation in sorted(task.annotations, key=lambda each: (str(each.updated_at), each.id)):
@@ -221,22 +221,24 @@ def _changes(
             continue
         revision = _revision(key, layout, task, post, annotation)
         old = standing.pop(revision.source, None)
-        # A flagged annotation may have become readable, if its label has since been named.
-        is_freed = old and old.status is Status.FLAGGED and revision.status is not Status.FLAGGED
+        # An invalid annotation may have become readable, if its label has since been named.
+        is_freed = old and old.status is Status.INVALID and revision.status is not Status.INVALID
         if old is None or old.submitted != revision.submitted or is_freed:
-            if revision.status is Status.FLAGGED:
+            if revision.status is Status.INVALID:
                 logger.warning("Task %d has an annotation that is no valid label.", task.id)
             yield revision
     for source, gone in standing.items():
         yield Revision(gone.post_id, source, Status.WITHDRAWN, task=key)
 
 
-def _revision(key: str, layout: Layout, task: Task, post: Post, annotation: Annotation) -> Revision:
-    flagged = Revision(
+def _revision(
+    key: str, layout: Layout, task: StudioTask, post: Post, annotation: Annotation
+) -> Revision:
+    invalid = Revision(
         post_id=post.id,
         source=f"{REVIEW if _review_id(task) else 'studio'}:{key}:{annotation.id}",
         task=key,
-        status=Status.FLAGGED,
+        status=Status.INVALID,
         annotator=annotation.annotator,
         labelled_at=annotation.updated_at,
         seconds_spent=annotation.lead_time,
@@ -246,6 +248,6 @@ def _revision(key: str, layout: Layout, task: Task, post: Post, annotation: Anno
     try:
         aspects = annotated_aspects(layout, post, annotation.result)
     except ValueError:
-        return flagged
+        return invalid
     status = Status.UNUSABLE if aspects is None else Status.LABEL
-    return replace(flagged, status=status, aspects=aspects or ())
+    return replace(invalid, status=status, aspects=aspects or ())

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from labeler.core.posts import Post, Sentiment, TaskKind, digest
+from labeler.core.posts import Post, Sentiment, Task, digest
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.settings import Settings
 from labeler.store import links, posts, predictions, reviews
@@ -50,7 +50,7 @@ def _draw(post_id: str) -> float:
     return int(digest("double", post_id)[:8], 16) / 16**8
 
 
-def _as_marks(post: Post, task: TaskKind) -> Prediction | None:
+def _as_marks(post: Post, task: Task) -> Prediction | None:
     if post.aspects is None:
         return None
     sentiments = list(Sentiment) * task.judges_sentiment

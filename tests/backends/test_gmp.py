@@ -19,7 +19,7 @@ from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.network import allowed_symbols
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.words import WINDOW_TOKENS, WORD_TOKENS, Word, cut_into_windows
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.progress import silent
 from labeler.settings import ModelSettings, Settings
@@ -160,7 +160,7 @@ def test_a_teachers_doubt_becomes_the_pointers_targets(untrained):
     answer = Prediction(
         (PredictedAspect(3, 11, dict(zip(Sentiment, [0.3, 0.5, 0.2], strict=True))),)
     )
-    example = example_of(Lesson(item, answer, tags), untrained.windows(item)[0], TaskKind.JMASA)
+    example = example_of(Lesson(item, answer, tags), untrained.windows(item)[0], Task.JMASA)
     assert example.written == [FIRST_WORD + 1, FIRST_WORD + 2, 2]
     expected = [
         [0.162, 0, 0, 0, 0.1, 0.72, 0.018],
@@ -227,7 +227,7 @@ def test_cached_decoding_agrees_with_teacher_forcing(untrained, monkeypatch):
     assert len({len(each.aspects) for each in predictions}) > 1  # rows leave the batch in turn
     for item, prediction in zip(items, predictions, strict=True):
         [window] = untrained.windows(item)
-        example = example_of(Lesson(item, prediction), window, TaskKind.JMASA)
+        example = example_of(Lesson(item, prediction), window, Task.JMASA)
         written, _ = stack_answers([example], untrained.device)
         with torch.no_grad():
             memory, _ = untrained.network.encode(untrained.batch([window]))
@@ -246,7 +246,7 @@ def test_words_keep_their_offsets(model):
 
 def test_a_label_inside_a_word_is_widened_to_the_word(model):
     item = ModelInput(post("go #[Love=][Paris+]"))
-    example = example_of(Lesson.from_label(item), model.windows(item)[0], TaskKind.JMASA)
+    example = example_of(Lesson.from_label(item), model.windows(item)[0], Task.JMASA)
     assert example.written == [FIRST_WORD + 2, FIRST_WORD + 2, 2]
 
 

@@ -15,9 +15,9 @@ from labeler import Project, Sentiment
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
-from labeler.backends.teachers.regression import Evidence, Judge
+from labeler.backends.teachers.regression import Evidence, Regression
 from labeler.backends.teachers.spans import likeliest_spans
-from labeler.backends.teachers.t5 import Reader, question_about
+from labeler.backends.teachers.t5 import T5Reader, question_about
 from labeler.backends.words import Tag, covering_words, tags_of
 from labeler.core.posts import Span, word_spans
 from labeler.store import tables
@@ -88,7 +88,7 @@ def test_a_question_points_at_its_aspect_and_stays_short():
 
 
 def test_a_reading_does_not_depend_on_its_batch(tiny_models):
-    reader = Reader(tiny_models.sentiment, "cpu")
+    reader = T5Reader(tiny_models.sentiment, "cpu")
     short, long = (question_about("we love Oslo" + " we" * n, Span(8, 12)) for n in (0, 30))
     assert reader.read([long, short])[1] == pytest.approx(
         reader.read([short])[0], rel=0.03, abs=0.02
@@ -99,7 +99,7 @@ def test_the_judge_learns_from_states_what_the_answers_do_not_say():
     sentiments = list(Sentiment) * 10
     states = np.eye(3)[np.arange(30) % 3] + np.random.default_rng(0).normal(0, 0.1, (30, 3))
     readings = [*map(Evidence, np.hstack([np.zeros((30, 3)), states]).astype(np.float32))]
-    judge = Judge()
+    judge = Regression()
     assert {max(x, key=x.get) for x in judge.judge(readings)} == {Sentiment.NEU}
     judge.adapt(readings[:15], sentiments[:15])
     assert [max(x, key=x.get) for x in judge.judge(readings[15:])] == sentiments[15:]
@@ -108,7 +108,7 @@ def test_the_judge_learns_from_states_what_the_answers_do_not_say():
 def test_the_judge_learns_from_pictures_and_does_without_one():
     sentiments, blank = list(Sentiment) * 5, np.zeros(6, np.float32)
     evidence = [Evidence(blank, x) for x in np.eye(3, dtype=np.float32)[np.arange(15) % 3]]
-    judge = Judge()
+    judge = Regression()
     judge.adapt(evidence, sentiments)
     *pictured, without = judge.judge([*evidence[:3], Evidence(blank)])
     assert [max(x, key=x.get) for x in pictured] == sentiments[:3]

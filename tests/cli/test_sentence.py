@@ -9,7 +9,7 @@ from transformers import SiglipConfig, SiglipImageProcessorPil, SiglipModel
 
 from labeler import LabelerError, Post, Project, Role, Sentiment
 from labeler.backends.vision import ImageEncoder
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.settings import SENTENCE_IMAGE_ENCODER, ModelSettings
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import annotated_aspects
@@ -153,7 +153,7 @@ def test_choices_become_labels():
     post = Post("", " Hello ")
 
     def label(config, *choices):
-        layout = read_layout(config, TaskKind.SENTENCE, {})
+        layout = read_layout(config, Task.SENTENCE, {})
         result = [{"from_name": layout.labels_tag, "value": {"choices": choices}}]
         return annotated_aspects(layout, post, result)
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from labeler import Aspect, Sentiment
 from labeler.core.metrics import score
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 
 SENTIMENTS = st.sampled_from(Sentiment)
 ASPECTS = st.dictionaries(st.integers(0, 3), st.tuples(st.integers(1, 2), SENTIMENTS)).map(
@@ -18,7 +18,7 @@ ASPECTS = st.dictionaries(st.integers(0, 3), st.tuples(st.integers(1, 2), SENTIM
 )
 
 
-@pytest.mark.parametrize("task", [TaskKind.JMASA, TaskKind.MATE])
+@pytest.mark.parametrize("task", [Task.JMASA, Task.MATE])
 @given(st.lists(st.tuples(ASPECTS, ASPECTS), min_size=1, max_size=6))
 def test_extraction_is_scored_by_micro_averages(task, pairs):
     sides = [
@@ -42,8 +42,8 @@ def test_masc_is_scored_by_accuracy_and_macro_averages(pairs):
     )
     harmonic = 2 * precision * recall / (precision + recall or 1)
     posts = [([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in pairs]
-    ours = score(posts, TaskKind.MASC)
-    assert ours.macro_f1 == score(posts, TaskKind.SENTENCE).f1
+    ours = score(posts, Task.MASC)
+    assert ours.macro_f1 == score(posts, Task.SENTENCE).f1
     assert ours.macro_f1 == pytest.approx(100 * macro_f1, abs=0.006)
     assert [ours.headline, ours.precision, ours.recall, ours.f1] == pytest.approx(
         [100 * each for each in (accuracy_score(true, found), precision, recall, harmonic)],

@@ -13,7 +13,7 @@ from PIL import Image
 from support import LABELLED, pool, post, read_file, record, studio_task, write_jsonl
 
 from labeler import Aspect, Post, Project, Role, Sentiment
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.files.export import TEXT_WRITERS
 from labeler.formats import parquet, workbook
 from labeler.formats.output import Output
@@ -31,7 +31,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def round_trip(tmp_path_factory):
-    def run(kind, items, task=TaskKind.JMASA):
+    def run(kind, items, task=Task.JMASA):
         path, output = tmp_path_factory.mktemp("out") / FILES[kind], Output(task, ["=note"])
         if kind in TEXT_WRITERS:
             with path.open("w", encoding="utf-8", newline="") as file:
@@ -49,7 +49,7 @@ def posts(draw, task):
         st.sampled_from([*"ab '=@#-\",;\t\r\n😍\u2028é\x07", "Paris", "_x0041_"]), max_size=5
     )
     text, aspects = "".join(draw(gaps)), []
-    for _ in range(draw(st.integers(task is TaskKind.MASC, 3))):
+    for _ in range(draw(st.integers(task is Task.MASC, 3))):
         word = draw(st.sampled_from(["Paris", "New York", "a\nb", "😍", "=1"]))
         sentiment = draw(st.sampled_from(Sentiment)) if task.judges_sentiment else None
         aspects.append(Aspect(len(text), len(text) + len(word), sentiment))
@@ -63,7 +63,7 @@ def posts(draw, task):
         aspects=tuple(aspects),
         extra=draw(st.sampled_from([None, {"=note": "@you\n😍"}])),
     )
-    if task is TaskKind.SENTENCE:
+    if task is Task.SENTENCE:
         made = made.with_sentiment(draw(st.sampled_from(Sentiment)))
     bare = made.without_label(task)
     return draw(st.sampled_from([bare, replace(bare, aspects=made.aspects)]))
@@ -72,14 +72,14 @@ def posts(draw, task):
 @pytest.mark.parametrize("kind", [kind for kind in FILES if kind != "twitter"])
 @given(st.data())
 def test_export_then_import_gives_the_same_posts(round_trip, kind, data):
-    task = data.draw(st.sampled_from([x for x in TaskKind if (kind, x) != ("conll", "sentence")]))
+    task = data.draw(st.sampled_from([x for x in Task if (kind, x) != ("conll", "sentence")]))
     items = data.draw(st.lists(posts(task), min_size=1, max_size=4))
     back, _ = round_trip(kind, items, task)
     order = (lambda x: x.role) if kind == "huggingface" else (lambda _: 0)
     assert sorted(back, key=order) == sorted(items, key=order)
 
 
-@given(posts(TaskKind.JMASA))
+@given(posts(Task.JMASA))
 def test_twitter_json_keeps_every_aspect_or_says_what_changed(round_trip, item):
     def spans(each):
         return each.aspects and [(each.text[x.start : x.end], x.sentiment) for x in each.aspects]

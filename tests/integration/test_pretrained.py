@@ -6,7 +6,7 @@ from support import pool, post, record, write_jsonl
 
 from labeler import Project
 from labeler.backends.vlm import VisionLanguageModel
-from labeler.loop.picture_job import BackgroundCaptions
+from labeler.loop.picture_job import PictureJob
 from labeler.models.features import FeatureSource
 from labeler.settings import ModelSettings
 from labeler.workspace import Workspace
@@ -59,7 +59,7 @@ def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp
 
     workspace = Workspace(trained.folder)
     source = FeatureSource(workspace)
-    background = BackgroundCaptions(workspace, source)
+    background = PictureJob(workspace, source)
     assert [background.step() for _ in range(2)] == [True, False]
     assert len(seen) == 1  # the labelled posts' picture
     assert cli("pictures", "--json").json == {"posts": 4, "captioned": 1}

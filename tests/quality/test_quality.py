@@ -6,12 +6,12 @@ import pytest
 from support import LABELLED, PLACES, pool, post, record, studio_task, write_jsonl
 
 from labeler.core.metrics import interval
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.core.settling import Vote, settle
 from labeler.quality.agreement import Agreement, agreement
 from labeler.store import links
 from labeler.studio.layout import read_layout
-from labeler.studio.payloads import Task
+from labeler.studio.payloads import StudioTask
 from labeler.sync.pull import record_tasks
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
@@ -50,10 +50,10 @@ def test_agreement_worked_by_hand():
     ]
     labels = [{who: post(text).aspects for who, text in each.items()} for each in marked]
     # Spans: 2 × 4 ÷ 9. α: 8 values (3 POS, 3 NEG, 2 NEU), so 1 - 7 × 2 ÷ (64 - 9 - 9 - 4).
-    assert agreement(labels, TaskKind.JMASA) == Agreement(4, 88.89, 75, 0.667)
-    assert agreement(labels, TaskKind.JMASA, "a") == Agreement(3, 85.71, 66.67, None)
-    assert agreement(labels, TaskKind.MASC).span_f1 is None
-    assert agreement(labels[-1:], TaskKind.JMASA) == Agreement(0, None, None, None)
+    assert agreement(labels, Task.JMASA) == Agreement(4, 88.89, 75, 0.667)
+    assert agreement(labels, Task.JMASA, "a") == Agreement(3, 85.71, 66.67, None)
+    assert agreement(labels, Task.MASC).span_f1 is None
+    assert agreement(labels[-1:], Task.JMASA) == Agreement(0, None, None, None)
 
 
 def test_the_interval_is_wilsons():
@@ -64,12 +64,12 @@ def test_the_interval_is_wilsons():
 @pytest.fixture
 def pull(project):
     workspace = Workspace(project.folder)
-    layout = read_layout(labelling_config("jmasa"), TaskKind.JMASA, {})
+    layout = read_layout(labelling_config("jmasa"), Task.JMASA, {})
 
     def run(task_id, task):
         with workspace.database.write() as connection:
             link = links.activate_link(connection, 1, "then", url="", private=True)
-            tasks = [Task.model_validate(task | {"id": task_id})]
+            tasks = [StudioTask.model_validate(task | {"id": task_id})]
             record_tasks(connection, link, layout, tasks, workspace.pictures_folder)
 
     return run

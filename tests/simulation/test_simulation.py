@@ -69,9 +69,9 @@ def test_hidden_labels_do_not_change_the_order(project, pilot, tmp_path, answere
 def test_dev_and_test_posts_never_reach_training(project, tmp_path, monkeypatch):
     seen, train = [], retrain._train
 
-    def spy(scorer, settings, recipe, curriculum, *more):
-        seen.append((recipe, curriculum))
-        return train(scorer, settings, recipe, curriculum, *more)
+    def spy(scorer, settings, recipe, data, *more):
+        seen.append((recipe, data))
+        return train(scorer, settings, recipe, data, *more)
 
     monkeypatch.setattr(retrain, "_train", spy)
     roles = [x | {"split": ("train", "train", "dev", "test")[n // 30]} for n, x in enumerate(PILOT)]
@@ -79,11 +79,11 @@ def test_dev_and_test_posts_never_reach_training(project, tmp_path, monkeypatch)
     file = write_jsonl(tmp_path / "a.jsonl", retweets + roles)
     project.simulate(file, quota={}, seeds=1, strategies=["guided"], budget=16)
     assert [recipe for recipe, _ in seen] == ["full", "full", "quick", "quick"]
-    for _, curriculum in seen:
-        learnt = curriculum.labelled + curriculum.pool
+    for _, data in seen:
+        learnt = data.labelled + data.pool
         assert {text_key(x.text) for x in learnt} == {text_key(x["text"]) for x in PILOT[:60]}
         assert {x.role for x in learnt} == {Role.TRAIN}
-        assert all(post.aspects is None for post in curriculum.pool)
+        assert all(post.aspects is None for post in data.pool)
 
 
 def test_an_interrupted_simulation_resumes_to_the_same_result(project, pilot, tmp_path, answered):

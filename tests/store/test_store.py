@@ -103,10 +103,10 @@ def test_the_newest_standing_label_is_in_force_and_history_stays(database):
         merge_posts(connection, [Post("p", "Paris")])
         assert after("first", Status.LABEL, GOOD) == GOOD
         assert after("second", Status.LABEL, BAD) == BAD
-        assert after("third", Status.FLAGGED) == BAD
+        assert after("third", Status.INVALID) == BAD
         assert after("second", Status.WITHDRAWN) == GOOD
         assert after("first", Status.WITHDRAWN) is None
-        assert labels.count_set_aside(connection) == {Status.FLAGGED: 1}
+        assert labels.count_set_aside(connection) == {Status.INVALID: 1}
         assert connection.scalar(select(func.count()).select_from(tables.label_revisions)) == 5
 
 

@@ -5,15 +5,15 @@ from sqlalchemy import select
 from support import write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.core.posts import TaskKind
+from labeler.core.posts import Task
 from labeler.store import links, tables
 from labeler.studio.layout import read_layout
-from labeler.studio.payloads import Task
+from labeler.studio.payloads import StudioTask
 from labeler.sync.pull import follow_deletions, record_tasks
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
 
-OURS = read_layout(labelling_config("jmasa"), TaskKind.JMASA, {})
+OURS = read_layout(labelling_config("jmasa"), Task.JMASA, {})
 TEXT = "😍 Paris but Orly"
 PARIS = (Aspect(2, 7, Sentiment.POS),)
 
@@ -32,7 +32,7 @@ def test_a_layout_follows_the_labels_tag_to_its_text():
         'value="negative" alias="n"',
         'value="Mixed"',
     ]
-    layout = read_layout(config(*labels), TaskKind.JMASA, {})
+    layout = read_layout(config(*labels), Task.JMASA, {})
     assert (layout.text_key, layout.image_key) == ("tweet", "url")
     assert layout.keys == {"title", "note", "tweet", "url"}
     assert [layout.label_for(each) for each in Sentiment] == ["😀 Positive", "NEUTRAL", "n"]
@@ -41,9 +41,9 @@ def test_a_layout_follows_the_labels_tag_to_its_text():
 def test_labels_with_other_names_have_to_be_named():
     theirs = config('value="Not negative"', 'value="Meh"', 'value="Boo"')
     with pytest.raises(LabelerError, match=r"Not negative, Meh, Boo.*--labels"):
-        read_layout(theirs, TaskKind.JMASA, {})
+        read_layout(theirs, Task.JMASA, {})
     layout = read_layout(
-        theirs, TaskKind.JMASA, {"Not negative": "POS", "Meh": "neutral", "Boo": "NEG"}
+        theirs, Task.JMASA, {"Not negative": "POS", "Meh": "neutral", "Boo": "NEG"}
     )
     assert layout.label_for(Sentiment.POS) == "Not negative"
 
@@ -63,7 +63,9 @@ def studio(project):
     database = Workspace(project.folder).database
 
     def record(*annotations, text=TEXT, predictions=(), layout=OURS):
-        task = Task(id=1, data={"text": text}, annotations=annotations, predictions=predictions)
+        task = StudioTask(
+            id=1, data={"text": text}, annotations=annotations, predictions=predictions
+        )
         with database.write() as connection:
             link = links.activate_link(connection, 1, "then", url="", private=True)
             _, gone = record_tasks(connection, link, layout, [task], project.folder / "pictures")
@@ -115,7 +117,7 @@ def test_an_annotation_has_to_answer_its_task(
     monkeypatch.setenv("LABELER_TASK", task)
     given = [{"start": 2, "end": 7}] if task == "masc" else None
     project.import_files(write_jsonl(tmp_path / "a.jsonl", [{"text": TEXT, "aspects": given}]))
-    layout = read_layout(labelling_config(task), TaskKind(task), {})
+    layout = read_layout(labelling_config(task), Task(task), {})
     [revision] = request.getfixturevalue("studio")({"id": 5, "result": result}, layout=layout)
     assert project.posts()[0].aspects == aspects
     assert revision.status == ("label" if aspects else "flagged")
@@ -123,7 +125,7 @@ def test_an_annotation_has_to_answer_its_task(
 
 def test_a_config_without_the_tasks_labels_is_refused():
     with pytest.raises(LabelerError, match="masc project needs POS, NEU, NEG and another"):
-        read_layout(labelling_config("jmasa"), TaskKind.MASC, {})
+        read_layout(labelling_config("jmasa"), Task.MASC, {})
 
 
 def test_a_skip_is_no_label(project, studio):
@@ -172,5 +174,5 @@ def test_naming_a_label_later_frees_its_annotations(project, studio):
     annotation = {"id": 5, "result": [span(2, 7, "Great")]}
     studio(annotation)
     wider = labelling_config("jmasa").replace("</Labels>", '<Label value="Great"/></Labels>')
-    studio(annotation, layout=read_layout(wider, TaskKind.JMASA, {"Great": "POS"}))
+    studio(annotation, layout=read_layout(wider, Task.JMASA, {"Great": "POS"}))
     assert project.posts()[0].aspects == PARIS
