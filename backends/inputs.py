@@ -7,14 +7,12 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.core.posts import Post, Sentiment
+from labeler.core.posts import Post
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.progress import Progress
+from labeler.core.scheme import SCHEME
 
 Features = NDArray[np.float32]
-
-SENTIMENTS = (Sentiment.POS, Sentiment.NEU, Sentiment.NEG)
-"""The order of sentiments in every tensor, and so part of the saved format."""
 
 
 class FeatureCache(Protocol):
@@ -60,7 +58,7 @@ class Lesson:
     def from_label(cls, item: ModelInput) -> Self:
         aspects = (
             PredictedAspect(
-                x.start, x.end, {each: float(each is x.sentiment) for each in Sentiment}
+                x.start, x.end, {each: float(each is x.sentiment) for each in SCHEME.labels}
             )
             for x in item.post.aspects or ()
         )

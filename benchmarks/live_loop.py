@@ -22,7 +22,7 @@ from pathlib import Path
 import httpx
 
 from labeler import Project
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.files.reader import FileReader
 
 SECONDS_PER_LABEL = 2

@@ -14,8 +14,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from labeler.core.posts import Sentiment
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.scheme import Sentiment
 from labeler.store import predictions
 from labeler.store.database import chunks
 from labeler.store.models import TEACHERS

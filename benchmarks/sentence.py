@@ -21,7 +21,7 @@ from few_shot import copy_cache
 from fusing import fusion_scores
 
 from labeler import Project
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.files.reader import FileReader
 from labeler.formats import jsonl
 from labeler.formats.output import Output

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Aspect, Post, Role, Sentiment, Span
+from labeler.core.posts import Aspect, Post, Role, Span
+from labeler.core.scheme import Sentiment
 
 if TYPE_CHECKING:
     from labeler.project import Project

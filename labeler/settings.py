@@ -12,8 +12,8 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from labeler.core.errors import LabelerError
 from labeler.core.fusion import Strategy
 from labeler.core.picks import Order
-from labeler.core.posts import Task
 from labeler.core.predictions import HARD_DELTA
+from labeler.core.tasks import Task
 
 SETTINGS_FILE = "labeler.toml"
 SENTENCE_IMAGE_ENCODER = "google/siglip-base-patch16-224"
@@ -216,7 +216,7 @@ class Settings(BaseSettings):
     @property
     def teacher_image_encoder(self) -> str | None:
         """Only a sentence project's teacher weighs the picture."""
-        sees = self.task is Task.SENTENCE and self.model.image_slots
+        sees = self.task.labels_whole_post and self.model.image_slots
         return self.model.image_encoder if sees else None
 
     @model_validator(mode="before")

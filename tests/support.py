@@ -6,7 +6,7 @@ import time
 from itertools import product
 
 from labeler import Aspect, Post, Sentiment
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.files.reader import FileReader
 
 _MARKS = {"+": "POS", "=": "NEU", "-": "NEG"}

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from labeler.backends.inputs import ModelInput
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.settings import ModelSettings
 
 _FILE = "gmp.json"
@@ -55,7 +55,7 @@ class Architecture(BaseModel, frozen=True):
             ),
             encodes_prompt=settings.encode_prompt,
             contextual_pointer=True,
-            picture_votes=bool(size) and task is Task.SENTENCE,
+            picture_votes=bool(size) and task.labels_whole_post,
         )
 
     @classmethod

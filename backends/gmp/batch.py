@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from labeler.backends.batching import PADDING, padded
-from labeler.backends.inputs import SENTIMENTS
 from labeler.backends.words import Window
+from labeler.core.scheme import SCHEME
 
 
 class Marker(IntEnum):
@@ -44,7 +44,7 @@ class Marker(IntEnum):
 # The pointer chooses among these symbols: stop, the three sentiments, then the window's words.
 STOP = 0
 FIRST_SENTIMENT = 1
-FIRST_WORD = FIRST_SENTIMENT + len(SENTIMENTS)
+FIRST_WORD = FIRST_SENTIMENT + len(SCHEME.labels)
 SYMBOL_MARKERS = (Marker.STOP, Marker.POSITIVE, Marker.NEUTRAL, Marker.NEGATIVE)
 
 

@@ -8,10 +8,11 @@ from torch.nn import functional
 
 from labeler.backends.fitting import minimise
 from labeler.backends.gmp.model import Gmp
-from labeler.backends.inputs import SENTIMENTS, ModelInput
+from labeler.backends.inputs import ModelInput
 from labeler.core.metrics import Scores, score_posts
 from labeler.core.posts import Post
 from labeler.core.predictions import Prediction
+from labeler.core.scheme import SCHEME
 
 # Each is worth some aspects, so that a small or flawless dev set moves the model only a little.
 _TEMPERATURE_PENALTY = 2.0
@@ -40,12 +41,12 @@ def fitted_calibration(
         true = {each.span: each.sentiment for each in post.aspects or ()}
         for aspect in prediction.aspects:
             if aspect.probabilities and (sentiment := true.get(aspect.span)):
-                chances.append([aspect.probabilities[each] for each in SENTIMENTS])
-                wanted.append(SENTIMENTS.index(sentiment))
-    logits = torch.tensor(chances).reshape(-1, len(SENTIMENTS)).clamp(min=1e-30).log()
+                chances.append([aspect.probabilities[each] for each in SCHEME.labels])
+                wanted.append(SCHEME.labels.index(sentiment))
+    logits = torch.tensor(chances).reshape(-1, len(SCHEME.labels)).clamp(min=1e-30).log()
     answers = torch.tensor(wanted, dtype=torch.long)
     exponent = torch.zeros((), requires_grad=True)
-    bias = torch.zeros(len(SENTIMENTS), requires_grad=True)
+    bias = torch.zeros(len(SCHEME.labels), requires_grad=True)
 
     def loss() -> torch.Tensor:
         return (

@@ -10,8 +10,7 @@ from transformers import DynamicCache, EncoderDecoderCache
 from labeler.backends.batching import PADDING
 from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP, Batch
 from labeler.backends.gmp.network import GmpNetwork
-from labeler.backends.inputs import SENTIMENTS
-from labeler.core.posts import Sentiment
+from labeler.core.scheme import SCHEME, Sentiment
 
 
 class Decoded(NamedTuple):
@@ -77,7 +76,7 @@ def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[Outp
             logits = next_logits()[:, FIRST_SENTIMENT:FIRST_WORD]
             calibrated = logits / design.temperature + logits.new_tensor(design.sentiment_bias)
             chances = calibrated.softmax(-1).tolist()
-            verdicts = [dict(zip(SENTIMENTS, x, strict=True)) for x in chances]
+            verdicts = [dict(zip(SCHEME.labels, x, strict=True)) for x in chances]
             written = torch.cat([written, FIRST_SENTIMENT + logits.argmax(-1, keepdim=True)], 1)
         each_row = zip(open_rows.tolist(), spans, verdicts, confidence.tolist(), strict=True)
         for row, (first_word, last_word), verdict, sure in each_row:

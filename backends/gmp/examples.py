@@ -9,10 +9,11 @@ from torch import Tensor
 
 from labeler.backends.batching import padded
 from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP
-from labeler.backends.inputs import SENTIMENTS, Features, Lesson
+from labeler.backends.inputs import Features, Lesson
 from labeler.backends.words import Tag, Window, covering_words, tags_of
-from labeler.core.posts import Task
 from labeler.core.predictions import PredictedAspect
+from labeler.core.scheme import SCHEME
+from labeler.core.tasks import Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ class Example:
 
 def example_of(lesson: Lesson, window: Window, task: Task, sentiment_weight: float = 1) -> Example:
     count = len(window.words)
-    if task is Task.SENTENCE:  # each window of a long post has the post's sentiment
+    if task.labels_whole_post:  # each window of a long post has the post's sentiment
         aspects = [(range(count), aspect) for aspect in lesson.answer.aspects]
     else:
         aspects = _aspects_in(window, lesson.answer.aspects)
@@ -53,7 +54,7 @@ def example_of(lesson: Lesson, window: Window, task: Task, sentiment_weight: flo
             targets[len(written) + 1, FIRST_WORD + words.start :] = _first_success(ends)
         written += [FIRST_WORD + words[0], FIRST_WORD + words[-1]]
         if task.judges_sentiment:
-            wanted = [sentiment_weight * aspect.probabilities[each] for each in SENTIMENTS]
+            wanted = [sentiment_weight * aspect.probabilities[each] for each in SCHEME.labels]
             targets[len(written), FIRST_SENTIMENT:FIRST_WORD] = wanted
             written.append(FIRST_SENTIMENT + int(np.argmax(wanted)))
         passed = words.stop

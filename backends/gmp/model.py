@@ -21,8 +21,9 @@ from labeler.backends.inputs import ModelInput
 from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pick_device
 from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Sentiment, Span, Task
+from labeler.core.posts import Span
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.scheme import SCHEME
 from labeler.settings import ModelSettings
 
 _WEIGHTS_FILE = "gmp.safetensors"
@@ -120,7 +121,7 @@ class Gmp:
         post, design = item.post, self.architecture
         words = split_words(post.text, self.tokenizer)
         given = [covering_words(words, *span) for span in spans]
-        is_sentence = design.task is Task.SENTENCE
+        is_sentence = design.task.labels_whole_post
         caption = self._tokens(post.caption if design.reads_captions else None, _CAPTION_TOKENS)
         context = self._tokens(item.context, _CONTEXT_TOKENS)
         return [
@@ -146,14 +147,14 @@ class Gmp:
         task = self.architecture.task
         if task.finds_spans:
             return [*map(_merge, self._answers([*map(self.windows, items)], finds_spans=True))]
-        return self.judge(items, [item.post.spans_to_judge(task) for item in items])
+        return self.judge(items, [task.spans_to_judge(item.post) for item in items])
 
     def judge(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
     ) -> list[Prediction]:
         """The sentiments of exactly these spans."""
         answers = self._answers([*map(self.windows, items, spans)], finds_spans=False)
-        is_sentence = self.architecture.task is Task.SENTENCE
+        is_sentence = self.architecture.task.labels_whole_post
         return [*map(_averaged if is_sentence else _judged, spans, answers)]
 
     @torch.inference_mode()
@@ -200,5 +201,5 @@ def _averaged(whole: Sequence[Span], answers: Answers) -> Prediction:
     """A post's sentiment is the mean over its windows, weighted by their words."""
     verdicts = [found.aspects[0].probabilities for _, found in answers]
     weights = [len(window.owned) for window, _ in answers]
-    mean = {x: fmean([each[x] for each in verdicts], weights) for x in Sentiment if verdicts}
+    mean = {x: fmean([each[x] for each in verdicts], weights) for x in SCHEME.labels if verdicts}
     return Prediction(tuple(PredictedAspect(*span, mean) for span in whole if verdicts))

@@ -22,7 +22,7 @@ from labeler.backends.gmp.batch import (
     Marker,
 )
 from labeler.backends.gmp.prompts import MAX_COUNT, PromptStreams
-from labeler.backends.inputs import SENTIMENTS
+from labeler.core.scheme import SCHEME
 
 _VOTE_SCALE = 16  # lets a few hundred steps reach the size of weights that a regression finds
 
@@ -54,7 +54,7 @@ class PictureVote(nn.Module):
     def __init__(self, features: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(features))
-        self.weight = nn.Parameter(torch.zeros(features, len(SENTIMENTS)))
+        self.weight = nn.Parameter(torch.zeros(features, len(SCHEME.labels)))
 
     def forward(self, pictures: Tensor) -> Tensor:
         return (_VOTE_SCALE * functional.normalize(pictures - self.mean) @ self.weight).float()

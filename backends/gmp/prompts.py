@@ -9,18 +9,11 @@ from torch import Tensor, nn
 
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Marker
-from labeler.core.posts import Task
 
 MAX_COUNT = 5
 """The count's last class means "five or more". It limits the prompt, never the output."""
 
 _OPENING = (Marker.PROMPT, Marker.THERE, Marker.ARE)
-_GROUPS = {
-    Task.JMASA: (Marker.ASPECT, Marker.ASPECT, Marker.OF, Marker.FEELING, Marker.SENTIMENT),
-    Task.MATE: (Marker.ASPECT, Marker.ASPECT),
-    Task.MASC: (Marker.FEELING, Marker.SENTIMENT),
-    Task.SENTENCE: (Marker.FEELING, Marker.SENTIMENT),
-}
 
 
 class PromptStreams(nn.Module):
@@ -52,7 +45,10 @@ class PromptStreams(nn.Module):
 
         A slot that no stream generates keeps its marker's embedding.
         """
-        size, group = len(counts), (*_GROUPS[self.architecture.task], Marker.AND)
+        size, task = len(counts), self.architecture.task
+        aspect = (Marker.ASPECT, Marker.ASPECT) * task.finds_spans
+        feeling = (Marker.FEELING, Marker.SENTIMENT) * task.judges_sentiment
+        group = (*aspect, *[Marker.OF] * bool(aspect and feeling), *feeling, Marker.AND)
         groups = self.repeated(group * MAX_COUNT, size).unflatten(1, (MAX_COUNT, -1)).clone()
         width = groups.shape[-1]
         if decoded is not None and self.architecture.aspect_prompt:

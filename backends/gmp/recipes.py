@@ -13,7 +13,6 @@ from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
 from labeler.core.metrics import score_posts
-from labeler.core.posts import Task
 from labeler.core.progress import Progress
 from labeler.settings import Settings
 
@@ -107,7 +106,7 @@ def paper(
 ) -> Gmp:
     """The paper's hyperparameters, on the labels alone. The best epoch on dev is kept."""
     epochs, batch_size = 70, 4
-    rate = 8e-5 if settings.task is Task.MASC else 6.5e-5
+    rate = 8e-5 if settings.task.spans_are_given else 6.5e-5
     whole = settings.model.model_copy(update={"encode_prompt": True, "decoder_layers": 0})
     design = Architecture.planned(settings.task, whole, items)
     with seeded(settings.training.seed):

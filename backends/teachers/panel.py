@@ -58,7 +58,7 @@ class Teachers:
         """One lesson per item, in order."""
         task = self._settings.task
         if not task.finds_spans:
-            given = [item.post.spans_to_judge(task) for item in items]
+            given = [task.spans_to_judge(item.post) for item in items]
             return [*map(Lesson, items, self.judge(items, given))]
         posts = [item.post for item in items]
         tags = self._tags(posts)

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from labeler.backends.fitting import minimise
-from labeler.backends.inputs import SENTIMENTS, Features
-from labeler.core.posts import Sentiment
+from labeler.backends.inputs import Features
+from labeler.core.scheme import SCHEME, Sentiment
 
 T5_BIAS = (0.0, 3.3, 0.6)
 """Left alone, flan-t5 almost never answers "neutral". Fitted on the Twitter dev sets."""
@@ -40,18 +40,20 @@ class Regression:
         self._weights: Tensor | None = None
 
     def adapt(self, evidence: Sequence[Evidence], sentiments: Sequence[Sentiment]) -> None:
-        self.fit(evidence, [SENTIMENTS.index(each) for each in sentiments])
+        self.fit(evidence, [SCHEME.labels.index(each) for each in sentiments])
 
     def fit(self, evidence: Sequence[Evidence], columns: Sequence[int]) -> None:
         """The penalties keep a judge with few labels close to the untaught one."""
-        states = torch.from_numpy(np.stack([x.reading[len(SENTIMENTS) :] for x in evidence]))
+        states = torch.from_numpy(np.stack([x.reading[len(SCHEME.labels) :] for x in evidence]))
         # The added constant keeps a state that barely varied here from being magnified later.
         spread = states.std(0, correction=0) + 1e-4
         self._states = states.mean(0), spread * states.shape[1] ** 0.5
         if pictures := [x.picture for x in evidence if x.picture is not None]:
             self._mean_picture = np.mean(pictures, 0)
         answers, inputs = self._standardised(evidence)
-        weights = self._weights = torch.zeros(inputs.shape[1], len(SENTIMENTS), requires_grad=True)
+        weights = self._weights = torch.zeros(
+            inputs.shape[1], len(SCHEME.labels), requires_grad=True
+        )
         wanted = torch.tensor(columns)
         untaught = torch.cat([self._scale, self._bias])
 
@@ -66,17 +68,19 @@ class Regression:
         minimise(loss, [self._scale.requires_grad_(), self._bias.requires_grad_(), weights])
 
     def judge(self, evidence: Sequence[Evidence]) -> list[dict[Sentiment, float]]:
-        return [dict(zip(SENTIMENTS, row, strict=True)) for row in self.chances(evidence).tolist()]
+        return [
+            dict(zip(SCHEME.labels, row, strict=True)) for row in self.chances(evidence).tolist()
+        ]
 
     @torch.no_grad()
     def chances(self, evidence: Sequence[Evidence]) -> Features:
         if not evidence:
-            return np.empty((0, len(SENTIMENTS)), np.float32)
+            return np.empty((0, len(SCHEME.labels)), np.float32)
         return self._logits(*self._standardised(evidence)).softmax(-1).numpy()
 
     def _standardised(self, evidence: Sequence[Evidence]) -> tuple[Tensor, Tensor]:
         rows = torch.from_numpy(np.stack([each.reading for each in evidence]))
-        answers, states = rows.tensor_split([len(SENTIMENTS)], 1)
+        answers, states = rows.tensor_split([len(SCHEME.labels)], 1)
         if self._states is not None:
             mean, spread = self._states
             states = (states - mean) / spread

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
 
-from labeler.backends.inputs import SENTIMENTS, FeatureCache, Features, ModelInput
+from labeler.backends.inputs import FeatureCache, Features, ModelInput
 from labeler.backends.teachers.regression import T5_BIAS, Evidence, Regression, contrasted
 from labeler.backends.teachers.t5 import Question, T5Reader, question_about, question_about_whole
 from labeler.backends.teachers.vlm import PictureQuestion, VlmReader
-from labeler.core.posts import Span, Task, digest
+from labeler.core.posts import Span, digest
 from labeler.core.predictions import Distribution
 from labeler.core.progress import Progress
+from labeler.core.scheme import SCHEME
 from labeler.pictures.decode import picture_digest
 from labeler.settings import Settings
 
@@ -22,7 +23,7 @@ _SENTENCE_PENALTY = 0.03  # chosen on MSED's dev posts
 
 
 class SentimentTeacher:
-    """T5, or the vision-language model of `teachers.vlm`, under a `Regression` adapted to `labelled`.
+    """T5, or the vision-language model of `teachers.vlm`, under a regression on the labels.
 
     In a sentence project the judge also weighs the image features.
     """
@@ -38,7 +39,7 @@ class SentimentTeacher:
         self._open_reader = open_reader
         self._names = settings.teachers
         self._device = settings.model.device
-        self._is_sentence = settings.task is Task.SENTENCE
+        self._is_sentence = settings.task.labels_whole_post
         self._cache = cache
         self._labelled = labelled[:MOST_LABELS]
         self._progress = progress
@@ -52,7 +53,7 @@ class SentimentTeacher:
 
     @cached_property
     def _regression(self) -> Regression:
-        bias = (0.0,) * len(SENTIMENTS) if self._names.vlm else T5_BIAS
+        bias = (0.0,) * len(SCHEME.labels) if self._names.vlm else T5_BIAS
         judge = Regression(bias, _SENTENCE_PENALTY) if self._is_sentence else Regression(bias)
         aspects = [[x for x in each.post.aspects or () if x.sentiment] for each in self._labelled]
         if sentiments := [x.sentiment for each in aspects for x in each if x.sentiment]:

@@ -16,10 +16,11 @@ from labeler.backends.inputs import Features
 from labeler.backends.runtime import compute_dtype, loading, pick_device
 from labeler.backends.words import token_ids
 from labeler.core.posts import Span
+from labeler.core.scheme import SCHEME
 
 _QUESTION = '\nIs the sentiment toward "{}" negative, neutral or positive?'
 _WHOLE_QUESTION = "\nIs the sentiment of this text negative, neutral or positive?"
-_ANSWERS = ("positive", "neutral", "negative")  # in the order of SENTIMENTS
+_ANSWERS = [SCHEME.words[label] for label in SCHEME.labels]
 _NEARBY_CHARACTERS = 300
 _WHOLE_CHARACTERS = 1000
 _ASPECT_CHARACTERS = 100

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from labeler.backends.inputs import Features, Request
 from labeler.backends.teachers.t5 import Question
 from labeler.backends.vlm import VisionLanguageModel
+from labeler.core.scheme import SCHEME
 
-_OPTIONS = ("Positive", "Neutral", "Negative")  # in the order of SENTIMENTS
+_OPTIONS = [SCHEME.words[label].capitalize() for label in SCHEME.labels]
 _INSTRUCTION = " Answer with one word."
 
 

@@ -11,7 +11,7 @@ from labeler.cli.model import model_json
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, listed, note, print_json, print_table
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 
 if TYPE_CHECKING:
     from labeler.project import Project

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from labeler.core.fusion import Fusion, Strategy
 from labeler.core.metrics import score
-from labeler.core.posts import Aspect, Sentiment, Task
+from labeler.core.posts import Aspect
 from labeler.core.predictions import Distribution, likeliest_of
+from labeler.core.scheme import Sentiment
+from labeler.core.tasks import Task
 
 _TENTHS = [tenth / 10 for tenth in range(1, 11)]
 _FEWEST_RESCORED = 10

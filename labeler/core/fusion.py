@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from labeler.core.posts import Sentiment
 from labeler.core.predictions import (
     HARD_DELTA,
     Distribution,
@@ -13,6 +12,7 @@ from labeler.core.predictions import (
     delta_of,
     likeliest_of,
 )
+from labeler.core.scheme import SCHEME
 
 _CXMI_THRESHOLD = 1.1
 
@@ -40,7 +40,7 @@ class Calibration:
         def one(aspect: PredictedAspect) -> PredictedAspect:
             weights = {
                 each: aspect.probabilities[each] ** (1 / self.temperature) * math.exp(bias)
-                for each, bias in zip(Sentiment, self.bias, strict=True)
+                for each, bias in zip(SCHEME.labels, self.bias, strict=True)
             }
             return replace(aspect, probabilities=_normalised(weights))
 
@@ -81,7 +81,7 @@ def _aim(strategy: Strategy, raw: Distribution, informed: Distribution) -> Distr
         case Strategy.AVERAGE:
             return _between(raw, informed, 0.5)
         case Strategy.MAX:
-            return _normalised({each: max(raw[each], informed[each]) for each in Sentiment})
+            return _normalised({each: max(raw[each], informed[each]) for each in raw})
         case Strategy.JS:
             return _between(raw, informed, _divergence_from_uniform(raw))
         case Strategy.CXMI:
@@ -94,7 +94,7 @@ def _normalised(weights: Distribution) -> Distribution:
 
 
 def _between(first: Distribution, second: Distribution, share: float) -> Distribution:
-    return {each: (1 - share) * first[each] + share * second[each] for each in Sentiment}
+    return {each: (1 - share) * first[each] + share * second[each] for each in first}
 
 
 def _divergence_from_uniform(probabilities: Distribution) -> float:

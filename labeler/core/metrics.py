@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from labeler.core.posts import Aspect, Post, Sentiment, Task
+from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import Prediction
+from labeler.core.scheme import SCHEME, Sentiment
+from labeler.core.tasks import Task
 
 _Z = 1.96
 
@@ -63,17 +65,17 @@ def score(
     if task.finds_spans:
         return micro
     precision, recall = (
-        sum(right[each] / (counts[each] or 1) for each in Sentiment) / len(Sentiment)
+        sum(right[each] / (counts[each] or 1) for each in SCHEME.labels) / len(SCHEME.labels)
         for counts in (predicted, true)
     )
-    each_f1 = (2 * right[each] / (true[each] + predicted[each] or 1) for each in Sentiment)
-    macro_f1 = _percent(sum(each_f1), len(Sentiment))
+    each_f1 = (2 * right[each] / (true[each] + predicted[each] or 1) for each in SCHEME.labels)
+    macro_f1 = _percent(sum(each_f1), len(SCHEME.labels))
     harmonic = _percent(2 * precision * recall, precision + recall)
     return replace(
         micro,
         precision=_percent(precision, 1),
         recall=_percent(recall, 1),
-        f1=macro_f1 if task is Task.SENTENCE else harmonic,
+        f1=macro_f1 if task.labels_whole_post else harmonic,
         accuracy=micro.recall,
         macro_f1=macro_f1,
     )

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from labeler.core.posts import ONLY_SPANS, Role, Sentiment, combination
+from labeler.core.posts import Role
 from labeler.core.predictions import Prediction
+from labeler.core.scheme import ONLY_SPANS, SCHEME, Sentiment, combination
 
-_BITS = {sentiment: 1 << place for place, sentiment in enumerate(Sentiment)}
+_BITS = {sentiment: 1 << place for place, sentiment in enumerate(SCHEME.labels)}
 _SETS = 1 << len(_BITS)
 
 COMBINATIONS = (
@@ -73,8 +74,10 @@ def _chances(prediction: Prediction) -> list[float]:
             none *= 1 - is_real
         return [none, *[0.0] * (_SETS - 1), 1 - none]
     # An aspect that was overlooked is as often neutral as it is like the others.
-    others = [each for _, each in aspects] or [dict.fromkeys(Sentiment, 1 / len(Sentiment))]
-    overlooked = {x: (fmean(y[x] for y in others) + (x is Sentiment.NEU)) / 2 for x in Sentiment}
+    others = [each for _, each in aspects] or [dict.fromkeys(SCHEME.labels, 1 / len(SCHEME.labels))]
+    overlooked = {
+        x: (fmean(y[x] for y in others) + (x is Sentiment.NEU)) / 2 for x in SCHEME.labels
+    }
     chances = [1.0, *[0.0] * (_SETS - 1)]
     for is_real, distribution in [*aspects, (prediction.missed, overlooked)]:
         before, chances = chances, [each * (1 - is_real) for each in chances]

@@ -11,42 +11,13 @@ from typing import Any, NamedTuple
 
 import regex
 
-from labeler.core.errors import LabelerError
+from labeler.core.scheme import Sentiment
 
 MAX_TEXT_LENGTH = 100_000
 MAX_ASPECTS = 2000
-NO_ASPECTS = "NONE"
-ONLY_SPANS = "ASPECT"
 DEV_ONE_IN = 5
 REMOTE_PREFIXES = ("http://", "https://", "/data/upload/", "/data/local-files/")
 """How the name of a picture starts if it has to be fetched."""
-
-
-class Sentiment(StrEnum):
-    POS = "POS"
-    NEU = "NEU"
-    NEG = "NEG"
-
-
-class Task(StrEnum):
-    """What annotators label and the model predicts. The acronyms are the GMP paper's."""
-
-    JMASA = "jmasa"
-    """Aspects and their sentiments."""
-    MATE = "mate"
-    """Aspects alone."""
-    MASC = "masc"
-    """The sentiments of aspects that come with the post."""
-    SENTENCE = "sentence"
-    """One sentiment for the post. It is held as one aspect that spans the whole text."""
-
-    @property
-    def finds_spans(self) -> bool:
-        return self in (Task.JMASA, Task.MATE)
-
-    @property
-    def judges_sentiment(self) -> bool:
-        return self is not Task.MATE
 
 
 class Role(StrEnum):
@@ -112,43 +83,6 @@ class Post:
 
     def with_sentiment(self, sentiment: Sentiment) -> "Post":
         return replace(self, aspects=(Aspect(*self.whole_span, sentiment),))
-
-    def spans_to_judge(self, task: Task) -> tuple[Span, ...]:
-        return (self.whole_span,) if task is Task.SENTENCE else self.given_spans
-
-    def without_label(self, task: Task) -> "Post":
-        return replace(self, aspects=None, spans=self.given_spans if task is Task.MASC else ())
-
-
-_DECORATION = regex.compile(r"^\P{L}+|\P{L}+$")  # as in "😀 Positive"
-_SPELLINGS = {
-    "pos": Sentiment.POS,
-    "positive": Sentiment.POS,
-    "neu": Sentiment.NEU,
-    "neutral": Sentiment.NEU,
-    "neg": Sentiment.NEG,
-    "negative": Sentiment.NEG,
-}
-
-
-def sentiment_named(name: str) -> Sentiment | None:
-    """The sentiment that a label such as `Pos` or `negative` spells, if it spells one."""
-    return _SPELLINGS.get(_DECORATION.sub("", name).casefold())
-
-
-def sentiment_names(given: Mapping[str, str]) -> dict[str, Sentiment]:
-    """Check a user's list of their own labels and the sentiments that those stand for."""
-    names = {}
-    for label, name in given.items():
-        if (sentiment := sentiment_named(name)) is None:
-            raise LabelerError(f"--labels gives {label!r} as {name!r}. Use POS, NEU or NEG.")
-        names[label] = sentiment
-    return names
-
-
-def combination(sentiments: Iterable[Sentiment | None]) -> str:
-    """Name the set of sentiments in a post: `NEG+NEU`, `NONE`, or `ASPECT` for bare spans."""
-    return "+".join(sorted({each or ONLY_SPANS for each in sentiments})) or NO_ASPECTS
 
 
 def trimmed_aspect(text: str, start: int, end: int, sentiment: Sentiment | None) -> Aspect:

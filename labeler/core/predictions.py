@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from labeler.core.posts import Aspect, Sentiment, Span, combination
+from labeler.core.posts import Aspect, Span
+from labeler.core.scheme import Sentiment, combination
 
 Distribution = Mapping[Sentiment, float]
 
@@ -12,18 +13,18 @@ HARD_DELTA = 0.3
 
 
 def delta_of(probabilities: Distribution) -> float:
-    """WisdoM's δ (equation 1): the gap between the two likeliest sentiments. Low is hard."""
-    values = probabilities.values()
-    return max(0.0, 2 * max(values) + min(values) - 1)
+    """WisdoM's δ (equation 1): the highest probability less the second highest. Low is hard."""
+    *_, second, highest = sorted(probabilities.values())
+    return highest - second
 
 
 def likeliest_of(probabilities: Distribution) -> Sentiment:
-    return max(Sentiment, key=probabilities.__getitem__)
+    return max(probabilities, key=probabilities.__getitem__)
 
 
 @dataclass(frozen=True, slots=True)
 class PredictedAspect:
-    """A span in code points, end exclusive, with a distribution over the three sentiments."""
+    """A span in code points, end exclusive, with a distribution over the labels."""
 
     start: int
     end: int

@@ -1,9 +1,12 @@
 """The items of a Label Studio result, as its API and its files both hold them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from labeler.core.claims import Claim, Mark
 from labeler.core.posts import Span
+from labeler.core.scheme import SCHEME
+from labeler.core.tasks import UNDECIDED
 
 POST_ID_KEY = "post_id"
 REASON_KEY = "why_this_post"
@@ -12,7 +15,6 @@ REVIEW_KEY = "labeler_review"
 
 NO_ASPECT = "No aspect"
 UNUSABLE = "Unusable"
-UNDECIDED = "Undecided"
 
 Item = Mapping[str, Any]
 
@@ -28,14 +30,28 @@ def choice_item(tags: tuple[str, str], label: str | None) -> dict[str, Any]:
     return {"from_name": tags[0], "to_name": tags[1], "type": "choices", "value": value}
 
 
-def choices_in(items: Iterable[Item]) -> set[str]:
-    return {choice for item in items for choice in item["value"].get("choices", ())}
+def claim_of(items: Sequence[Item], annotator: str | None = None, tag: str | None = None) -> Claim:
+    """What an annotation says. `tag` names the one with our labels, where the config is known."""
+    choices, own = _choices(items), [x for x in items if tag in (None, x.get("from_name"))]
+    claim = Claim(annotator=annotator, is_unusable=UNUSABLE in choices)
+    if verdicts := sorted(_choices(own) - {NO_ASPECT}):
+        claim.sentiment = " and ".join([x for x in verdicts if SCHEME.label_named(x)] or verdicts)
+    spans = [item for item in own if item.get("type") == "labels"]
+    if NO_ASPECT in choices:  # it dismisses suggestions, but not the annotator's own marks
+        if any(span.get("origin") != "prediction" for span in spans):
+            claim.problem = f"it has both spans and {NO_ASPECT!r}"
+    elif items and not spans:
+        claim.marks = None
+    else:
+        claim.marks = [_mark(span["value"]) for span in spans]
+    return claim
 
 
-def standing_spans(spans: list[Item], choices: set[str]) -> list[Item]:
-    """The "No aspect" key dismisses suggestions, but contradicts a span of the annotator's own."""
-    if NO_ASPECT not in choices:
-        return spans
-    if any(span.get("origin") != "prediction" for span in spans):
-        raise ValueError(f"it has both spans and {NO_ASPECT!r}")
-    return []
+def _choices(items: Iterable[Item]) -> set[str]:
+    return {choice for item in items for choice in item.get("value", {}).get("choices", ())}
+
+
+def _mark(value: Item) -> Mark:
+    # Its `text` has newlines written out, so only the offsets count.
+    label = " and ".join(x for x in value["labels"] if x != UNDECIDED)
+    return Mark(None, value["start"], value["end"], label)

@@ -10,8 +10,9 @@ from typing import TextIO
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Role, combination
+from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress, silent
+from labeler.core.scheme import combination
 from labeler.formats import conll, jsonl, studio, table, twitter
 from labeler.formats.output import PREDICTION_KEY, Output, predicted_fields
 from labeler.queue.few_shot import current_set

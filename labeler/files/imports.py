@@ -7,11 +7,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from labeler.core.claims import Opinion
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress
 from labeler.files.reader import FileReader, FileSummary
-from labeler.formats.claims import Opinion
 from labeler.formats.entries import Entry
 from labeler.pictures.decode import is_remote
 from labeler.store.database import chunks

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Task, sentiment_names
+from labeler.core.posts import Post
+from labeler.core.scheme import SCHEME
+from labeler.core.tasks import Task
 from labeler.formats import files_of, format_of, read_captions, read_entries
 from labeler.formats.entries import Entry, Interpreter
 from labeler.pictures.decode import embedded_name, keep_picture
@@ -52,7 +54,7 @@ class FileReader:
         self._images = Path(images) if images else None
         self._captions = read_captions(Path(captions)) if captions else {}
         self._columns = options.get("columns", {})
-        self._label_names = sentiment_names(options.get("labels", {}))
+        self._label_names = SCHEME.labels_named(options.get("labels", {}))
         self._format = options.get("format")
         self.summaries: list[FileSummary] = []
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.formats.rows import RowError
 
 # A field's own name always wins. Of its other names, exactly one must be there.
@@ -80,7 +80,7 @@ class Columns:
     def _is_read(self, field: str, found: Mapping[str, str]) -> bool:
         if field not in ASPECT_FIELDS:
             return True
-        if self._task is Task.SENTENCE:
+        if self._task.labels_whole_post:
             return field == "sentiment" and not self._is_by_aspect(found)
         return self._is_by_aspect(found)
 
@@ -88,7 +88,7 @@ class Columns:
         """Whether each row is one aspect of a post."""
         if "aspects" in found or "aspect" not in found:
             return False
-        return "sentiment" in found or self._task in (Task.MATE, Task.MASC)
+        return "sentiment" in found or self._task.bare_span_label is not None
 
     def no_text(self, names: Iterable[str]) -> str:
         listed = ", ".join(name.strip()[:40] for name in names if name.strip())[:300]

@@ -7,10 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO
 
+from labeler.core.claims import Claim, Mark
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Span, Task, word_spans
+from labeler.core.posts import Post, Span, word_spans
 from labeler.formats.output import Output, post_record
-from labeler.formats.rows import Claim, Mark, Row, at_row, lines_of
+from labeler.formats.rows import Row, at_row, lines_of
 from labeler.formats.tokens import tokenised
 
 _TAG = re.compile(r"O|_|(?P<place>[BIESTLU])(?:[-_](?P<label>\S+))?", re.IGNORECASE)
@@ -98,7 +99,7 @@ def _marks(spans: list[Span], tags: list[re.Match[str]]) -> list[Mark]:
 
 def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
     """Comments hold the text and the other fields, so that the file reads back the same."""
-    if output.task is Task.SENTENCE:
+    if output.task.labels_whole_post:
         raise LabelerError("CoNLL tags cannot hold a whole post's sentiment. Use another format.")
     for post in posts:
         words, aspects = tokenised(post, word_spans, output)

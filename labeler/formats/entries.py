@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from labeler.core.posts import Post, Sentiment, Task
+from labeler.core.claims import Claim, LabelReader, Mark, Opinion, given_spans
+from labeler.core.posts import Post
+from labeler.core.scheme import Sentiment
 from labeler.core.settling import Vote, settle
+from labeler.core.tasks import Task
 from labeler.formats import studio
-from labeler.formats.claims import LabelReader, Opinion, given_spans
 from labeler.formats.columns import Columns
 from labeler.formats.output import FIELDS, PREDICTED_KEYS, PREDICTION_KEY
 from labeler.formats.records import carried, parse_record
-from labeler.formats.rows import Claim, Mark, Row, RowError, at_row
+from labeler.formats.rows import Row, RowError, at_row
 from labeler.pictures.decode import inline_picture, is_inline
 
 _PLACEHOLDER = "$T$"  # where the aspect stands, in the layout of many sentiment data sets
@@ -44,7 +46,7 @@ class Interpreter:
         self._task = task
         self._labels = LabelReader(task, label_names)
         self._with_labels = with_labels
-        self._reserved = {*FIELDS, "delta", "sentiment" if task is Task.SENTENCE else "aspects"}
+        self._reserved = {*FIELDS, "delta", task.label_field}
         self.columns = Columns(task, columns)
         self.used: dict[str, str] = {}
         """Column name to field."""
@@ -89,11 +91,11 @@ class Interpreter:
 
         post = parse_record(fields, self._task, self._labels, with_labels=self._with_labels)
         is_bare = fields.get("aspects") is None and mark is None and row.claims is None
-        if self._task is Task.MASC and is_bare:
+        if self._task.spans_are_given and is_bare:
             raise ValueError("it has no aspects, and in a masc project they come with the post")
-        if self._task is Task.SENTENCE and post.aspects is not None and not post.sentiment:
+        if self._task.labels_whole_post and post.aspects is not None and not post.sentiment:
             marks = [Mark(None, *each.span, each.sentiment) for each in post.aspects]
-            post, claims = post.without_label(self._task), claims or [Claim(marks)]
+            post, claims = self._task.without_label(post), claims or [Claim(marks)]
         if extra := carried(others):
             post = replace(post, extra=extra)
             self.others |= dict.fromkeys(extra)
@@ -125,7 +127,7 @@ class Interpreter:
 
     def _labelled(self, entry: Entry, claims: list[Claim]) -> Entry:
         post = entry.post
-        if self._task is Task.MASC and claims:
+        if self._task.spans_are_given and claims:
             post = replace(post, spans=given_spans(post.text, claims))
         if post.aspects is not None:
             entry.opinions = [Opinion(post.aspects)]

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from labeler.core.claims import label_key
 from labeler.formats import msed
-from labeler.formats.claims import label_key
 from labeler.formats.columns import Columns, plain_name
 from labeler.formats.output import FIELDS
 from labeler.formats.rows import Row, RowError

@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from labeler.core.posts import Aspect, Post, Task
+from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.tasks import Task
 
 FIELDS = ("id", "text", "image", "caption", "split")
 PREDICTION_KEY = "model_prediction"
@@ -21,12 +22,8 @@ class Output:
     losses: list[str] = field(default_factory=list)
 
     @property
-    def label_column(self) -> str:
-        return "sentiment" if self.task is Task.SENTENCE else "aspects"
-
-    @property
     def columns(self) -> list[str]:
-        return [*FIELDS, self.label_column, *self.other_columns]
+        return [*FIELDS, self.task.label_field, *self.other_columns]
 
     def lose(self, post: Post, what: str) -> None:
         self.losses.append(f"Post {post.id}: {what}.")
@@ -34,7 +31,7 @@ class Output:
     def cells(self, post: Post) -> list[str]:
         """The post as a table's row. What is not text is written as JSON."""
         record = post_record(post, self.task)
-        if self.label_column not in record:
+        if self.task.label_field not in record:
             self.lose(post, "its aspects do not fit a sentence project's table")
         return [as_cell(record.get(name)) for name in self.columns]
 
@@ -51,7 +48,7 @@ def post_record(post: Post, task: Task) -> dict[str, Any]:
         record["caption"] = post.caption
     if post.role:
         record["split"] = post.role
-    if task is Task.SENTENCE and (post.aspects is None or post.sentiment):
+    if task.labels_whole_post and (post.aspects is None or post.sentiment):
         record["sentiment"] = post.sentiment
     else:
         aspects = written_aspects(post)
@@ -72,7 +69,7 @@ def written_aspects(post: Post) -> list[Aspect] | None:
 
 def predicted_fields(post: Post, prediction: Prediction, model: str, task: Task) -> dict[str, Any]:
     record: dict[str, Any] = {}
-    if task is Task.SENTENCE:
+    if task.labels_whole_post:
         for whole in prediction.aspects:
             record = {"sentiment": whole.sentiment} | _chances(whole)
     else:
@@ -84,7 +81,7 @@ def predicted_fields(post: Post, prediction: Prediction, model: str, task: Task)
 
 
 def prediction_record(post: Post, prediction: Prediction, model: str, task: Task) -> dict[str, Any]:
-    plain = post_record(post.without_label(task), task)
+    plain = post_record(task.without_label(post), task)
     return plain | predicted_fields(post, prediction, model, task)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from labeler.core.posts import Post, Role, Task
+from labeler.core.posts import Post, Role
 from labeler.formats.output import Output, as_cell, post_record
 from labeler.formats.rows import Row, RowError
 from labeler.pictures.decode import open_picture
@@ -68,7 +68,7 @@ def _row(place: str, cells: dict[str, Any], classes: dict[str, dict[int, str]]) 
 def write_splits(posts: Iterable[Post], output: Output, folder: Path) -> None:
     """A file per role that has posts. Other columns are text, since their types may vary."""
     types = dict.fromkeys([*output.columns, "image_name"], pa.string()) | {"image": _PICTURE}
-    if output.task is not Task.SENTENCE:
+    if not output.task.labels_whole_post:
         types["aspects"] = pa.list_(_ASPECT)
     schema = pa.schema(types, {"huggingface": json.dumps(_FEATURES)})
     (folder / "data").mkdir(parents=True)

@@ -8,18 +8,17 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from labeler.core.claims import LabelReader, Mark, located
 from labeler.core.posts import (
     MAX_ASPECTS,
     MAX_TEXT_LENGTH,
     Aspect,
     Post,
     Role,
-    Task,
     in_reading_order,
     is_storable,
 )
-from labeler.formats.claims import LabelReader, located
-from labeler.formats.rows import Mark
+from labeler.core.tasks import Task
 
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _DEEPEST = 50
@@ -60,7 +59,7 @@ def parse_record(
 
     Raises ValueError for a bad record.
     """
-    if not with_labels and task is not Task.MASC:
+    if not with_labels and not task.spans_are_given:
         fields["aspects"] = None
     elif isinstance(fields.get("aspects"), str):
         fields["aspects"] = json.loads(fields["aspects"].strip() or "null")
@@ -94,14 +93,14 @@ def _for_task(post: Post, task: Task, with_labels: bool) -> Post:
     unjudged = sum(aspect.sentiment is None for aspect in aspects)
     if 0 < unjudged < len(aspects):
         raise ValueError("only some of its aspects have a sentiment")
-    if unjudged and task is Task.JMASA:
+    if unjudged and task.finds_spans and task.judges_sentiment:
         raise ValueError(
             "its aspects have no sentiment, which needs a project made by "
             "`labeler init --task masc` or `--task mate`"
         )
-    if task is not Task.MASC:
+    if not task.spans_are_given:
         return post
-    question = post.without_label(task)
+    question = task.without_label(post)
     return question if unjudged or not with_labels else replace(question, aspects=aspects)
 
 

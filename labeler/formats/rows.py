@@ -3,39 +3,17 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from labeler.core.claims import Claim
 from labeler.core.errors import LabelerError
 
 MAX_LINE = 70_000_000  # room for the largest picture, as a data URI
 MAX_WHOLE_BYTES = 500_000_000
-
-
-class Mark(NamedTuple):
-    """An aspect as a file gives it: by its words, its offsets or both."""
-
-    text: Any = None
-    start: Any = None
-    end: Any = None
-    sentiment: Any = None
-
-
-@dataclass(slots=True)
-class Claim:
-    """A label in another tool's layout. If it cannot be used, its post is still imported."""
-
-    marks: list[Mark] | None = field(default_factory=list)
-    """None if it says nothing about aspects."""
-    sentiment: Any = None
-    """Of the whole post."""
-    annotator: str | None = None
-    is_unusable: bool = False
-    problem: str | None = None
 
 
 class Row(NamedTuple):

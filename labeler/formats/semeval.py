@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from labeler.formats.rows import Claim, Mark, Row, RowError, check_whole_size
+from labeler.core.claims import Claim, Mark
+from labeler.formats.rows import Row, RowError, check_whole_size
 
 
 def read(path: Path, _: object) -> Iterator[Row]:

@@ -6,19 +6,14 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from labeler.core import studio_results as results
-from labeler.core.posts import Post, Span, Task, sentiment_named
-from labeler.core.studio_results import (
-    CONTEXT_KEY,
-    POST_ID_KEY,
-    REASON_KEY,
-    REVIEW_KEY,
-    UNDECIDED,
-    UNUSABLE,
-)
+from labeler.core.claims import Claim
+from labeler.core.posts import Post, Span
+from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
+from labeler.core.tasks import Task
 from labeler.formats import jsonl
 from labeler.formats.columns import USUAL, plain_name
 from labeler.formats.output import PREDICTION_KEY, Output, with_others
-from labeler.formats.rows import Claim, Mark, Row
+from labeler.formats.rows import Row
 
 _ABOUT_ANNOTATION = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 _GIVEN_SPANS = "given spans"
@@ -48,38 +43,20 @@ def _post_data(data: dict[str, Any]) -> dict[str, Any]:
 def _claims(task: dict[str, Any]) -> list[Claim]:
     answers = (x for x in task.get("annotations") or () if not x.get("was_cancelled"))
     claims = [
-        _claim(each["result"] or [], None if REVIEW_KEY in task["data"] else _annotator(each))
+        results.claim_of(
+            each["result"] or [], None if REVIEW_KEY in task["data"] else _annotator(each)
+        )
         for each in sorted(answers, key=lambda each: each.get("updated_at") or "")
     ]
     predictions = (x for x in task.get("predictions") or () if isinstance(x, dict))
     given = (x for x in predictions if x.get("model_version") == _GIVEN_SPANS)
-    return claims or [_claim(each["result"], None) for each in given]
+    return claims or [results.claim_of(each["result"], None) for each in given]
 
 
 def _annotator(annotation: dict[str, Any]) -> str | None:
     who = annotation.get("completed_by")
     who = who.get("email") or who.get("id") if isinstance(who, dict) else who
     return str(who) if who else None
-
-
-def _claim(items: list[results.Item], annotator: str | None) -> Claim:
-    choices = results.choices_in(item for item in items if "value" in item)
-    claim = Claim(annotator=annotator, is_unusable=UNUSABLE in choices)
-    if verdicts := sorted(choices - {results.NO_ASPECT}):
-        claim.sentiment = " and ".join([x for x in verdicts if sentiment_named(x)] or verdicts)
-    spans = [item for item in items if item.get("type") == "labels"]
-    if items and not spans and results.NO_ASPECT not in choices:
-        claim.marks = None
-        return claim
-    try:
-        values = [span["value"] for span in results.standing_spans(spans, choices)]
-    except ValueError as error:
-        claim.problem = str(error)
-        return claim
-    # Its `text` has newlines written out, so only the offsets count.
-    labels = (" and ".join(x for x in each["labels"] if x != UNDECIDED) for each in values)
-    claim.marks = [Mark(None, x["start"], x["end"], y) for x, y in zip(values, labels, strict=True)]
-    return claim
 
 
 def _flat(place: str, cells: dict[str, Any]) -> Row:
@@ -95,7 +72,9 @@ def _flat(place: str, cells: dict[str, Any]) -> Row:
             data[name] = value
     annotator = None if data.get(REVIEW_KEY) else _annotator({"completed_by": cells["annotator"]})
     return Row(
-        place, _post_data(data), [_claim(items, annotator)] if cells["annotation_id"] else []
+        place,
+        _post_data(data),
+        [results.claim_of(items, annotator)] if cells["annotation_id"] else [],
     )
 
 
@@ -114,9 +93,9 @@ def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
 
 def _task(post: Post, task: Task) -> dict[str, Any]:
     def result(marks: Iterable[tuple[Span, str | None]]) -> list[dict[str, Any]]:
-        if task is Task.SENTENCE:
+        if task.labels_whole_post:
             return [results.choice_item(("sentiment", "text"), label) for _, label in marks]
-        unjudged = UNDECIDED if task.judges_sentiment else "Aspect"
+        unjudged = task.bare_span_label
         return [
             results.span_item(
                 ("aspect", "text"), post.text, span, (task.judges_sentiment and label) or unjudged

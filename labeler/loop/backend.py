@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from labeler.core.posts import Post, Role, Task
+from labeler.core.posts import Post, Role
 from labeler.core.predictions import Prediction
+from labeler.core.tasks import Task
 from labeler.models.scoring import Scorer
 from labeler.report.prometheus import project_metrics
 from labeler.store import links, models

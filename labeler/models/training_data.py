@@ -1,12 +1,13 @@
 """Which posts a retrain may learn from, and which it is measured on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Role, Task, digest
+from labeler.core.posts import Post, Role, digest
+from labeler.core.tasks import Task
 from labeler.queue.few_shot import current_set
 from labeler.settings import Settings
 from labeler.store import labels, posts
@@ -71,24 +72,21 @@ def dev_ids(connection: Connection) -> list[str]:
 
 def _require_labels_of(task: Task, labelled: list[Post]) -> None:
     for post in labelled:
-        if task is Task.SENTENCE and post.sentiment is None:
+        try:
+            task.check_label(replace(post, spans=()), post.aspects or ())
+        except ValueError as error:
             raise LabelerError(
-                f"The label of post {post.id} has aspects, and no sentiment for the whole post. "
+                f"The label of post {post.id} does not fit the task {task}: {error}. "
                 "Change the setting task back."
-            )
-        if task.judges_sentiment and any(x.sentiment is None for x in post.aspects or ()):
-            raise LabelerError(
-                f"The label of post {post.id} has no sentiments, as in a MATE project. "
-                'Change the setting task back to "mate".'
-            )
+            ) from None
 
 
 def _pool(connection: Connection, settings: Settings, train: list[Post]) -> list[Post]:
     """Long posts count for more, so that the time that the pool takes is bounded."""
     size = settings.teachers.pool_size if settings.teachers.enabled else 0
     found = posts.posts_by_id(connection, posts.pool_ids(connection, size, apart_from=train))
-    pool = [post.without_label(settings.task) for post in found.values()]
-    pool = [post for post in pool if settings.task is not Task.MASC or post.spans]
+    pool = [settings.task.without_label(post) for post in found.values()]
+    pool = [post for post in pool if not settings.task.spans_are_given or post.spans]
     totals = accumulate(len(post.text) for post in pool)
     limit = size * _CHARACTERS_PER_POOL_POST
     return [post for post, total in zip(pool, totals, strict=True) if total <= limit]

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Task
 from labeler.core.progress import Progress, silent
+from labeler.core.tasks import Task
 from labeler.settings import Settings, default_project_folder
 from labeler.workspace import Workspace, create_project, is_project
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from labeler.core.metrics import score
-from labeler.core.posts import Aspect, Sentiment, Span, Task
+from labeler.core.posts import Aspect, Span
+from labeler.core.scheme import Sentiment
+from labeler.core.tasks import Task
 
 Labels = Mapping[str, tuple[Aspect, ...]]
 """One post's label by each annotator."""

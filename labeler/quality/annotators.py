@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from labeler.core.posts import Role, Task
-from labeler.core.studio_results import UNDECIDED
+from labeler.core.posts import Role
+from labeler.core.tasks import UNDECIDED, Task
 from labeler.quality.agreement import Agreement, agreement
 from labeler.store import labels, posts
 from labeler.store.labels import Revision

@@ -8,15 +8,7 @@ from pathlib import Path
 from labeler.contexts.predict import with_contexts
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores, score_posts
-from labeler.core.posts import (
-    Post,
-    Role,
-    Task,
-    content_key,
-    in_reading_order,
-    text_key,
-    trimmed_aspect,
-)
+from labeler.core.posts import Post, Role, content_key, in_reading_order, text_key, trimmed_aspect
 from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress
 from labeler.files.reader import FileReader
@@ -83,7 +75,7 @@ def predict(
     if isinstance(source, Path):
         items = _read_file(source, reader, scorer, progress, with_labels=False)
     else:
-        items = [*map(_with_checked_spans, source)] if task is Task.MASC else source
+        items = [*map(_with_checked_spans, source)] if task.spans_are_given else source
     found = with_contexts(workspace, scorer, version, items, generate=generate, progress=progress)
     return zip(items, found, strict=True)
 
@@ -135,7 +127,7 @@ def evaluate_vlm(
     if not name:
         raise LabelerError("--vlm needs a model on this machine. Name one in teachers.vlm.")
     labelled, unlabelled = labelled_posts(workspace, scorer, path, reader, progress)
-    task = Task.MASC if settings.task is Task.JMASA else settings.task
+    task = settings.task.with_spans_known
     names = settings.teachers.model_copy(update={"vlm": name})
     asked = settings.model_copy(update={"task": task, "teachers": names})
     found = Teachers(asked, scorer.cache, progress=progress).predict([*map(ModelInput, labelled)])

@@ -8,7 +8,8 @@ from functools import partial
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import NO_ASPECTS, ONLY_SPANS, Role, Sentiment, Task
+from labeler.core.posts import Role
+from labeler.core.tasks import Task
 from labeler.queue import quotas as quota_rules
 from labeler.queue.quotas import Quotas
 from labeler.store import candidates, labels, posts, sets
@@ -59,11 +60,7 @@ def parse_quota(quota: str | Quotas, task: Task, labelled: Iterable[str]) -> Quo
     """`labelled` are the combinations that occur in the labels."""
     if not isinstance(quota, str):
         quota = ",".join(f"{name}={count}" for name, count in quota.items())
-    every: Iterable[str] = quota_rules.SENTIMENT_COMBINATIONS
-    if task is Task.SENTENCE:
-        every = map(str, Sentiment)
-    elif not task.judges_sentiment:  # only imported labels can have any
-        every = sorted({*labelled} - {NO_ASPECTS}) or [ONLY_SPANS]
+    every = task.combinations(labelled)
     return quota_presets().get(quota.strip().lower()) or quota_rules.parse_quotas(quota, every)
 
 

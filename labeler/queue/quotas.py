@@ -4,31 +4,22 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from itertools import combinations, islice
+from itertools import islice
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import (
-    NO_ASPECTS,
-    ONLY_SPANS,
-    Sentiment,
-    combination,
-    digest,
-    sentiment_named,
-)
+from labeler.core.posts import digest
+from labeler.core.scheme import NO_ASPECTS, ONLY_SPANS, SCHEME, combination
 from labeler.queue.duplicates import SeenTexts, Texts
 
 Quotas = Mapping[str, int]
 """How many posts are wanted of each combination."""
 
-SENTIMENT_COMBINATIONS = tuple(
-    combination(chosen) for size in (1, 2, 3) for chosen in combinations(Sentiment, size)
-)
 DERIVED_SIZE = 140
 _RARE_QUOTA = 2
 _COUNT = re.compile(r"[0-9]{1,9}")
 
 
-def parse_quotas(text: str, every: Iterable[str] = SENTIMENT_COMBINATIONS) -> dict[str, int]:
+def parse_quotas(text: str, every: Iterable[str] = SCHEME.combinations) -> dict[str, int]:
     """Read `16`, for `every` combination, or a list such as `NEU=64,NEG+NEU=8`."""
     if _COUNT.fullmatch(text.strip()):
         quotas = dict.fromkeys(every, int(text))
@@ -53,7 +44,7 @@ def parse_quotas(text: str, every: Iterable[str] = SENTIMENT_COMBINATIONS) -> di
 def _combination_named(name: str) -> str:
     if name.strip().upper() in (NO_ASPECTS, ONLY_SPANS):
         return name.strip().upper()
-    sentiments = [sentiment_named(part) for part in name.split("+")]
+    sentiments = [SCHEME.label_named(part) for part in name.split("+")]
     if None in sentiments:
         raise LabelerError(
             f"{name.strip()!r} is not a combination. Join POS, NEU and NEG with +, or write NONE."

@@ -9,8 +9,10 @@ from sqlalchemy import Connection
 from labeler.contexts.templates import contexts_shown
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores, score_posts
-from labeler.core.posts import ONLY_SPANS, Post, Task, combination, text_key
+from labeler.core.posts import Post, text_key
 from labeler.core.predictions import Prediction
+from labeler.core.scheme import ONLY_SPANS, combination
+from labeler.core.tasks import Task
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
 from labeler.quality.annotators import Quality, read_quality

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from labeler.core.metrics import interval
-from labeler.core.posts import ONLY_SPANS, Sentiment
+from labeler.core.scheme import ONLY_SPANS
 from labeler.pictures.decode import display_copy
 from labeler.report import charts
 from labeler.report.facts import NO_SPAN, HardPost, Report
@@ -17,13 +17,13 @@ _SHOWN_CHARACTERS = 1000
 
 def report_page(report: Report) -> str:
     task, seconds = report.task, report.quality.seconds
-    measure = "F1" if task.finds_spans else "Accuracy"
+    measure = task.measure.capitalize()
     points = [
         charts.Point(model.labels, scores.headline, *interval(scores.headline, scores.posts))
         for model in sorted(report.models, key=lambda model: model.labels)
         if (scores := model.dev_scores)
     ]
-    classes = [*map(str, Sentiment)] if task.judges_sentiment else [ONLY_SPANS]
+    classes = [*map(str, task.labels)] or [ONLY_SPANS]
     return rendered(
         "report.html",
         report=report,

@@ -75,7 +75,7 @@ class Replay:
         with self._workspace.database.write() as connection:
             # Test posts too, so that their retweets are kept out of training.
             for chunk in chunks([*script.test, *script.posts]):
-                merge_posts(connection, [post.without_label(task) for post in chunk])
+                merge_posts(connection, [task.without_label(post) for post in chunk])
             is_aimed = current_set(connection) is not None
         if script.quotas and not is_aimed:
             draw_set(self._workspace, script.quotas, seed=0, with_dev=False)

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from labeler.core.errors import LabelerError
 from labeler.core.picks import Order
-from labeler.core.posts import DEV_ONE_IN, Post, Role, combination, default_role, digest, text_key
+from labeler.core.posts import DEV_ONE_IN, Post, Role, default_role, digest, text_key
 from labeler.core.progress import Progress
+from labeler.core.scheme import combination
 from labeler.queue.few_shot import parse_quota
 from labeler.queue.quotas import DERIVED_SIZE, Quotas, derive_quotas, fill_quotas
 from labeler.settings import Settings
@@ -79,7 +80,7 @@ def simulate(
                 folder = workspace.folder / "simulations" / key / f"{order}-{seed}"
                 settings = _settings_of_run(workspace.settings, order, seed)
                 done.append(_saved_or_new(workspace, folder, settings, script, progress))
-    measure = "F1" if workspace.settings.task.finds_spans else "accuracy"
+    measure = workspace.settings.task.measure
     return Simulation(len(train), len(test), measure, fast, quotas, unfillable, compare(runs))
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, func, select
 
-from labeler.core.posts import Aspect, Sentiment, combination
+from labeler.core.posts import Aspect
+from labeler.core.scheme import Sentiment, combination
 from labeler.core.settling import Vote, settle
 from labeler.store.database import chunks, upsert
 from labeler.store.tables import current_labels, label_revisions

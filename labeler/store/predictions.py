@@ -7,8 +7,9 @@ from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, s
 
 from labeler.core.contexts import Source
 from labeler.core.outlook import outlook_of, packed
-from labeler.core.posts import Role, Sentiment, digest
+from labeler.core.posts import Role, digest
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.scheme import Sentiment
 from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, upsert
 from labeler.store.tables import current_labels, posts, predictions

@@ -8,23 +8,10 @@ import regex
 from label_studio_sdk.label_interface.interface import LabelInterface
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import (
-    MAX_TEXT_LENGTH,
-    Post,
-    Sentiment,
-    Task,
-    digest,
-    is_storable,
-    sentiment_named,
-)
+from labeler.core.posts import MAX_TEXT_LENGTH, Post, digest, is_storable
+from labeler.core.scheme import SCHEME, Sentiment
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
-
-_NEEDED: dict[Task, set[Sentiment | None]] = {
-    Task.JMASA: {*Sentiment},
-    Task.MATE: {None},
-    Task.MASC: {*Sentiment, None},
-    Task.SENTENCE: {*Sentiment},
-}
+from labeler.core.tasks import Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,11 +83,11 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
     objects = list(interface.objects)
     image_keys = (tag.value_name for tag in objects if tag.tag == "Image" and tag.value_is_variable)
     seen: list[str] = []
-    is_sentence = task is Task.SENTENCE
-    kind = "Choices" if is_sentence else "Labels"
+    kind = task.control_tag
+    needed: set[Sentiment | None] = {*task.labels, *[None] * bool(task.bare_span_label)}
     for control in interface.controls:
         text = target = next((tag for tag in objects if tag.name in control.to_name), None)
-        if is_sentence and target is not None and target.tag == "Image":
+        if task.labels_whole_post and target is not None and target.tag == "Image":
             text = next((x for x in objects if x.tag == "Text" and x.value_is_variable), None)
         if control.tag != kind or target is None or text is None or text.tag != "Text":
             continue
@@ -113,9 +100,9 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
             label: _sentiment_of([label, tag.attr.get("value", "")], label_names)
             for label, tag in (control.labels_attrs or {}).items()
         }
-        if None not in _NEEDED[task]:
+        if None not in needed:
             meanings = {label: meant for label, meant in meanings.items() if meant}
-        if _NEEDED[task] <= set(meanings.values()):
+        if needed <= set(meanings.values()):
             keys = frozenset(regex.findall(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+)""", config))
             image_key = next(image_keys, None)
             names = control.name, target.name, text.value_name
@@ -125,11 +112,11 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
             f"The Label Studio project has no {kind} tag on a Text tag, which a {task} project "
             "needs. Add one, or run `labeler connect` without --id to make a new project."
         )
-    if None in _NEEDED[task]:
-        needed = "POS, NEU, NEG and another" if task.judges_sentiment else "one"
+    if None in needed:
+        lacking = "POS, NEU, NEG and another" if task.judges_sentiment else "one"
         raise LabelerError(
             f"The Label Studio project has the labels {', '.join(seen)}. A {task} project needs "
-            f"{needed} that is no sentiment, such as Aspect. Add it to the labelling config."
+            f"{lacking} that is no sentiment, such as Aspect. Add it to the labelling config."
         )
     raise LabelerError(
         f"Cannot tell which of the labels {', '.join(seen)} are positive, neutral and negative. "
@@ -140,4 +127,4 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
 def _sentiment_of(names: list[str], label_names: Mapping[str, str]) -> Sentiment | None:
     """`names` are a label's alias, which results carry, and the value that annotators see."""
     given = [label_names[name] for name in names if name in label_names]
-    return next(filter(None, map(sentiment_named, given + names)), None)
+    return next(filter(None, map(SCHEME.label_named, given + names)), None)

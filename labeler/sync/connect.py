@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from labeler.core.errors import LabelerError, StudioError
-from labeler.core.posts import sentiment_names
+from labeler.core.scheme import SCHEME
 from labeler.store import links
 from labeler.store.links import Link
 from labeler.studio.client import StudioClient, StudioProject
@@ -91,7 +91,7 @@ def connect_team(
 ) -> Link:
     """Adopt a project in the team's Label Studio or, with no id, make one if we have none there."""
     url = _base_url(url)
-    sentiment_names(label_names)
+    SCHEME.labels_named(label_names)
     token = _team_token(workspace, url)
     previous = stored_link(workspace)
     with closing(StudioClient(url, token)) as client:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from labeler.core.posts import Post, Sentiment, Task, digest
+from labeler.core.posts import Post, digest
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.tasks import Task
 from labeler.settings import Settings
 from labeler.store import links, posts, predictions, reviews
 from labeler.store.links import KnownTask, Link
@@ -53,10 +54,9 @@ def _draw(post_id: str) -> float:
 def _as_marks(post: Post, task: Task) -> Prediction | None:
     if post.aspects is None:
         return None
-    sentiments = list(Sentiment) * task.judges_sentiment
     return Prediction(
         tuple(
-            PredictedAspect(*aspect.span, {x: float(x is aspect.sentiment) for x in sentiments})
+            PredictedAspect(*aspect.span, {x: float(x is aspect.sentiment) for x in task.labels})
             for aspect in post.aspects
         )
     )

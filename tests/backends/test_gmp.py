@@ -19,9 +19,9 @@ from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.network import allowed_symbols
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.words import WINDOW_TOKENS, WORD_TOKENS, Word, cut_into_windows
-from labeler.core.posts import Task
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.progress import silent
+from labeler.core.tasks import Task
 from labeler.settings import ModelSettings, Settings
 
 FEATURES = np.random.default_rng(0).normal(size=(2, 16)).astype(np.float32)

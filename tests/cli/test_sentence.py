@@ -9,7 +9,7 @@ from transformers import SiglipConfig, SiglipImageProcessorPil, SiglipModel
 
 from labeler import LabelerError, Post, Project, Role, Sentiment
 from labeler.backends.vision import ImageEncoder
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.settings import SENTENCE_IMAGE_ENCODER, ModelSettings
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import annotated_aspects

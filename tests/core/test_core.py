@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from labeler import Aspect, LabelerError, Role, Sentiment
 from labeler.core.metrics import score
-from labeler.core.posts import combination, default_role, digest, text_key, trimmed_aspect
+from labeler.core.posts import default_role, digest, text_key, trimmed_aspect
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.scheme import combination
 from labeler.queue.quotas import derive_quotas, fill_quotas, in_random_order, parse_quotas
 
 POS, NEU, NEG = Sentiment

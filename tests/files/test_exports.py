@@ -13,7 +13,7 @@ from PIL import Image
 from support import LABELLED, pool, post, read_file, record, studio_task, write_jsonl
 
 from labeler import Aspect, Post, Project, Role, Sentiment
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.files.export import TEXT_WRITERS
 from labeler.formats import parquet, workbook
 from labeler.formats.output import Output
@@ -65,7 +65,7 @@ def posts(draw, task):
     )
     if task is Task.SENTENCE:
         made = made.with_sentiment(draw(st.sampled_from(Sentiment)))
-    bare = made.without_label(task)
+    bare = task.without_label(made)
     return draw(st.sampled_from([bare, replace(bare, aspects=made.aspects)]))
 
 

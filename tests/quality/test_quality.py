@@ -6,8 +6,8 @@ import pytest
 from support import LABELLED, PLACES, pool, post, record, studio_task, write_jsonl
 
 from labeler.core.metrics import interval
-from labeler.core.posts import Task
 from labeler.core.settling import Vote, settle
+from labeler.core.tasks import Task
 from labeler.quality.agreement import Agreement, agreement
 from labeler.store import links
 from labeler.studio.layout import read_layout

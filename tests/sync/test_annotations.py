@@ -5,7 +5,7 @@ from sqlalchemy import select
 from support import write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.core.posts import Task
+from labeler.core.tasks import Task
 from labeler.store import links, tables
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import StudioTask
@@ -89,6 +89,7 @@ def studio(project):
         ([span("2", None)], "flagged", None),
         ([span(2, 7, "Mixed")], "flagged", None),
         ([span(2, 7) | {"from_name": "entities"}], "flagged", None),
+        ([verdict("Sarcastic")], "flagged", None),
         (["nonsense"], "flagged", None),
     ],
 )

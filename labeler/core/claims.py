@@ -1,26 +1,39 @@
-"""From a label in another tool's layout to ours. What is unclear is reported, never guessed."""
+"""From a label as a file or Label Studio gives it to ours. What is unclear is never guessed."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from labeler.core.posts import (
-    MAX_ASPECTS,
-    Aspect,
-    Post,
-    Sentiment,
-    Span,
-    Task,
-    in_reading_order,
-    sentiment_named,
-    trimmed_aspect,
-)
-from labeler.formats.rows import Claim, Mark
+from labeler.core.posts import MAX_ASPECTS, Aspect, Post, Span, in_reading_order, trimmed_aspect
+from labeler.core.scheme import SCHEME, Sentiment
+from labeler.core.tasks import Task
 
 _ZERO_DECIMALS = re.compile(r"(?<=\d)\.0+$")
 _OFFSET = re.compile(r"\s*(\d{1,9})(\.0*)?\s*")
+
+
+class Mark(NamedTuple):
+    """An aspect as a file gives it: by its words, its offsets or both."""
+
+    text: Any = None
+    start: Any = None
+    end: Any = None
+    sentiment: Any = None
+
+
+@dataclass(slots=True)
+class Claim:
+    """A label in another tool's layout. If it cannot be used, its post is still imported."""
+
+    marks: list[Mark] | None = field(default_factory=list)
+    """None if it says nothing about aspects."""
+    sentiment: Any = None
+    """Of the whole post."""
+    annotator: str | None = None
+    is_unusable: bool = False
+    problem: str | None = None
 
 
 class Opinion(NamedTuple):
@@ -48,9 +61,9 @@ class LabelReader:
     def sentiment(self, name: Any) -> Sentiment | None:
         """None for an empty cell. Raises ValueError for a label that we do not have."""
         spelt = "" if name is None else str(name).strip()
-        found = self._names.get(label_key(spelt)) or sentiment_named(spelt)
+        found = self._names.get(label_key(spelt)) or SCHEME.label_named(spelt)
         if spelt and found is None:
-            raise ValueError(f"the sentiment {spelt[:40]!r} is not POS, NEU or NEG")
+            raise ValueError(f"the sentiment {spelt[:40]!r} is not {SCHEME}")
         return found
 
     def opinion(self, post: Post, claim: Claim) -> Opinion | None:
@@ -66,7 +79,7 @@ class LabelReader:
     def _aspects(self, post: Post, claim: Claim) -> tuple[Aspect, ...] | None:
         if claim.problem:
             raise ValueError(claim.problem)
-        if self._task is Task.SENTENCE:
+        if self._task.labels_whole_post:
             if sentiment := self.sentiment(claim.sentiment):
                 return post.with_sentiment(sentiment).aspects
             if claim.marks:
@@ -78,11 +91,11 @@ class LabelReader:
             raise ValueError(f"it has over {MAX_ASPECTS:,} aspects")
         spans = [located(post.text, mark) for mark in claim.marks]
         sentiments = self._sentiments(claim.marks)
-        if self._task is Task.MASC and spans and not any(sentiments):
+        if self._task.spans_are_given and spans and not any(sentiments):
             return None
-        if self._task.judges_sentiment and not all(sentiments):
-            raise ValueError("an aspect has no sentiment")
-        return in_reading_order(Aspect(*x, y) for x, y in zip(spans, sentiments, strict=True))
+        aspects = in_reading_order(Aspect(*x, y) for x, y in zip(spans, sentiments, strict=True))
+        self._task.check_label(post, aspects)
+        return aspects
 
     def _sentiments(self, marks: list[Mark]) -> list[Sentiment | None]:
         if self._task.judges_sentiment:
