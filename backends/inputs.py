@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,9 @@ from labeler.core.scheme import SCHEME
 Features = NDArray[np.float32]
 
 
-class FeatureCache(Protocol):
-    def __call__(
-        self,
-        model: str,
-        keys: Sequence[str],
-        compute: Callable[[Sequence[str]], Mapping[str, Features]],
-        chunk_size: int,
-        activity: str,
-        progress: Progress,
-        /,
-    ) -> dict[str, Features]:
-        """What `model` made of each key, with `compute` called on those that are not stored."""
+Compute = Callable[[Sequence[str]], Mapping[str, Features]]
+FeatureCache = Callable[[str, Sequence[str], Compute, int, str, Progress], dict[str, Features]]
+"""Takes a model's name, keys, how to compute missing ones, how many at a time, and an activity."""
 
 
 @dataclass(frozen=True, slots=True)

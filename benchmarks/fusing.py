@@ -7,6 +7,7 @@ from labeler.contexts.pipeline import ContextPipeline
 from labeler.contexts.templates import template_in_use
 from labeler.core.fusion import Fusion
 from labeler.core.metrics import score_posts
+from labeler.models.versions import required_version
 from labeler.store import contexts
 from labeler.workspace import Workspace
 
@@ -20,7 +21,7 @@ def fusion_scores(project, test, dev):
     """
     workspace = Workspace(project.folder)
     wisdom, settings = ContextPipeline(workspace), workspace.settings
-    version = wisdom.scorer.required()
+    version = required_version(workspace)
     with workspace.database.read() as connection:
         template = template_in_use(workspace, connection)
     raw, dev_raw = (list(wisdom.scorer.predict(version, posts)) for posts in (test, dev))

@@ -35,7 +35,7 @@ from labeler.backends.vlm import CAPTION_REQUEST, CAPTION_TOKENS
 from labeler.contexts.generator import ContextWriter
 from labeler.contexts.templates import template_named
 from labeler.core.contexts import request_about
-from labeler.sync.connect import backend_credentials
+from labeler.studio.access import backend_credentials
 from labeler.workspace import Workspace
 
 TRAINED, PEER = RESULTS / "speed" / "project", RESULTS / "speed" / "peer"
@@ -47,14 +47,13 @@ print(tag(open(sys.argv[2]).read().splitlines(), batch_size=32))
 # The backend of `labeler serve`, without its loop, which would need Label Studio.
 BACKEND_SCRIPT = """
 import socket, sys, pathlib
-from labeler.loop import backend as answering
-from labeler.sync import connect as connecting
+from labeler.loop.backend import ProjectBackend
 from labeler.models import scoring
 from labeler import workspace
-from labeler.studio import server
+from labeler.studio import access, server
 space = workspace.Workspace(pathlib.Path(sys.argv[1]))
-backend = answering.ProjectBackend(space, scoring.Scorer(space), print)
-app = server.create_app(backend, connecting.backend_credentials(space))
+backend = ProjectBackend(space, scoring.Scorer(space), print)
+app = server.create_app(backend, access.backend_credentials(space))
 with server.serving(app, socket.socket(fileno=int(sys.argv[2]))):
     sys.stdin.read()
 """

@@ -47,12 +47,11 @@ def table(parameters):
 
 
 def methods():
-    for part in reversed(Project.__mro__[1:-1]):
-        yield f"## {part.__doc__.rstrip('.')}"
-        for name, member in vars(part).items():
-            if not name.startswith("_"):
-                yield f"```py\n{signature(name, member)}\n```"
-                yield inspect.getdoc(member)
+    yield "## Methods"
+    for name, member in vars(Project).items():
+        if not name.startswith("_"):
+            yield f"```py\n{signature(name, member)}\n```"
+            yield inspect.getdoc(member)
 
 
 def signature(name, member):

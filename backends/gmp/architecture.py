@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from labeler.backends.inputs import ModelInput
+from labeler.core.predictions import Calibration
 from labeler.core.tasks import Task
 from labeler.settings import ModelSettings
 
@@ -30,8 +31,8 @@ class Architecture(BaseModel, frozen=True):
     picture_votes: bool = False
     """Whether the image features also add straight to the sentiments' logits."""
     temperature: float = 1.0
-    """Divides the sentiments' logits. It is fitted on dev, and so is the bias added after it."""
-    sentiment_bias: tuple[float, float, float] = (0, 0, 0)
+    """With the bias, the model's `Calibration`."""
+    sentiment_bias: tuple[float, ...] = Calibration().bias
 
     @classmethod
     def planned(cls, task: Task, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
@@ -62,11 +63,9 @@ class Architecture(BaseModel, frozen=True):
     def read(cls, folder: Path) -> Self:
         return cls.model_validate_json((folder / _FILE).read_bytes())
 
-    def write(self, folder: Path) -> None:
-        (folder / _FILE).write_text(self.model_dump_json(indent=2))
-
-    def uncalibrated(self) -> Self:
-        return self.model_copy(update={"temperature": 1.0, "sentiment_bias": (0, 0, 0)})
+    def write(self, folder: Path, calibration: Calibration) -> None:
+        fitted = {"temperature": calibration.temperature, "sentiment_bias": calibration.bias}
+        (folder / _FILE).write_text(self.model_copy(update=fitted).model_dump_json(indent=2))
 
     @property
     def steps_per_aspect(self) -> int:

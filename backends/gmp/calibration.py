@@ -1,7 +1,6 @@
 """A temperature and a bias per sentiment, since δ is only as good as its probabilities."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch.nn import functional
@@ -11,7 +10,7 @@ from labeler.backends.gmp.model import Gmp
 from labeler.backends.inputs import ModelInput
 from labeler.core.metrics import Scores, score_posts
 from labeler.core.posts import Post
-from labeler.core.predictions import Prediction
+from labeler.core.predictions import Calibration, Prediction
 from labeler.core.scheme import SCHEME
 
 # Each is worth some aspects, so that a small or flawless dev set moves the model only a little.
@@ -19,22 +18,17 @@ _TEMPERATURE_PENALTY = 2.0
 _BIAS_PENALTY = 10.0
 
 
-def calibrate(folder: Path, dev: Sequence[ModelInput], device: str) -> Scores:
-    """Calibrate a saved model in place, and return its scores."""
-    model = Gmp.load(folder, device)
-    posts = [item.post for item in dev]
-    design = model.network.architecture = model.architecture.uncalibrated()
-    if design.task.judges_sentiment:
-        temperature, bias = fitted_calibration(posts, model.predict(dev))
-        changes = {"temperature": temperature, "sentiment_bias": bias}
-        model.network.architecture = design.model_copy(update=changes)
-        model.architecture.write(folder)
-    return score_posts(posts, model.predict(dev), design.task)
+def calibrate(model: Gmp, dev: Sequence[ModelInput]) -> Scores:
+    """Calibrate a model that has finished training, and return its scores."""
+    model.network.half().float()  # rounded as it will be saved, so that the scores are its own
+    posts, task = [item.post for item in dev], model.architecture.task
+    model.calibration = Calibration()
+    if task.judges_sentiment:
+        model.calibration = fitted_calibration(posts, model.predict(dev))
+    return score_posts(posts, model.predict(dev), task)
 
 
-def fitted_calibration(
-    labelled: Sequence[Post], predictions: Sequence[Prediction]
-) -> tuple[float, tuple[float, ...]]:
+def fitted_calibration(labelled: Sequence[Post], predictions: Sequence[Prediction]) -> Calibration:
     """The temperature and biases with the best likelihood on the spans that were found."""
     chances, wanted = [], []
     for post, prediction in zip(labelled, predictions, strict=True):
@@ -56,4 +50,4 @@ def fitted_calibration(
         )
 
     minimise(loss, [exponent, bias])
-    return float(exponent.detach().exp()), tuple(bias.tolist())
+    return Calibration(float(exponent.detach().exp()), tuple(bias.tolist()))

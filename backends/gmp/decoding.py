@@ -10,13 +10,14 @@ from transformers import DynamicCache, EncoderDecoderCache
 from labeler.backends.batching import PADDING
 from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP, Batch
 from labeler.backends.gmp.network import GmpNetwork
-from labeler.core.scheme import SCHEME, Sentiment
+from labeler.core.predictions import Calibration, Distribution
+from labeler.core.scheme import SCHEME
 
 
 class Decoded(NamedTuple):
     first: int
     last: int
-    probabilities: dict[Sentiment, float]
+    probabilities: Distribution
     confidence: float
 
 
@@ -26,7 +27,9 @@ class Output(NamedTuple):
     """The probability of an aspect before, between or after these."""
 
 
-def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[Output]:
+def decode(
+    network: GmpNetwork, batch: Batch, calibration: Calibration, *, finds_spans: bool
+) -> list[Output]:
     """Each window's aspects, in order. It ends because every aspect starts after the last."""
     design = network.architecture
     memory, _ = network.encode(batch)
@@ -71,12 +74,11 @@ def decode(network: GmpNetwork, batch: Batch, *, finds_spans: bool) -> list[Outp
             last, chance = likeliest_word(next_logits().softmax(-1))
             written, confidence = torch.cat([written, last], 1), confidence * chance
         spans = (written[:, -2:] - FIRST_WORD).tolist()
-        verdicts: list[dict[Sentiment, float]] = [{} for _ in spans]
+        verdicts: list[Distribution] = [{} for _ in spans]
         if design.task.judges_sentiment:
             logits = next_logits()[:, FIRST_SENTIMENT:FIRST_WORD]
-            calibrated = logits / design.temperature + logits.new_tensor(design.sentiment_bias)
-            chances = calibrated.softmax(-1).tolist()
-            verdicts = [dict(zip(SCHEME.labels, x, strict=True)) for x in chances]
+            chances = logits.double().softmax(-1).tolist()
+            verdicts = [calibration.of(dict(zip(SCHEME.labels, x, strict=True))) for x in chances]
             written = torch.cat([written, FIRST_SENTIMENT + logits.argmax(-1, keepdim=True)], 1)
         each_row = zip(open_rows.tolist(), spans, verdicts, confidence.tolist(), strict=True)
         for row, (first_word, last_word), verdict, sure in each_row:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Self
@@ -22,7 +23,7 @@ from labeler.backends.runtime import compute_dtype, loading, mixed_precision, pi
 from labeler.backends.words import Window, covering_words, cut_into_windows, split_words, token_ids
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Span
-from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.predictions import Calibration, PredictedAspect, Prediction
 from labeler.core.scheme import SCHEME
 from labeler.settings import ModelSettings
 
@@ -39,6 +40,8 @@ class Gmp:
     def __init__(self, network: GmpNetwork, tokenizer: PreTrainedTokenizerBase) -> None:
         self.network = network
         self.tokenizer = tokenizer
+        design = network.architecture
+        self.calibration = Calibration(design.temperature, design.sentiment_bias)
 
     @classmethod
     def from_backbone(cls, architecture: Architecture, settings: ModelSettings) -> Self:
@@ -91,7 +94,7 @@ class Gmp:
         """Write float16 weights, which halves the size, and BART's shared embedding once."""
         self.network.bart.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-        self.architecture.write(folder)
+        self.architecture.write(folder, self.calibration)
         weights = {
             name: weight.to("cpu", torch.float16)
             for name, weight in self.network.state_dict().items()
@@ -159,11 +162,11 @@ class Gmp:
 
     @torch.inference_mode()
     def _answers(self, by_post: Sequence[Sequence[Window]], *, finds_spans: bool) -> list[Answers]:
-        self.network.eval()
+        run = partial(decode, self.network.eval(), finds_spans=finds_spans)
         with mixed_precision(self.device):
             answers = iter(
                 map_by_length(
-                    lambda group: decode(self.network, self.batch(group), finds_spans=finds_spans),
+                    lambda group: run(self.batch(group), self.calibration),
                     [window for windows in by_post for window in windows],
                     _BATCH_WINDOWS,
                     lambda window: window.size,

@@ -13,6 +13,7 @@ from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
 from labeler.core.metrics import score_posts
+from labeler.core.predictions import Calibration
 from labeler.core.progress import Progress
 from labeler.settings import Settings
 
@@ -86,10 +87,9 @@ def quick(
         chosen = new * _QUICK_NEW_PASSES + training.sample(old, _QUICK_OLD_LABELS)
         replayed = training.sample(pool, len(chosen))
         # Uncalibrated, or each quick retrain would apply the calibration once more.
-        design = model.architecture
-        model.network.architecture = design.uncalibrated()
+        inherited, model.calibration = model.calibration, Calibration()
         own = training.examples(map(Lesson, replayed, model.predict(replayed)))
-        model.network.architecture = design
+        model.calibration = inherited
         _rehearse(training, training.examples(map(Lesson.from_label, chosen)), own)
     return model
 

@@ -6,29 +6,35 @@ from itertools import accumulate
 
 import numpy as np
 
-from labeler.backends.inputs import Features
-from labeler.backends.teachers.panel import CHUNK, Teachers
+from labeler.backends.inputs import FeatureCache, Features, ModelInput
+from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.regression import Evidence, Regression
+from labeler.backends.teachers.sentiments import SentimentTeacher
 from labeler.backends.teachers.spans import Tagger
 from labeler.backends.teachers.t5 import T5Reader
+from labeler.backends.teachers.taggers import CHUNK, TunedTaggers
 from labeler.backends.words import Tag, covering_words, tags_of
 from labeler.core.posts import Post, digest, word_spans
+from labeler.core.progress import silent
+from labeler.settings import Settings
 
 _STATE_PENALTY = 0.3  # chosen on Twitter's dev posts
 
 
-class Understudy(Teachers):
-    """The teachers, with a regression on the entity tagger's states in place of fine-tuning.
+# A simulation makes hundreds of understudies, which share one copy of each network.
+_open_reader, _open_tagger = lru_cache(1)(T5Reader), lru_cache(1)(Tagger)
 
-    No network changes, so all that they compute is cached across labels, strategies and seeds.
-    """
 
-    # A simulation makes hundreds of understudies, which share one copy of each network.
-    _open_reader = staticmethod(lru_cache(1)(T5Reader))
-    _open_tagger = staticmethod(lru_cache(1)(Tagger))
+def understudy(settings: Settings, cache: FeatureCache, labelled: Sequence[ModelInput]) -> Teachers:
+    labels = SentimentTeacher(settings, cache, silent, _open_reader)
+    return Teachers(settings, cache, labelled, spans=SpanProbe(settings, cache), labels=labels)
 
-    def _tags(self, posts: Sequence[Post]) -> list[Features]:
-        states = self._states(posts)
+
+class SpanProbe(TunedTaggers):
+    """A regression on the entity tagger's states, which are cached whatever the labels."""
+
+    def tags(self, items: Sequence[ModelInput]) -> list[Features]:
+        states = self._states([item.post for item in items])
         chances = self._probe.chances([Evidence(row) for each in states for row in each])
         return np.split(chances, [*accumulate(map(len, states))])[:-1]
 
@@ -56,4 +62,4 @@ class Understudy(Teachers):
     @cached_property
     def _tagger(self) -> Tagger:
         name = self._names.entity_tagger
-        return self._open_tagger(name, "teachers.entity_tagger", self._settings.model.device)
+        return _open_tagger(name, "teachers.entity_tagger", self._settings.model.device)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
 
-from labeler.backends.inputs import FeatureCache, Features, ModelInput
+from labeler.backends.inputs import FeatureCache, Features, ModelInput, Request
 from labeler.backends.teachers.regression import T5_BIAS, Evidence, Regression, contrasted
 from labeler.backends.teachers.t5 import Question, T5Reader, question_about, question_about_whole
-from labeler.backends.teachers.vlm import PictureQuestion, VlmReader
+from labeler.backends.vlm import VisionLanguageModel
 from labeler.core.posts import Span, digest
 from labeler.core.predictions import Distribution
 from labeler.core.progress import Progress
@@ -18,6 +18,8 @@ from labeler.settings import Settings
 MOST_LABELS = 2500
 _CHUNK = 256
 _LOOKS = 16
+_OPTIONS = [SCHEME.words[label].capitalize() for label in SCHEME.labels]
+_ONE_WORD = " Answer with one word."
 _ACTIVITY = "Judging sentiments"
 _SENTENCE_PENALTY = 0.03  # chosen on MSED's dev posts
 
@@ -32,7 +34,6 @@ class SentimentTeacher:
         self,
         settings: Settings,
         cache: FeatureCache,
-        labelled: Sequence[ModelInput],
         progress: Progress,
         open_reader: Callable[[str, str], T5Reader] = T5Reader,
     ) -> None:
@@ -41,8 +42,11 @@ class SentimentTeacher:
         self._device = settings.model.device
         self._is_sentence = settings.task.labels_whole_post
         self._cache = cache
-        self._labelled = labelled[:MOST_LABELS]
+        self._labelled: Sequence[ModelInput] = ()
         self._progress = progress
+
+    def fit(self, labelled: Sequence[ModelInput]) -> None:
+        self._labelled = labelled[:MOST_LABELS]
 
     def verdicts(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
@@ -66,11 +70,11 @@ class SentimentTeacher:
     ) -> list[Evidence]:
         pairs = list(zip(items, spans, strict=True))
         asked = [
-            PictureQuestion(self._question(item, span), item.post.picture_path)
+            (self._question(item, span), item.post.picture_path)
             for item, each in pairs
             for span in each
         ]
-        readings = iter(self._looked(asked) if self._names.vlm else self._read(asked))
+        readings = iter(self._readings(asked))
         evidence = []
         for item, each in pairs:
             rows = [*islice(readings, len(each))]
@@ -84,26 +88,26 @@ class SentimentTeacher:
             return question_about_whole(item.post.text, item.context)
         return question_about(item.post.text, span, item.context)
 
-    def _read(self, asked: Sequence[PictureQuestion]) -> list[Features]:
-        by_key = {digest(*each.question): each.question for each in asked}
-
-        def read(missing: Sequence[str]) -> dict[str, Features]:
-            return dict(zip(missing, self._reader.read([by_key[x] for x in missing]), strict=True))
-
-        keys = sorted(by_key, key=lambda key: len(by_key[key].text))
-        known = self._cache(self._names.sentiment, keys, read, _CHUNK, _ACTIVITY, self._progress)
-        return [known[digest(*each.question)] for each in asked]
-
-    def _looked(self, asked: Sequence[PictureQuestion]) -> list[Features]:
-        keys = [digest(question.text, path and picture_digest(path)) for question, path in asked]
+    def _readings(self, asked: Sequence[tuple[Question, str | None]]) -> list[Features]:
+        """`asked` has each question with its picture, which only `teachers.vlm` can see."""
+        vlm = self._names.vlm
+        keys = [
+            digest(question.text, path and picture_digest(path)) if vlm else digest(*question)
+            for question, path in asked
+        ]
         by_key = dict(zip(keys, asked, strict=True))
 
-        def look(missing: Sequence[str]) -> dict[str, Features]:
-            return dict(
-                zip(missing, self._vlm_reader.read([by_key[x] for x in missing]), strict=True)
-            )
+        def read(missing: Sequence[str]) -> dict[str, Features]:
+            new = [by_key[key] for key in missing]
+            if vlm:
+                rows = self._vlm.read([Request(x.text + _ONE_WORD, y) for x, y in new], _OPTIONS)
+            else:
+                rows = self._reader.read([question for question, _ in new])
+            return dict(zip(missing, rows, strict=True))
 
-        known = self._cache(self._names.vlm, [*by_key], look, _LOOKS, _ACTIVITY, self._progress)
+        ordered = sorted(by_key, key=lambda key: len(by_key[key][0].text))
+        name, size = (vlm, _LOOKS) if vlm else (self._names.sentiment, _CHUNK)
+        known = self._cache(name, ordered, read, size, _ACTIVITY, self._progress)
         return [known[key] for key in keys]
 
     @cached_property
@@ -111,5 +115,5 @@ class SentimentTeacher:
         return self._open_reader(self._names.sentiment, self._device)
 
     @cached_property
-    def _vlm_reader(self) -> VlmReader:
-        return VlmReader(self._names.vlm, self._device)
+    def _vlm(self) -> VisionLanguageModel:
+        return VisionLanguageModel(self._names.vlm, "teachers.vlm", self._device)

@@ -2,16 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table, printable
 from labeler.core.errors import LabelerError
-
-if TYPE_CHECKING:
-    from labeler.contexts.tuning import Tuning
 
 commands = typer.Typer()
 
@@ -53,17 +50,14 @@ def generate(
     if report.tuning is None:
         print("Nothing is fused: that needs enough dev posts labelled with sentiments.")
     else:
-        print(fusion_summary(report.tuning))
+        fusion = report.tuning.fusion
+        evidence = f"{counted(report.tuning.rescored, 'dev aspect')} with a context"
+        if fusion.beta:
+            print(f"Fusing with α {fusion.alpha:g} and β {fusion.beta:g}, tuned on {evidence}.")
+        else:
+            print(f"Contexts do not clearly help on the {evidence}, so β stays 0.")
         scores = ((name, f"{each:.1f}") for name, each in report.tuning.macro_f1.items())
         print_table(("Strategy", "Dev macro-F1"), scores)
-
-
-def fusion_summary(tuning: "Tuning") -> str:
-    fusion = tuning.fusion
-    evidence = f"{counted(tuning.rescored, 'dev aspect')} with a context"
-    if not fusion.beta:
-        return f"Contexts do not clearly help on the {evidence}, so β stays 0."
-    return f"Fusing with α {fusion.alpha:g} and β {fusion.beta:g}, tuned on {evidence}."
 
 
 @commands.command()

@@ -126,8 +126,7 @@ def connect(
 def sync(
     context: typer.Context,
     accept_deletions: Annotated[
-        bool,
-        typer.Option("--accept-deletions", help="Follow a mass deletion of annotations."),
+        bool, typer.Option("--accept-deletions", help="Follow a mass deletion of annotations.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -1,27 +1,25 @@
 """Rescoring posts with their contexts, and fusing that with the model's own view."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 from sqlalchemy import Connection
 
+from labeler.backends.protocols import Predictor
 from labeler.contexts.tuning import Case, tune
 from labeler.core.contexts import Source
-from labeler.core.fusion import Calibration
 from labeler.core.posts import Post, digest
-from labeler.core.predictions import Prediction
+from labeler.core.predictions import Calibration, Prediction
 from labeler.core.progress import Progress, silent
+from labeler.models.features import FeatureSource
+from labeler.models.loading import labels_of
 from labeler.models.scoring import Scorer
 from labeler.settings import Settings
-from labeler.store import contexts, fusions, models, posts, predictions
+from labeler.store import contexts, fusions, posts, predictions
 from labeler.store.database import chunks
 from labeler.store.fusions import FusionRecord
 from labeler.workspace import Workspace
-
-if TYPE_CHECKING:
-    from labeler.backends.teachers.panel import Teachers
 
 _CHUNK_POSTS = 128
 _FOLDS = 5
@@ -58,10 +56,18 @@ def due_for_fusing(
 
 
 class Fuser:
-    def __init__(self, workspace: Workspace, scorer: Scorer, progress: Progress = silent) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        scorer: Scorer,
+        progress: Progress = silent,
+        *,
+        keep_readings: bool = True,
+    ) -> None:
         self._workspace = workspace
         self._settings = workspace.settings
         self._scorer = scorer
+        self._features = FeatureSource(workspace, keep_readings=keep_readings)
         self._progress = progress
         self._teacher = lru_cache(1)(self._adapted_teacher)
 
@@ -122,18 +128,18 @@ class Fuser:
         informed = self._informed(version, dev, raw, [known.get(post.id) for post in dev])
         rescored = [(post, x) for post, x in zip(dev, informed, strict=True) if x is not None]
 
-        def calibration(keeps: Callable[[int], bool]) -> Calibration:
-            kept = [each for number, each in enumerate(rescored) if keeps(number)]
-            return Calibration(*fitted_calibration([x for x, _ in kept], [x for _, x in kept]))
+        def calibration(without_fold: int | None) -> Calibration:
+            kept = [each for n, each in enumerate(rescored) if n % _FOLDS != without_fold]
+            return fitted_calibration([x for x, _ in kept], [x for _, x in kept])
 
-        without = [calibration(partial(_is_outside, fold)) for fold in range(_FOLDS)]
+        without = [*map(calibration, range(_FOLDS))]
         fair = {post.id: without[n % _FOLDS].apply(x) for n, (post, x) in enumerate(rescored)}
         cases = [x for post, own in zip(dev, raw, strict=True) for x in _cases(post, own, fair)]
         return FusionRecord(
             method=method_of(self._settings, source),
             dev_posts=len(dev),
             dev_contexts=digest_of(known),
-            calibration=calibration(lambda _: True),
+            calibration=calibration(None),
             tuning=tune(cases, self._settings.context.strategy),
         )
 
@@ -148,34 +154,23 @@ class Fuser:
         asked = [index for index, text in enumerate(texts) if text and raw[index].aspects]
         found: dict[int, Prediction] = {}
         if asked:
-            if _by_teacher(self._settings):
-                judge, encoder = self._teacher(version).judge, self._settings.teacher_image_encoder
-            else:
-                model = self._scorer.load(version)
-                judge, encoder = model.judge, model.image_encoder
-            plain = self._scorer.features.inputs([items[index] for index in asked], encoder)
+            load = self._teacher if _by_teacher(self._settings) else self._scorer.load
+            model = load(version)
+            plain = self._features.inputs([items[index] for index in asked], model.image_encoder)
             inputs = [replace(x, context=texts[n] or "") for n, x in zip(asked, plain, strict=True)]
-            found = dict(zip(asked, judge(inputs, [raw[n].spans for n in asked]), strict=True))
+            found = dict(
+                zip(asked, model.judge(inputs, [raw[n].spans for n in asked]), strict=True)
+            )
         return [found.get(index) for index in range(len(items))]
 
-    def _adapted_teacher(self, version: int) -> "Teachers":
+    def _adapted_teacher(self, version: int) -> Predictor:
         """It learns from the posts that the model did, without their contexts."""
         from labeler.backends.teachers.panel import Teachers
         from labeler.backends.teachers.sentiments import MOST_LABELS
 
-        with self._workspace.database.read() as connection:
-            trained_on = models.trained_revision_ids(connection, version)
-            post_ids = sorted(posts.posts_of_revisions(connection, trained_on), key=digest)
-            found = posts.posts_by_id(connection, post_ids[:MOST_LABELS]).values()
-        source = self._scorer.features
-        labelled = source.inputs(
-            [x for x in found if x.aspects], self._settings.teacher_image_encoder
-        )
-        return Teachers(self._settings, self._scorer.cache, labelled, self._progress)
-
-
-def _is_outside(fold: int, number: int) -> bool:
-    return number % _FOLDS != fold
+        found = labels_of(self._workspace, self._features, version, MOST_LABELS)
+        labelled = [item for item in found if item.post.aspects]
+        return Teachers(self._settings, self._features.cached, labelled, self._progress)
 
 
 def _cases(post: Post, raw: Prediction, informed: Mapping[str, Prediction]) -> list[Case]:

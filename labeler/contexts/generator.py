@@ -12,9 +12,9 @@ from labeler.core.errors import EndpointError, LabelerError
 from labeler.core.posts import Post
 from labeler.core.progress import Progress, silent
 from labeler.models.workers import Model, workers_for
-from labeler.pictures.fetch import PictureFetcher
 from labeler.store import contexts, posts
 from labeler.store.database import chunks
+from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace, replacing
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class ContextWriter:
         self._settings = workspace.settings.context
         self._progress = progress
         self._workers = workers_for(workspace.settings.cluster)
-        self._pictures = PictureFetcher(workspace)
+        self._pictures = picture_fetcher(workspace)
         self.refusals: dict[str, EndpointError] = {}
         """By post id: the endpoint would not answer about these, and answered about others."""
 
@@ -119,6 +119,9 @@ class ContextWriter:
             from labeler.backends.endpoint import Endpoint
 
             return Endpoint(settings).write(requests, max_tokens)
+        from labeler.backends.vlm import VisionLanguageModel
+
         loading = settings.generator, "context.generator", self._workspace.settings.model.device
-        model = Model("vlm", "VisionLanguageModel", loading)
-        return self._workers.run(model, "write", [*chunks(requests, _BATCH_POSTS)], max_tokens)
+        model = Model(VisionLanguageModel, loading)
+        batches = [*chunks(requests, _BATCH_POSTS)]
+        return self._workers.run(model, VisionLanguageModel.write, batches, max_tokens)

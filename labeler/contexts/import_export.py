@@ -1,15 +1,16 @@
 """Contexts to and from files."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from sqlalchemy import func, select
+
 from labeler.contexts.templates import template_in_use
-from labeler.core.contexts import IMPORTED, Context
+from labeler.core.contexts import IMPORTED
 from labeler.formats import contexts as context_files
 from labeler.formats import read_contexts
-from labeler.store import contexts, posts, predictions
+from labeler.store import contexts, posts, predictions, tables
 from labeler.store.database import chunks
 from labeler.workspace import Workspace, writing
 
@@ -35,7 +36,8 @@ def import_contexts(workspace: Workspace, path: Path) -> ContextImport:
             unknown = [each.post_id for each in chunk if each.post_id not in known]
             new = {(x.post_id, x.source): x for x in chunk if x.post_id in known and x.text}
             contexts.save_contexts(connection, new.values())
-            predictions.forget_fused(connection, (x for x, source in new if source in in_use))
+            changed = (post_id for post_id, source in new if source in in_use)
+            predictions.forget_predictions(connection, changed, fused=True)
             report.imported += len(new)
             report.unused += sum(source not in in_use for _, source in new)
             report.empty += sum(not each.text for each in chunk)
@@ -45,14 +47,6 @@ def import_contexts(workspace: Workspace, path: Path) -> ContextImport:
 
 
 def export_contexts(workspace: Workspace, target: Path | TextIO) -> int:
-    written = 0
-
-    def counted(found: Iterable[Context]) -> Iterator[Context]:
-        nonlocal written
-        for context in found:
-            written += 1
-            yield context
-
     with workspace.database.read() as connection, writing(target) as file:
-        context_files.write(counted(contexts.all_contexts(connection)), file)
-    return written
+        context_files.write(contexts.all_contexts(connection), file)
+        return connection.scalar(select(func.count()).select_from(tables.contexts)) or 0

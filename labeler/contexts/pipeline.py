@@ -10,13 +10,15 @@ from sqlalchemy import Connection
 from labeler.contexts.fuser import Fuser, digest_of, method_of
 from labeler.contexts.generator import ContextWriter
 from labeler.contexts.templates import Template, template_in_use, template_named, template_names
-from labeler.contexts.tuning import Tuning
 from labeler.core.errors import LabelerError
+from labeler.core.fusion import Tuning
 from labeler.core.posts import Post
 from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress, silent
+from labeler.models.pool_scores import score_pool
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
+from labeler.models.versions import required_version
 from labeler.queue.head import next_posts
 from labeler.settings import Settings
 from labeler.store import contexts, fusions, posts, predictions
@@ -80,9 +82,9 @@ class ContextPipeline:
 
     def run(self, *, limit: int | None, among: Sequence[str] | None) -> ContextReport:
         """`among` names the templates to choose from first. An empty one stands for all."""
-        workspace, version = self._workspace, self.scorer.required()
+        workspace, version = self._workspace, required_version(self._workspace)
         trials = None if among is None else self._choose(version, among)
-        self.scorer.score_pool(version, progress=self._progress)
+        score_pool(self._workspace, self.scorer, version, self._progress)
         with workspace.database.read() as connection:
             template = template_in_use(workspace, connection)
             queue, alpha = self._settings.queue, self._settings.context.alpha

@@ -41,7 +41,10 @@ def with_contexts(
         yield from found
         return
 
-    writer, fuser = ContextWriter(workspace, progress), Fuser(workspace, scorer, progress)
+    writer, fuser = (
+        ContextWriter(workspace, progress),
+        Fuser(workspace, scorer, progress, keep_readings=False),
+    )
     alpha = min(settings.context.alpha, record.tuning.fusion.alpha)
     for chunk in chunks(zip(items, found, strict=True)):
         asked, raw = zip(*chunk, strict=True)

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from labeler.core.fusion import Fusion, Strategy
+from labeler.core.fusion import Fusion, Strategy, Tuning
 from labeler.core.metrics import score
 from labeler.core.posts import Aspect
 from labeler.core.predictions import Distribution, likeliest_of
@@ -26,20 +25,6 @@ class Case(NamedTuple):
     raw: Distribution
     informed: Distribution | None
     """None if its post has no context."""
-
-
-@dataclass(frozen=True, slots=True)
-class Tuning:
-    fusion: Fusion
-    best: Fusion
-    """The same, unless it was declined."""
-    aspects: int
-    rescored: int
-    """Of those aspects, the ones whose post has a context."""
-    gain: float
-    """The mean rise in log-likelihood under `best`."""
-    macro_f1: dict[str, float]
-    """On those aspects: `raw`, and each strategy with its best α and β."""
 
 
 def tune(cases: Sequence[Case], strategy: Strategy) -> Tuning:

@@ -11,8 +11,8 @@ from labeler.core.predictions import (
     Prediction,
     delta_of,
     likeliest_of,
+    normalised,
 )
-from labeler.core.scheme import SCHEME
 
 _CXMI_THRESHOLD = 1.1
 
@@ -26,25 +26,6 @@ class Strategy(StrEnum):
     """The context weighs as much as the raw distribution diverges from the uniform one."""
     CXMI = "cxmi"
     """The raw distribution stands if the context supports its answer, and otherwise gives way."""
-
-
-@dataclass(frozen=True, slots=True)
-class Calibration:
-    """A context shifts every answer, so the distribution with one is calibrated on its own."""
-
-    temperature: float = 1.0
-    bias: tuple[float, ...] = (0.0, 0.0, 0.0)
-    """In the order of `Sentiment`."""
-
-    def apply(self, prediction: Prediction) -> Prediction:
-        def one(aspect: PredictedAspect) -> PredictedAspect:
-            weights = {
-                each: aspect.probabilities[each] ** (1 / self.temperature) * math.exp(bias)
-                for each, bias in zip(SCHEME.labels, self.bias, strict=True)
-            }
-            return replace(aspect, probabilities=_normalised(weights))
-
-        return replace(prediction, aspects=tuple(map(one, prediction.aspects)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +55,20 @@ class Fusion:
         return replace(raw, aspects=tuple(one(*pair) for pair in pairs))
 
 
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    fusion: Fusion
+    best: Fusion
+    """The same, unless it was declined."""
+    aspects: int
+    rescored: int
+    """Of those aspects, the ones whose post has a context."""
+    gain: float
+    """The mean rise in log-likelihood under `best`."""
+    macro_f1: dict[str, float]
+    """On those aspects: `raw`, and each strategy with its best α and β."""
+
+
 def _aim(strategy: Strategy, raw: Distribution, informed: Distribution) -> Distribution:
     match strategy:
         case Strategy.CONVEX:
@@ -81,16 +76,12 @@ def _aim(strategy: Strategy, raw: Distribution, informed: Distribution) -> Distr
         case Strategy.AVERAGE:
             return _between(raw, informed, 0.5)
         case Strategy.MAX:
-            return _normalised({each: max(raw[each], informed[each]) for each in raw})
+            return normalised({each: max(raw[each], informed[each]) for each in raw})
         case Strategy.JS:
             return _between(raw, informed, _divergence_from_uniform(raw))
         case Strategy.CXMI:
             answer = likeliest_of(raw)
             return raw if informed[answer] > _CXMI_THRESHOLD * raw[answer] else informed
-
-
-def _normalised(weights: Distribution) -> Distribution:
-    return {each: weight / sum(weights.values()) for each, weight in weights.items()}
 
 
 def _between(first: Distribution, second: Distribution, share: float) -> Distribution:

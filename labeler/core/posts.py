@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import regex
 
+from labeler.core.errors import LabelerError
 from labeler.core.scheme import Sentiment
 
 MAX_TEXT_LENGTH = 100_000
@@ -104,6 +105,14 @@ def in_reading_order(aspects: Iterable[Aspect]) -> tuple[Aspect, ...]:
                 f"the spans {first.start}-{first.end} and {second.start}-{second.end} overlap"
             )
     return ordered
+
+
+def with_checked_spans(post: Post) -> Post:
+    try:
+        aspects = in_reading_order(trimmed_aspect(post.text, *x, None) for x in post.given_spans)
+    except ValueError as error:
+        raise LabelerError(f"Post {post.id!r}: {error}. Correct its spans.") from None
+    return post if post.aspects else replace(post, spans=tuple(each.span for each in aspects))
 
 
 # A link, a run of letters and digits, or any other single grapheme. Scripts written without

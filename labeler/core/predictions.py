@@ -1,10 +1,11 @@
 """What a model says about a post, and how sure it is."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labeler.core.posts import Aspect, Span
-from labeler.core.scheme import Sentiment, combination
+from labeler.core.scheme import SCHEME, Sentiment, combination
 
 Distribution = Mapping[Sentiment, float]
 
@@ -16,6 +17,10 @@ def delta_of(probabilities: Distribution) -> float:
     """WisdoM's δ (equation 1): the highest probability less the second highest. Low is hard."""
     *_, second, highest = sorted(probabilities.values())
     return highest - second
+
+
+def normalised(weights: Distribution) -> Distribution:
+    return {each: weight / sum(weights.values()) for each, weight in weights.items()}
 
 
 def likeliest_of(probabilities: Distribution) -> Sentiment:
@@ -86,3 +91,20 @@ class Prediction:
     @property
     def likeliest(self) -> tuple[Aspect, ...]:
         return tuple(Aspect(each.start, each.end, each.sentiment) for each in self.aspects)
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """Each label's logit is divided by the temperature, and then its bias is added."""
+
+    temperature: float = 1.0
+    bias: tuple[float, ...] = (0.0,) * len(SCHEME.labels)
+
+    def of(self, probabilities: Distribution) -> Distribution:
+        pairs = zip(SCHEME.labels, self.bias, strict=True) if probabilities else ()
+        power = 1 / self.temperature
+        return normalised({x: probabilities[x] ** power * math.exp(bias) for x, bias in pairs})
+
+    def apply(self, prediction: Prediction) -> Prediction:
+        aspects = (replace(x, probabilities=self.of(x.probabilities)) for x in prediction.aspects)
+        return replace(prediction, aspects=tuple(aspects))

@@ -15,6 +15,7 @@ from labeler.core.progress import Progress, silent
 from labeler.core.scheme import combination
 from labeler.formats import conll, jsonl, studio, table, twitter
 from labeler.formats.output import PREDICTION_KEY, Output, predicted_fields
+from labeler.models.versions import required_version
 from labeler.queue.few_shot import current_set
 from labeler.store import labels, models, posts
 from labeler.store.database import chunks
@@ -103,18 +104,22 @@ def _chosen_posts(connection: Connection, *, unlabelled: bool, part: Role | None
 
 
 def _with_pictures(workspace: Workspace) -> Step:
-    from labeler.pictures.fetch import PictureFetcher
+    from labeler.studio.access import picture_fetcher
 
-    return PictureFetcher(workspace).for_stored
+    return picture_fetcher(workspace).for_stored
 
 
 def _with_predictions(workspace: Workspace) -> Step:
     """They go under a key of their own, so that nothing can take them for labels."""
     from labeler.contexts.predict import with_contexts
+    from labeler.models.features import FeatureSource
     from labeler.models.scoring import Scorer
 
-    scorer, task = Scorer(workspace, keep_readings=False), workspace.settings.task
-    version = scorer.required()
+    scorer, task = (
+        Scorer(workspace, FeatureSource(workspace, keep_readings=False)),
+        workspace.settings.task,
+    )
+    version = required_version(workspace)
     name = models.model_name(version)
 
     def add(items: Sequence[Post]) -> list[Post]:

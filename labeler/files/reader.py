@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post
+from labeler.core.posts import Post, content_key
+from labeler.core.progress import Progress
 from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
 from labeler.formats import files_of, format_of, read_captions, read_entries
 from labeler.formats.entries import Entry, Interpreter
-from labeler.pictures.decode import embedded_name, keep_picture
+from labeler.pictures.decode import embedded_name, is_remote, keep_picture
+from labeler.studio.access import picture_fetcher
+from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -95,3 +98,21 @@ def _on_disk(name: str, folder: str) -> str | None:
         return path
     # Label Studio keeps the file of /data/upload/3/a.jpg as upload/3/a.jpg in its media folder.
     return _on_disk(name.removeprefix("/data/"), folder) if name.startswith("/data/") else None
+
+
+def read_posts(
+    workspace: Workspace, path: Path, reader: FileReader, progress: Progress, *, with_labels: bool
+) -> list[Post]:
+    """A file's posts for a model to run on. They are not imported."""
+    items, problems = [], []
+    for _, entry in reader.read(path, with_labels=with_labels):
+        post = entry.post
+        items.append(replace(post, id=post.id or content_key(post.text, post.image)))
+        problems += [f"{entry.place}: {x.problem}" for x in entry.opinions if x.problem]
+    if problems:
+        logger.warning("%s: left out %d labels, as in %s.", path, len(problems), problems[0])
+    if lost := sum(bool(x.image and not x.picture_path and not is_remote(x.image)) for x in items):
+        logger.warning("%s: %d pictures were not found. --images names their folder.", path, lost)
+    if with_labels and all(post.aspects is None for post in items):
+        raise LabelerError(f"{path} has no labelled posts to score against.")
+    return picture_fetcher(workspace).for_any(items, reader.kept_pictures, progress)

@@ -7,7 +7,9 @@ from typing import Any
 from labeler.core.posts import Post, Role
 from labeler.core.predictions import Prediction
 from labeler.core.tasks import Task
+from labeler.models.pool_scores import stored_or_new
 from labeler.models.scoring import Scorer
+from labeler.models.versions import serving_version
 from labeler.report.prometheus import project_metrics
 from labeler.store import links, models
 from labeler.studio.layout import Layout, read_layout
@@ -27,7 +29,7 @@ class ProjectBackend:
         self._wake(train)
 
     def version(self) -> str:
-        return models.model_name(self._scorer.serving())
+        return models.model_name(serving_version(self._workspace))
 
     def versions(self) -> list[str]:
         with self._workspace.database.read() as connection:
@@ -67,7 +69,11 @@ class ProjectBackend:
         if version is not None:
             shown = {index: post for index, post in stored.items() if post.role is Role.TRAIN}
             found.update(
-                zip(shown, self._scorer.stored_or_new(version, [*shown.values()]), strict=True)
+                zip(
+                    shown,
+                    stored_or_new(self._workspace, self._scorer, version, [*shown.values()]),
+                    strict=True,
+                )
             )
             fresh = self._scorer.predict(version, [*unseen.values()])
             found.update(zip(unseen, fresh, strict=True))

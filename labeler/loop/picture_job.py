@@ -8,6 +8,7 @@ from labeler.models.features import BATCH_CAPTIONS, FeatureSource
 from labeler.queue.head import next_posts
 from labeler.store import links, posts
 from labeler.store.database import chunks
+from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
 
 _RETRY_SECONDS = 300
@@ -22,19 +23,20 @@ class PictureReport:
 
 
 def prepare_pictures(
-    workspace: Workspace, source: FeatureSource, *, everything: bool, progress: Progress
+    workspace: Workspace, *, everything: bool, progress: Progress
 ) -> PictureReport:
     settings = workspace.settings
     with workspace.database.read() as connection:
         version = workspace.serving_version(connection)
         head = next_posts(connection, settings.queue, version, settings.queue.head)
         post_ids = posts.ids_with_pictures(connection, (x.post_id for x in head), everything)
+    source, fetcher = FeatureSource(workspace), picture_fetcher(workspace)
     done = captioned = 0
     for chunk in chunks(post_ids, 4 * BATCH_CAPTIONS * source.workers.width):
         progress("Preparing pictures", done, len(post_ids))
         with workspace.database.read() as connection:
             items = [*posts.posts_by_id(connection, chunk).values()]
-        items = source.pictures.for_stored(items)
+        items = fetcher.for_stored(items)
         source.inputs(items, settings.model.image_encoder if settings.model.image_slots else None)
         captioned += source.caption(items)
         done += len(chunk)
@@ -45,9 +47,9 @@ def prepare_pictures(
 class PictureJob:
     """The loop's share: one batch per turn, so that labels and the queue never wait long."""
 
-    def __init__(self, workspace: Workspace, source: FeatureSource) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._source = source
+        self._source, self._fetcher = FeatureSource(workspace), picture_fetcher(workspace)
         self._seen: set[str] = set()
         self._retry_at = 0.0
 
@@ -63,7 +65,7 @@ class PictureJob:
             with self._workspace.database.read() as connection:
                 items = [*posts.posts_by_id(connection, chunk).values()]
             self._retry_at = time.monotonic() + _RETRY_SECONDS  # stands if the next lines fail
-            fetched = self._source.pictures.for_stored(items)
+            fetched = self._fetcher.for_stored(items)
             made = self._source.caption(fetched)
             self._retry_at = 0
             self._seen.update(chunk)

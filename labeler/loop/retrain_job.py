@@ -2,11 +2,10 @@
 
 import logging
 
-from labeler.core.posts import Role
 from labeler.loop.jobs import PROGRESS, BackgroundJob, run_as_job
-from labeler.models.retrain import Recipe, retrain
-from labeler.report.status import labels_since_training
-from labeler.store import models, posts
+from labeler.models.retrain import retrain
+from labeler.models.versions import due_recipe, labels_since_training
+from labeler.store import models
 from labeler.workspace import Workspace
 
 logger = logging.getLogger("labeler.loop.retrain_job")  # __name__ is __main__ in the child
@@ -36,14 +35,6 @@ class RetrainJob(BackgroundJob):
             model = models.list_models(connection)[-1]
         outcome = "now serves" if model.active else "did worse on dev, so it does not serve"
         logger.info("%s, trained on %d labels, %s.", model.name, model.labels, outcome)
-
-
-def due_recipe(workspace: Workspace) -> Recipe:
-    """A full retrain each time that the labels have doubled, and quick ones in between."""
-    with workspace.database.read() as connection:
-        taught = [each.labels for each in models.list_models(connection) if each.recipe != "quick"]
-        labels = posts.count_labelled(connection, Role.TRAIN)
-    return "quick" if labels < 2 * max(taught, default=0) else "full"
 
 
 def _print_progress(activity: str, done: int, total: int | None) -> None:

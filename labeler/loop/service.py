@@ -20,6 +20,7 @@ from labeler.models.scoring import Scorer
 from labeler.report.status import RunState, save_run_state
 from labeler.store import posts
 from labeler.store.links import Link
+from labeler.studio import access
 from labeler.studio.client import StudioClient
 from labeler.studio.launcher import LOOPBACK, Login, PrivateStudio
 from labeler.studio.server import create_app, listen, serving
@@ -77,10 +78,10 @@ def run(
             link = connect.connect_private(workspace, client)
             stack.callback(_last_pull, workspace, client)
         else:
-            client = stack.enter_context(closing(connect.open_client(workspace, link)))
+            client = stack.enter_context(closing(access.open_client(workspace, link)))
             _import_model_code()
 
-        credentials = connect.backend_credentials(workspace)
+        credentials = access.backend_credentials(workspace)
         app = create_app(ProjectBackend(workspace, scorer, loop.wake), credentials)
         stack.enter_context(serving(app, listener))
 
@@ -101,7 +102,7 @@ def _turns(
     stop: threading.Event,
 ) -> Iterator[int]:
     """Turn the loop, yielding after each turn. A failure is reported once, and tried again."""
-    credentials = connect.backend_credentials(workspace)
+    credentials = access.backend_credentials(workspace)
     registered = False
     for turn in count():
         problems = []
@@ -151,7 +152,7 @@ def _start_studio(workspace: Workspace) -> PrivateStudio:
     with listen(LOOPBACK, server.studio_port, setting="server.studio_port", insist=insist) as probe:
         port = probe.getsockname()[1]
     is_first = not workspace.studio_folder.exists()
-    login = connect.private_login(workspace)
+    login = access.private_login(workspace)
     studio = PrivateStudio(
         workspace.studio_folder, port, login, workspace.logs_folder / "studio.log"
     )

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass
 
 from labeler.core.errors import LabelerError
@@ -10,10 +11,13 @@ from labeler.core.progress import Progress, silent
 from labeler.loop.context_job import ContextJob
 from labeler.loop.picture_job import PictureJob
 from labeler.loop.retrain_job import RetrainJob
+from labeler.models.pool_scores import score_pool
 from labeler.models.scoring import Scorer
+from labeler.models.versions import serving_version
 from labeler.store.models import model_name
+from labeler.studio.access import open_client
 from labeler.studio.client import StudioClient
-from labeler.sync.connect import look_up
+from labeler.sync.connect import connected_link, look_up
 from labeler.sync.publish import Match, publish
 from labeler.sync.pull import pull
 from labeler.workspace import Workspace
@@ -44,16 +48,13 @@ def pull_everything(
 
 
 def sync_once(
-    workspace: Workspace,
-    client: StudioClient,
-    scorer: Scorer,
-    progress: Progress,
-    accept_deletions: bool,
+    workspace: Workspace, scorer: Scorer, progress: Progress, accept_deletions: bool
 ) -> SyncReport:
-    revisions = pull_everything(workspace, client, progress, accept_deletions)
-    if (version := scorer.serving()) is not None:
-        scorer.score_pool(version, progress=progress)
-    more, published = _pull_and_publish(workspace, client, version, Match.EXACT, progress)
+    with closing(open_client(workspace, connected_link(workspace))) as client:
+        revisions = pull_everything(workspace, client, progress, accept_deletions)
+        if (version := serving_version(workspace)) is not None:
+            score_pool(workspace, scorer, version, progress)
+        more, published = _pull_and_publish(workspace, client, version, Match.EXACT, progress)
     return SyncReport(revisions + more, published)
 
 
@@ -86,7 +87,7 @@ class Loop:
         self._has_published = False
         self._ordered_by = ""
         self._is_captioning = False
-        self._captions = PictureJob(workspace, scorer.features)
+        self._captions = PictureJob(workspace)
         self.retrain_job = RetrainJob(workspace)
         self._context_job = ContextJob(workspace)
         self.jobs = self.retrain_job, self._context_job
@@ -111,7 +112,7 @@ class Loop:
             pull_everything(workspace, client, self._progress)
             self._full_pull_at = time.monotonic() + _FULL_PULL_SECONDS
 
-        version = self._scorer.serving()
+        version = serving_version(self._workspace)
         failure = None
         unscored = 0
         try:
@@ -119,7 +120,7 @@ class Loop:
                 self._scorer.load(version)  # ready for /predict in any case
                 # The first annotator is waiting for the first queue.
                 limit = _CHUNKS_PER_TURN if self._has_published else 1
-                unscored = self._scorer.score_pool(version, limit, self._progress)
+                unscored = score_pool(self._workspace, self._scorer, version, self._progress, limit)
         except LabelerError as error:
             failure = error  # a model that cannot run must not stop labels, nor its replacement
         self._has_more = unscored > 0

@@ -1,17 +1,17 @@
 """What the supporting models make of posts: computed once, and kept by content."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.inputs import Compute, Features, ModelInput
 from labeler.core.posts import Post, one_line
 from labeler.core.progress import Progress, silent
 from labeler.models.workers import Model, workers_for
 from labeler.pictures.decode import picture_digest
-from labeler.pictures.fetch import PictureFetcher
 from labeler.store import features as stored
+from labeler.store import tables
 from labeler.store.database import chunks
 from labeler.store.predictions import forget_predictions
 from labeler.workspace import Workspace
@@ -22,37 +22,40 @@ _STORED_TYPE = np.dtype("<f4")
 
 
 class FeatureSource:
-    """Loads a model only when it meets something that the cache lacks."""
+    """Loads a model only when it meets something that the cache lacks.
 
-    def __init__(self, workspace: Workspace) -> None:
+    With `keep_readings` off, what the teachers make of texts is not added to the cache.
+    """
+
+    def __init__(self, workspace: Workspace, *, keep_readings: bool = True) -> None:
         self._database = workspace.database
         self._cache = workspace.cache
         self._settings = workspace.settings.model
-        self.pictures = PictureFetcher(workspace)
+        self._keep_readings = keep_readings
         self.workers = workers_for(workspace.settings.cluster)
 
     def cached(
         self,
         model: str,
         keys: Sequence[str],
-        compute: Callable[[Sequence[str]], Mapping[str, Features]],
+        compute: Compute,
         chunk_size: int,
         activity: str,
         progress: Progress,
         *,
-        keep: bool = True,
+        keep: bool = False,
     ) -> dict[str, Features]:
         """A `FeatureCache`. Each chunk is stored as it comes, so an interruption loses little."""
         with self._cache.read() as connection:
-            known = stored.cached_features(connection, model, keys)
+            known = stored.cached(connection, tables.features, model, keys)
         missing = [key for key in keys if key not in known]
         done = 0
         for chunk in chunks(missing, chunk_size):
             progress(activity, done, len(missing))
             new = {key: row.astype(_STORED_TYPE).tobytes() for key, row in compute(chunk).items()}
-            if keep:
+            if keep or self._keep_readings:
                 with self._cache.write() as connection:
-                    stored.cache_features(connection, model, new)
+                    stored.cache(connection, tables.features, model, new)
             known |= new
             done += len(chunk)
             progress(activity, done, len(missing))
@@ -68,19 +71,22 @@ class FeatureSource:
         digests = _digests(x for x in posts if encoder or self._lacks_caption(x))
         paths = {key: path for path, key in digests.items()}
         with self._cache.read() as connection:
-            captions = stored.cached_captions(connection, self._settings.captioner, paths)
+            captions = stored.cached(connection, tables.captions, self._settings.captioner, paths)
 
         def encode(keys: Sequence[str]) -> dict[str, Features]:
-            model = Model("vision", "ImageEncoder", (encoder, self._settings.device))
-            rows = self.workers.run(
-                model, "encode", [*chunks(map(paths.get, keys), _BATCH_PICTURES)]
-            )
+            from labeler.backends.vision import ImageEncoder
+
+            model = Model(ImageEncoder, (encoder, self._settings.device))
+            batches = [*chunks(map(paths.get, keys), _BATCH_PICTURES)]
+            rows = self.workers.run(model, ImageEncoder.encode, batches)
             return {key: row for key, row in zip(keys, rows, strict=True) if row is not None}
 
         rows: dict[str, Features] = {}
         if encoder and paths:
             size = _BATCH_PICTURES * self.workers.width
-            rows = self.cached(encoder, [*paths], encode, size, "Reading pictures", progress)
+            rows = self.cached(
+                encoder, [*paths], encode, size, "Reading pictures", progress, keep=True
+            )
         keys = (digests.get(post.picture_path or "", "") for post in posts)
         return [
             ModelInput(replace(post, caption=post.caption or captions.get(key)), rows.get(key))
@@ -94,21 +100,22 @@ class FeatureSource:
         digests = _digests(lacking)
         paths = {key: path for path, key in digests.items()}
         with self._cache.read() as connection:
-            known = stored.cached_captions(connection, name, paths)
+            known = stored.cached(connection, tables.captions, name, paths)
         missing = [key for key in paths if key not in known]
+        if not missing:
+            return 0
+        from labeler.backends.vlm import VisionLanguageModel
+
         done = 0
-        model = Model(
-            "vlm", "VisionLanguageModel", (name, "model.captioner", self._settings.device)
-        )
-        for keys in chunks(missing, BATCH_CAPTIONS * self.workers.width if missing else 1):
+        model = Model(VisionLanguageModel, (name, "model.captioner", self._settings.device))
+        for keys in chunks(missing, BATCH_CAPTIONS * self.workers.width):
             progress("Captioning pictures", done, len(missing))
-            texts = self.workers.run(
-                model, "caption", [*chunks(map(paths.get, keys), BATCH_CAPTIONS)]
-            )
+            batches = [*chunks(map(paths.get, keys), BATCH_CAPTIONS)]
+            texts = self.workers.run(model, VisionLanguageModel.caption, batches)
             new = dict(zip(keys, map(one_line, texts), strict=True))
             changed = (x.id for x in lacking if digests.get(x.picture_path or "") in new)
             with self._cache.write() as connection:
-                stored.cache_captions(connection, name, new)
+                stored.cache(connection, tables.captions, name, new)
             with self._database.write() as connection:
                 forget_predictions(connection, changed)
             done += len(keys)

@@ -12,11 +12,14 @@ from labeler.backends.inputs import ModelInput
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores, score_posts
 from labeler.core.progress import Progress
+from labeler.models.features import FeatureSource
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import TrainingData, read_training_data
+from labeler.models.versions import folder_of, serving_version
 from labeler.settings import Settings
 from labeler.store import models, posts
 from labeler.store.models import ModelRecord
+from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -62,7 +65,7 @@ def retrain(
             data = read_training_data(connection, settings, use_all=use_all)
             inherited = models.trained_revision_ids(connection, parent.version) if parent else []
             learnt = posts.posts_of_revisions(connection, inherited) | data.revision_ids
-        fetch = scorer.features.pictures.for_stored
+        fetch = picture_fetcher(workspace).for_stored
         labelled, dev = fetch(data.labelled, progress), fetch(data.dev, progress)
         data = replace(data, labelled=labelled, dev=dev)
         logger.info("Training on %d labels.", len(data.labelled))
@@ -74,8 +77,8 @@ def retrain(
         shutil.rmtree(partial, ignore_errors=True)
         known = set(inherited)
         new = {post_id for post_id, each in data.revision_ids.items() if each not in known}
-        scores = _train(scorer, settings, recipe, data, parent, new, partial, progress)
-        rival, rival_scores = _measure_rival(scorer, data, progress)
+        scores = _train(workspace, settings, recipe, data, parent, new, partial, progress)
+        rival, rival_scores = _measure_rival(workspace, scorer, data, progress)
 
         with workspace.database.write() as connection:
             version = models.add_model(
@@ -112,7 +115,7 @@ def _parent(workspace: Workspace, scorer: Scorer) -> ModelRecord | None:
 
 
 def _train(
-    scorer: Scorer,
+    workspace: Workspace,
     settings: Settings,
     recipe: Recipe,
     data: TrainingData,
@@ -123,47 +126,55 @@ def _train(
 ) -> Scores | None:
     """Leave the calibrated model in `folder`, and return its scores on dev."""
     from labeler.backends.gmp import calibration, recipes
+    from labeler.backends.gmp.architecture import Architecture
+    from labeler.backends.teachers.probe import understudy
 
+    source = FeatureSource(workspace)
     if recipe == "understudy":
         folder.mkdir(parents=True)
-        stand_in = scorer.understudy(data.labelled)
-        found = stand_in.predict(scorer.features.inputs(data.dev, stand_in.image_encoder))
+        items, dev = (
+            source.inputs(x, settings.teacher_image_encoder) for x in (data.labelled, data.dev)
+        )
+        found = understudy(settings, source.cached, items).predict(dev)
         return score_posts(data.dev, found, settings.task) if found else None
-    source = scorer.features
     encoder = settings.model.image_encoder if settings.model.image_slots else None
     if parent is not None:
-        encoder = scorer.load(parent.version).image_encoder
+        encoder = Architecture.read(folder_of(workspace, parent.version)).image_encoder
     else:
         source.caption(data.labelled[:_CAPTIONED_LABELS], progress)
     items = source.inputs(data.labelled, encoder, progress)
     dev = source.inputs(data.dev, encoder, progress)
     if settings.teacher_image_encoder and any(x.image_features is not None for x in items):
-        pool = source.inputs(source.pictures.for_stored(data.pool, progress), encoder, progress)
+        pool = source.inputs(
+            picture_fetcher(workspace).for_stored(data.pool, progress), encoder, progress
+        )
     else:
         pool = [*map(ModelInput, data.pool)]
     if parent is not None:
-        start = scorer.folder_of(parent.version)
+        start = folder_of(workspace, parent.version)
         model = recipes.quick(start, items, new_post_ids, pool, settings, progress)
     elif recipe == "paper":
         model = recipes.paper(items, dev, settings, progress)
     else:
         model = recipes.full(items, pool, settings, source.cached, progress)
+    scores = calibration.calibrate(model, dev) if dev else None
     try:
         model.save(folder)
     except Exception as error:  # tokenizers and safetensors each raise their own for a full disk
         shutil.rmtree(folder, ignore_errors=True)
         raise LabelerError(f"Cannot save the model: {error}. Check the disk's space.") from error
-    return calibration.calibrate(folder, dev, settings.model.device) if dev else None
+    return scores
 
 
 def _measure_rival(
-    scorer: Scorer, data: TrainingData, progress: Progress
+    workspace: Workspace, scorer: Scorer, data: TrainingData, progress: Progress
 ) -> tuple[str | None, Scores | None]:
-    if not data.dev or (version := scorer.serving()) is None:
+    if not data.dev or (version := serving_version(workspace)) is None:
         return None, None
     name = models.model_name(version)
     try:
-        return name, scorer.measure(version, data.dev, progress)
+        found = scorer.predict(version, data.dev, progress)
+        return name, score_posts(data.dev, found, workspace.settings.task)
     except LabelerError as error:
         logger.warning("%s cannot run, so the new model replaces it. %s", name, error)
         return None, None

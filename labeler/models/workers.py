@@ -1,9 +1,8 @@
 """Where a model's batches run: in this process, or on a Ray cluster, which does the scheduling."""
 
-import importlib
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,20 +13,18 @@ logger = logging.getLogger(__name__)
 _TRIES_AFTER_A_CRASH = 3
 _connecting = threading.Lock()
 
+Method = Callable[..., Iterable[Any]]
+"""One of a model's methods that takes a batch, such as `Gmp.predict`."""
+
 
 class Model(NamedTuple):
     """What it takes to load a model on any machine that shares our storage."""
 
-    module: str
-    """In `labeler.backends`, which is not imported until the model is needed."""
-    loader: str
+    loader: Callable[..., Any]
     arguments: tuple[Any, ...]
 
     def load(self) -> Any:
-        found: Any = importlib.import_module(f"labeler.backends.{self.module}")
-        for name in self.loader.split("."):
-            found = getattr(found, name)
-        return found(*self.arguments)
+        return self.loader(*self.arguments)
 
 
 class Workers:
@@ -41,9 +38,9 @@ class Workers:
         """How many batches to hand over at a time."""
         return 1
 
-    def run(self, model: Model, method: str, batches: Sequence[Any], *more: Any) -> list[Any]:
+    def run(self, model: Model, method: Method, batches: Sequence[Any], *more: Any) -> list[Any]:
         """The method's results for the items of all the batches, in order."""
-        return [x for batch in batches for x in getattr(self._load(model), method)(batch, *more)]
+        return [x for batch in batches for x in method(self._load(model), batch, *more)]
 
 
 class Cluster(Workers):
@@ -56,7 +53,7 @@ class Cluster(Workers):
         resources = self._ray().cluster_resources()
         return 2 * max(1, int(resources.get("GPU") or resources.get("CPU", 1)))
 
-    def run(self, model: Model, method: str, batches: Sequence[Any], *more: Any) -> list[Any]:
+    def run(self, model: Model, method: Method, batches: Sequence[Any], *more: Any) -> list[Any]:
         ray = self._ray()
         # With max_calls at 0 a worker stays alive, and keeps its models, on a GPU too.
         job = ray.remote(max_retries=_TRIES_AFTER_A_CRASH, max_calls=0)(_run_on_worker)
@@ -102,5 +99,5 @@ def _loaded_on_worker(model: Model) -> Any:
     return model.load()
 
 
-def _run_on_worker(model: Model, method: str, batch: Any, more: tuple[Any, ...]) -> list[Any]:
-    return list(getattr(_loaded_on_worker(model), method)(batch, *more))
+def _run_on_worker(model: Model, method: Method, batch: Any, more: tuple[Any, ...]) -> list[Any]:
+    return list(method(_loaded_on_worker(model), batch, *more))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import Protocol
 
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, digest
@@ -21,10 +22,17 @@ logger = logging.getLogger(__name__)
 _AT_ONCE = 16
 
 
+class Uploads(Protocol):
+    def uploaded_file(self, path: str) -> bytes: ...
+
+    def close(self) -> None: ...
+
+
 class PictureFetcher:
     """An address that failed is not tried again by the same fetcher."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, open_studio: Callable[[Link], Uploads]) -> None:
+        self._open_studio = open_studio
         self._workspace = workspace
         self._failed: set[str] = set()
 
@@ -96,9 +104,7 @@ class PictureFetcher:
         public = partial(downloading.download, stack.enter_context(downloading.new_client()))
         studio = None
         if link and any(_upload_path(link, address) for address in wanted):
-            from labeler.sync.connect import open_client
-
-            studio = stack.enter_context(closing(open_client(self._workspace, link)))
+            studio = stack.enter_context(closing(self._open_studio(link)))
 
         def download(address: str) -> bytes:
             if link and studio and (path := _upload_path(link, address)):

@@ -1,7 +1,7 @@
 """The few-shot set."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ from labeler.core.errors import LabelerError
 from labeler.core.posts import Role
 from labeler.core.tasks import Task
 from labeler.queue import quotas as quota_rules
-from labeler.queue.quotas import Quotas
+from labeler.queue.quotas import GivenQuota, Quotas, parse_quotas
 from labeler.store import candidates, labels, posts, sets
 from labeler.templates import quota_presets
 from labeler.workspace import Workspace
@@ -36,7 +36,7 @@ class FewShotSet:
     dev: SetPart | None
 
 
-def draw_set(workspace: Workspace, quota: str | Quotas, *, seed: int, with_dev: bool) -> FewShotSet:
+def draw_set(workspace: Workspace, quota: GivenQuota, *, seed: int, with_dev: bool) -> FewShotSet:
     if not 0 <= seed < 2**31:
         raise LabelerError(f"The seed {seed} is out of range. Give one from 0 to {2**31 - 1}.")
     with workspace.database.write() as connection:
@@ -56,12 +56,12 @@ def draw_set(workspace: Workspace, quota: str | Quotas, *, seed: int, with_dev: 
     return few_shot
 
 
-def parse_quota(quota: str | Quotas, task: Task, labelled: Iterable[str]) -> Quotas:
+def parse_quota(quota: GivenQuota, task: Task, labelled: Iterable[str]) -> Quotas:
     """`labelled` are the combinations that occur in the labels."""
-    if not isinstance(quota, str):
+    if isinstance(quota, Mapping):
         quota = ",".join(f"{name}={count}" for name, count in quota.items())
     every = task.combinations(labelled)
-    return quota_presets().get(quota.strip().lower()) or quota_rules.parse_quotas(quota, every)
+    return quota_presets().get(str(quota).strip().lower()) or parse_quotas(str(quota), every)
 
 
 def current_set(connection: Connection) -> FewShotSet | None:

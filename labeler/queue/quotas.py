@@ -13,6 +13,7 @@ from labeler.queue.duplicates import SeenTexts, Texts
 
 Quotas = Mapping[str, int]
 """How many posts are wanted of each combination."""
+GivenQuota = str | int | Quotas
 
 DERIVED_SIZE = 140
 _RARE_QUOTA = 2

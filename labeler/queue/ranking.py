@@ -132,7 +132,7 @@ class _Guide:
             index = int(np.where(choices, merit, -1).argmax())
             is_free[index] = False
             chase.count(index)
-            variety.take(texts[index])
+            variety.take(index)
             yield _scored(pool, rows[index], quota)
 
     def _first_distinct(
@@ -163,7 +163,7 @@ def _spread(texts: Mapping[int, str], labelled: Sequence[str]) -> Iterator[int]:
     for _ in rows:
         index = int(np.where(is_free, variety.novelty, -1).argmax())
         is_free[index] = False
-        variety.take(texts[rows[index]])
+        variety.take(index)
         yield rows[index]
 
 

@@ -13,8 +13,10 @@ from labeler.core.posts import Post, text_key
 from labeler.core.predictions import Prediction
 from labeler.core.scheme import ONLY_SPANS, combination
 from labeler.core.tasks import Task
+from labeler.models.pool_scores import score_sample, stored_or_new
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
+from labeler.models.versions import serving_version
 from labeler.quality.annotators import Quality, read_quality
 from labeler.report.status import Status, read_status
 from labeler.store import models, posts, predictions
@@ -65,11 +67,11 @@ class Report:
 
 def gather(workspace: Workspace, scorer: Scorer, *, scores_pool: bool = False) -> Report:
     """With `scores_pool`, a sample of the pool is scored if need be, so there is a δ to show."""
-    settings, version = workspace.settings, scorer.serving()
+    settings, version = workspace.settings, serving_version(workspace)
     blind = problem = None
     try:
         if version is not None and scores_pool:
-            scorer.score_sample(version)
+            score_sample(workspace, scorer, version)
         blind = blind_check(workspace, scorer)
     except LabelerError as error:
         problem = str(error)
@@ -108,12 +110,12 @@ def _hardest(workspace: Workspace, connection: Connection, version: int) -> list
 
 
 def blind_check(workspace: Workspace, scorer: Scorer) -> BlindCheck | None:
-    version, task = scorer.serving(), workspace.settings.task
+    version, task = serving_version(workspace), workspace.settings.task
     with workspace.database.read() as connection:
         dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
     if version is None or not dev:
         return None
-    found = [prediction.unfused for prediction in scorer.stored_or_new(version, dev)]
+    found = [prediction.unfused for prediction in stored_or_new(workspace, scorer, version, dev)]
     confusion: dict[str, Counter[str]] = defaultdict(Counter)
     groups: dict[str, tuple[list[Post], list[Prediction]]] = defaultdict(lambda: ([], []))
     wholly_right = 0

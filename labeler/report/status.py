@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from labeler.core.posts import Role
+from labeler.core.stopping import Trend
+from labeler.models.versions import labels_since_training
 from labeler.queue.few_shot import FewShotSet, current_set
 from labeler.queue.quotas import Quotas
-from labeler.report.stopping import Trend, trend_of
 from labeler.store import labels, links, models, posts, predictions, reviews
 from labeler.store.models import ModelRecord
 from labeler.workspace import Workspace, replacing
@@ -85,8 +86,7 @@ def read_status(workspace: Workspace) -> Status:
         few_shot = current_set(connection)
         short = few_shot.train.short if few_shot else {}
         forecast = _forecast(workspace, connection, short)
-        history = models.list_models(connection)
-        trend = trend_of([(x.labels, x.dev_scores.headline) for x in history if x.dev_scores])
+        trend = models.latest_trend(connection)
         are_full = not short.keys() - (forecast.given_up if forecast else ())
         return Status(
             posts=sum(roles.values()),
@@ -136,9 +136,3 @@ def _stored_problems(
         yield f"The files of {model.name} are gone. Run `labeler retrain`, or `labeler models use`."
     if shutil.disk_usage(workspace.folder).free < _LEAST_FREE_BYTES:
         yield "The project's disk is full, or nearly. Free some space."
-
-
-def labels_since_training(connection: Connection) -> int:
-    """Train labels that no model has been offered, whether or not that model came to serve."""
-    last_seen = max((each.last_revision_id for each in models.list_models(connection)), default=0)
-    return posts.count_labelled(connection, Role.TRAIN, after_revision=last_seen)

@@ -97,9 +97,6 @@ def labels_to_reach(curve: Sequence[tuple[int, float]], goal: float | None) -> i
 
 def _never_falling(scores: Sequence[float]) -> list[float]:
     """Isotonic regression: neighbours that are out of order share their mean."""
-    blocks: list[list[float]] = []
-    for score in scores:
-        blocks.append([score])
-        while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
-            blocks[-2:] = [blocks[-2] + blocks[-1]]
-    return [fmean(block) for block in blocks for _ in block]
+    from scipy.optimize import isotonic_regression
+
+    return list(isotonic_regression(scores).x.tolist())

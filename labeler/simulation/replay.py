@@ -6,16 +6,21 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from labeler.core.errors import LabelerError
+from labeler.core.metrics import score_posts
 from labeler.core.picks import Order
 from labeler.core.posts import Aspect, Post, Role
 from labeler.core.progress import Progress
-from labeler.loop.retrain_job import due_recipe
+from labeler.models.pool_scores import score_pool, stored_or_new
 from labeler.models.retrain import retrain
 from labeler.models.scoring import Scorer
+from labeler.models.versions import (
+    due_recipe,
+    labels_since_training,
+    serving_version,
+)
 from labeler.queue.few_shot import current_set, draw_set
 from labeler.queue.head import next_posts
 from labeler.queue.quotas import Quotas
-from labeler.report.status import labels_since_training
 from labeler.simulation.effort import Run, edits_between
 from labeler.store import labels, posts
 from labeler.store.database import chunks
@@ -98,17 +103,17 @@ class Replay:
         if has_news and any(self._hidden[each].aspects for each in self._train_ids()):
             recipe = "understudy" if self._script.fast else due_recipe(workspace)
             retrain(workspace, recipe=recipe, use_all=True, by_loop=True, progress=self._progress)
-        if (version := self._scorer.serving()) is not None:
-            scores = self._scorer.measure(version, self._script.test, self._progress)
-            self._curve[spent] = scores.headline
+        if (version := serving_version(self._workspace)) is not None:
+            found = self._scorer.predict(version, test := self._script.test, self._progress)
+            self._curve[spent] = score_posts(test, found, workspace.settings.task).headline
             with replacing(self._curve_file) as file:
                 json.dump([*self._curve.items()], file)
 
     def _annotate(self, most_train_labels: int) -> bool:
         """Answer one ranking's worth of posts. Say whether there was a train post left."""
-        settings, version = self._workspace.settings.queue, self._scorer.serving()
+        settings, version = self._workspace.settings.queue, serving_version(self._workspace)
         if version is not None and settings.order is not Order.RANDOM:
-            self._scorer.score_pool(version, progress=self._progress)
+            score_pool(self._workspace, self._scorer, version, self._progress)
         with self._workspace.database.read() as connection:
             picks = next_posts(connection, settings, version, LABELS_PER_RANKING)
             served = posts.posts_by_id(connection, (pick.post_id for pick in picks))
@@ -117,7 +122,7 @@ class Replay:
             return False
         shown: dict[str, tuple[Aspect, ...]] = {}
         if version is not None:
-            found = self._scorer.stored_or_new(version, train)
+            found = stored_or_new(self._workspace, self._scorer, version, train)
             shown = {post.id: each.likeliest for post, each in zip(train, found, strict=True)}
         revisions = [
             labels.Revision(

@@ -15,7 +15,7 @@ from labeler.core.posts import DEV_ONE_IN, Post, Role, default_role, digest, tex
 from labeler.core.progress import Progress
 from labeler.core.scheme import combination
 from labeler.queue.few_shot import parse_quota
-from labeler.queue.quotas import DERIVED_SIZE, Quotas, derive_quotas, fill_quotas
+from labeler.queue.quotas import DERIVED_SIZE, GivenQuota, Quotas, derive_quotas, fill_quotas
 from labeler.settings import Settings
 from labeler.simulation.effort import Effort, Run, compare
 from labeler.simulation.replay import Replay, Script
@@ -44,7 +44,7 @@ def simulate(
     labelled: Sequence[Post],
     test: Sequence[Post],
     *,
-    quota: str | Quotas | None,
+    quota: GivenQuota | None,
     strategies: Sequence[Order],
     seeds: int,
     budget: int,
@@ -64,7 +64,7 @@ def simulate(
     if quota is None:
         size = min(DERIVED_SIZE, len(train) // _POSTS_PER_DERIVED_PLACE)
         quotas = derive_quotas(Counter(names.values()), size)
-    elif quota:
+    elif quota not in ("", {}):
         quotas = parse_quota(quota, workspace.settings.task, names.values())
     drawn = fill_quotas(names.items(), quotas, lambda ids: (train[x].text for x in ids))
     counts = Counter(drawn.values())

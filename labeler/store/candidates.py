@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case, func, select, type_coerce
+from sqlalchemy import Connection, func, select
 
-from labeler.core.outlook import Answer, Candidate, Outlook, outlook_of, unpacked
+from labeler.core.outlook import Answer, Candidate, unpacked
 from labeler.core.posts import Role
 from labeler.store.database import CHUNK, chunks
-from labeler.store.predictions import IS_OPEN, of_post, prediction_from, random_order
+from labeler.store.predictions import IS_OPEN, of_post, random_order
 from labeler.store.tables import (
     current_labels,
     label_revisions,
@@ -21,20 +20,6 @@ from labeler.store.tables import (
 
 _LATEST_ANSWERS = 500
 
-# Rows from before schema 0006 have no outlook, so it is worked out from their aspects.
-_OUTLOOK: tuple[ColumnElement[Any], ...] = (
-    predictions.c.outlook,
-    type_coerce(
-        case((predictions.c.outlook.is_(None), predictions.c.aspects)), predictions.c.aspects.type
-    ),
-)
-
-
-def _outlook(packed: bytes | None, aspects: Any) -> Outlook | None:
-    if packed is not None:
-        return unpacked(packed)
-    return None if aspects is None else outlook_of(prediction_from(aspects))
-
 
 def candidates(
     connection: Connection, version: int | None, seed: int, limit: int | None = None
@@ -43,7 +28,9 @@ def candidates(
     is_skipped = select(studio_tasks.c.post_id).where(studio_tasks.c.skips > 0)
     skipped = set(connection.scalars(is_skipped))
     query = (
-        select(posts.c.id, posts.c.role, posts.c.text_key, predictions.c.delta, *_OUTLOOK)
+        select(
+            posts.c.id, posts.c.role, posts.c.text_key, predictions.c.delta, predictions.c.outlook
+        )
         .outerjoin_from(posts, predictions, of_post(version))
         .where(IS_OPEN)
         .order_by(*random_order(seed))
@@ -51,8 +38,8 @@ def candidates(
         .execution_options(yield_per=CHUNK)
     )
     roles = {str(role): role for role in Role}
-    for post_id, role, key, delta, packed, aspects in connection.execute(query):
-        outlook = _outlook(packed, aspects)
+    for post_id, role, key, delta, packed in connection.execute(query):
+        outlook = None if packed is None else unpacked(packed)
         yield Candidate(post_id, roles[role], key, delta, outlook, post_id in skipped)
 
 
@@ -63,7 +50,7 @@ def count_open(connection: Connection) -> int:
 def answers(connection: Connection) -> list[Answer]:
     """Train labels, oldest first, each beside a prediction by a model that had not seen it."""
     query = (
-        select(*_OUTLOOK, current_labels.c.combination)
+        select(predictions.c.outlook, current_labels.c.combination)
         .select_from(current_labels.join(posts).join(predictions).join(models))
         .where(posts.c.role == Role.TRAIN, current_labels.c.combination.is_not(None))
         .where(models.c.last_revision_id < current_labels.c.revision_id)
@@ -71,7 +58,7 @@ def answers(connection: Connection) -> list[Answer]:
         .limit(_LATEST_ANSWERS)
     )
     rows = connection.execute(query).all()
-    return [Answer(x, name) for *stored, name in reversed(rows) if (x := _outlook(*stored))]
+    return [Answer(unpacked(packed), name) for packed, name in reversed(rows)]
 
 
 def annotated_keys(connection: Connection) -> set[str]:

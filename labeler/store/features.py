@@ -1,40 +1,23 @@
-"""What models made of pictures and texts, cached by content and model."""
+"""What models made of pictures and texts, cached by the content's hash and the model's name."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, select
 
 from labeler.store.database import chunks, upsert
-from labeler.store.tables import captions, features
 
 
-def cached_features(
-    connection: Connection, encoder: str, digests: Iterable[str]
-) -> dict[str, bytes]:
-    query = select(features).where(features.c.encoder == encoder)
-    return {
-        row.digest: row.features
-        for chunk in chunks(digests)
-        for row in connection.execute(query.where(features.c.digest.in_(chunk)))
-    }
+def cached(
+    connection: Connection, table: Table, model: str, digests: Iterable[str]
+) -> dict[str, Any]:
+    """`table` is `features` or `captions`."""
+    digest, made_by, value = table.c
+    query = select(digest, value).where(made_by == model)
+    found = (connection.execute(query.where(digest.in_(chunk))) for chunk in chunks(digests))
+    return {key: value for rows in found for key, value in rows}
 
 
-def cache_features(connection: Connection, encoder: str, by_digest: Mapping[str, bytes]) -> None:
-    rows = [{"digest": key, "encoder": encoder, "features": x} for key, x in by_digest.items()]
-    upsert(connection, features, rows)
-
-
-def cached_captions(
-    connection: Connection, captioner: str, digests: Iterable[str]
-) -> dict[str, str]:
-    query = select(captions).where(captions.c.captioner == captioner)
-    return {
-        row.digest: row.text
-        for chunk in chunks(digests)
-        for row in connection.execute(query.where(captions.c.digest.in_(chunk)))
-    }
-
-
-def cache_captions(connection: Connection, captioner: str, by_digest: Mapping[str, str]) -> None:
-    rows = [{"digest": key, "captioner": captioner, "text": x} for key, x in by_digest.items()]
-    upsert(connection, captions, rows)
+def cache(connection: Connection, table: Table, model: str, by_digest: Mapping[str, Any]) -> None:
+    rows = ((key, model, value) for key, value in by_digest.items())
+    upsert(connection, table, [dict(zip(table.c.keys(), row, strict=True)) for row in rows])

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, select
 
-from labeler.contexts.tuning import Tuning
-from labeler.core.fusion import Calibration, Fusion, Strategy
+from labeler.core.fusion import Fusion, Strategy, Tuning
 from labeler.core.posts import digest
+from labeler.core.predictions import Calibration
 from labeler.store.database import upsert
 from labeler.store.tables import fusions
 

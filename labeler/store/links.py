@@ -66,12 +66,8 @@ def activate_link(
     return link
 
 
-def save_pulled_until(connection: Connection, link: Link, time: str) -> None:
-    connection.execute(studio_links.update().filter_by(id=link.id).values(pulled_until=time))
-
-
-def save_held_deletions(connection: Connection, link: Link, count: int) -> None:
-    connection.execute(studio_links.update().filter_by(id=link.id).values(held_deletions=count))
+def update_link(connection: Connection, link: Link, **columns: Any) -> None:
+    connection.execute(studio_links.update().filter_by(id=link.id).values(columns))
 
 
 def held_deletions(connection: Connection) -> int:

@@ -1,7 +1,7 @@
 """The record of every trained model."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from labeler.core.metrics import Scores
 from labeler.core.posts import Role
+from labeler.core.stopping import Trend, trend_of
 from labeler.store.tables import current_labels, models, posts, predictions
 
 TEACHERS = 0
@@ -47,7 +48,16 @@ def model_name(version: int | None) -> str:
 def add_model(connection: Connection, **columns: Any) -> int:
     insert = models.insert().values(active=False, has_weights=True, **columns)
     version: int = connection.execute(insert.returning(models.c.version)).scalar_one()
+    # Worked out here, since loading SciPy would double the time that `status` takes.
+    curve = [(x.labels, x.dev_scores.headline) for x in list_models(connection) if x.dev_scores]
+    if trend := trend_of(curve):
+        connection.execute(models.update().filter_by(version=version).values(trend=asdict(trend)))
     return version
+
+
+def latest_trend(connection: Connection) -> Trend | None:
+    stored = connection.scalar(select(models.c.trend).order_by(models.c.version.desc()).limit(1))
+    return Trend(**stored) if stored else None
 
 
 def start_serving(connection: Connection, version: int) -> None:
@@ -105,10 +115,6 @@ def serving_version(connection: Connection, *, teachers_enabled: bool) -> int | 
     active = select(models.c.version).where(models.c.active, models.c.version != TEACHERS)
     version: int | None = connection.scalar(active)
     return TEACHERS if version is None and teachers_enabled else version
-
-
-def has_weights(connection: Connection, version: int) -> bool:
-    return bool(connection.scalar(select(models.c.has_weights).where(models.c.version == version)))
 
 
 def trained_revision_ids(connection: Connection, version: int) -> list[int]:

@@ -132,12 +132,3 @@ def posts_of_revisions(connection: Connection, revision_ids: Iterable[int]) -> d
         for chunk in chunks(revision_ids)
         for row in connection.execute(query.where(label_revisions.c.id.in_(chunk)))
     }
-
-
-def text_keys_of_revisions(connection: Connection, revision_ids: Iterable[int]) -> set[str]:
-    query = select(posts.c.text_key).join_from(label_revisions, posts)
-    return {
-        key
-        for chunk in chunks(revision_ids)
-        for key in connection.scalars(query.where(label_revisions.c.id.in_(chunk)))
-    }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, select, true
 
 from labeler.core.contexts import Source
 from labeler.core.outlook import outlook_of, packed
@@ -53,14 +53,9 @@ def count_scored(connection: Connection, version: int) -> int:
     return connection.scalar(query) or 0
 
 
-def forget_predictions(connection: Connection, post_ids: Iterable[str]) -> None:
-    for chunk in chunks(post_ids):
-        connection.execute(predictions.delete().where(predictions.c.post_id.in_(chunk)))
-
-
-def forget_fused(connection: Connection, post_ids: Iterable[str]) -> None:
-    delete = predictions.delete().where(predictions.c.fused_by.is_not(None))
-    for chunk in chunks(post_ids):
+def forget_predictions(connection: Connection, ids: Iterable[str], *, fused: bool = False) -> None:
+    delete = predictions.delete().where(predictions.c.fused_by.is_not(None) if fused else true())
+    for chunk in chunks(ids):
         connection.execute(delete.where(predictions.c.post_id.in_(chunk)))
 
 
@@ -79,7 +74,6 @@ def save_predictions(
                 for x in prediction.aspects
             ],
             "delta": prediction.delta,
-            "combination": prediction.combination,
             "raw_delta": prediction.unfused.delta,
             "fused_by": fused_by,
             "missed": prediction.missed,
@@ -95,22 +89,18 @@ def stored_predictions(
 ) -> dict[str, Prediction]:
     query = select(predictions).where(predictions.c.model_version == version)
     return {
-        row.post_id: prediction_from(row.aspects, row.missed)
+        row.post_id: Prediction(tuple(_aspect(*x) for x in row.aspects), row.missed)
         for chunk in chunks(post_ids)
         for row in connection.execute(query.where(predictions.c.post_id.in_(chunk)))
     }
-
-
-def prediction_from(aspects: Iterable[Any], missed: float | None = None) -> Prediction:
-    return Prediction(tuple(_aspect(*each) for each in aspects), missed or 0.0)
 
 
 def _aspect(
     start: int,
     end: int,
     chances: Mapping[str, float],
-    confidence: float = 1.0,  # rows of earlier schemas end before this, or the next
-    raw: Mapping[str, float] | None = None,
+    confidence: float,
+    raw: Mapping[str, float] | None,
 ) -> PredictedAspect:
     fused, own = ({Sentiment(x): p for x, p in each.items()} for each in (chances, raw or {}))
     return PredictedAspect(start, end, fused, confidence, own or None)

@@ -1,25 +1,28 @@
 """Few-shot sets. The newest is the current one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from labeler.queue.quotas import Quotas
 from labeler.store.tables import few_shot_members, few_shot_sets
 
 
 @dataclass(frozen=True, slots=True)
 class DrawnSet:
     id: int
-    quotas: Quotas
+    quotas: Mapping[str, int]
     seed: int
     with_dev: bool
     post_ids: frozenset[str]
 
 
 def add_set(
-    connection: Connection, quotas: Quotas, seed: int, with_dev: bool, post_ids: Iterable[str]
+    connection: Connection,
+    quotas: Mapping[str, int],
+    seed: int,
+    with_dev: bool,
+    post_ids: Iterable[str],
 ) -> None:
     insert = few_shot_sets.insert().values(quotas=dict(quotas), seed=seed, with_dev=with_dev)
     set_id = connection.scalar(insert.returning(few_shot_sets.c.id))

@@ -126,6 +126,7 @@ models = Table(
     Column("settings", JSON, nullable=False),
     Column("dev_scores", JSON(none_as_null=True)),
     Column("seconds", Float, nullable=False),
+    Column("trend", JSON(none_as_null=True)),  # of the dev scores up to this model
     _created_at(),
 )
 
@@ -137,11 +138,10 @@ predictions = Table(
     # [[start, end, {sentiment: p}, confidence, {sentiment: p before fusion} or null], ...]
     Column("aspects", JSON, nullable=False),
     Column("delta", Float),
-    Column("combination", Text, nullable=False),
     Column("raw_delta", Float),  # before fusion
     Column("fused_by", Text),  # the key of the fusion that was applied
     Column("missed", Float),  # the probability of a further aspect
-    Column("outlook", LargeBinary),  # derived, for the queue: see labeler.core.outlook
+    Column("outlook", LargeBinary),  # derived, for the queue: see core/outlook.py
 )
 
 fusions = Table(

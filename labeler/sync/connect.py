@@ -1,7 +1,5 @@
 """Tying the project to a Label Studio project: a new one, or one that exists."""
 
-import os
-import secrets
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,15 +10,12 @@ from labeler.core.errors import LabelerError, StudioError
 from labeler.core.scheme import SCHEME
 from labeler.store import links
 from labeler.store.links import Link
+from labeler.studio.access import team_token
 from labeler.studio.client import StudioClient, StudioProject
-from labeler.studio.credentials import Credentials
-from labeler.studio.launcher import Login, pictures_folder
+from labeler.studio.launcher import pictures_folder
 from labeler.studio.layout import Layout, read_layout
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
-
-TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
-_PRIVATE_EMAIL = "admin@labeler.localhost"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,39 +55,13 @@ def stored_link(workspace: Workspace) -> Link | None:
         return links.active_link(connection)
 
 
-def open_client(workspace: Workspace, link: Link) -> StudioClient:
-    if link.private:
-        return StudioClient(link.url, private_login(workspace).token)
-    return StudioClient(link.url, _team_token(workspace, link.url))
-
-
-def _team_token(workspace: Workspace, url: str) -> str:
-    # Kept by address, so that one Label Studio's token is never sent to another.
-    token = os.environ.get(TOKEN_VARIABLE, "").strip() or workspace.secret(f"token {url}")
-    if not token or not token.isascii() or not token.isprintable():
-        raise LabelerError(
-            f"Set {TOKEN_VARIABLE} to a token from Label Studio's Account & Settings page."
-        )
-    return token
-
-
-def private_login(workspace: Workspace) -> Login:
-    password = workspace.secret("studio_password", lambda: secrets.token_hex(10))
-    token = workspace.secret("studio_token", lambda: secrets.token_hex(20))
-    return Login(_PRIVATE_EMAIL, str(password), str(token))
-
-
-def backend_credentials(workspace: Workspace) -> Credentials:
-    return Credentials(str(workspace.secret("backend_password", lambda: secrets.token_hex(20))))
-
-
 def connect_team(
     workspace: Workspace, url: str, project_id: int | None, label_names: Mapping[str, str]
 ) -> Link:
     """Adopt a project in the team's Label Studio or, with no id, make one if we have none there."""
     url = _base_url(url)
     SCHEME.labels_named(label_names)
-    token = _team_token(workspace, url)
+    token = team_token(workspace, url)
     previous = stored_link(workspace)
     with closing(StudioClient(url, token)) as client:
         project = (

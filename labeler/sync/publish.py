@@ -18,12 +18,12 @@ from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress, silent
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
 from labeler.pictures.decode import display_copy
-from labeler.pictures.fetch import PictureFetcher
 from labeler.queue.head import next_posts
 from labeler.store import links, posts, predictions
 from labeler.store.database import chunks
 from labeler.store.links import KnownTask, Ranking
 from labeler.studio import launcher
+from labeler.studio.access import picture_fetcher
 from labeler.studio.layout import context_digest
 from labeler.studio.payloads import prediction_result
 from labeler.sync.connect import Remote
@@ -149,7 +149,7 @@ def _import_tasks(
 ) -> dict[str, KnownTask]:
     """If we die before recording a task, the next pull finds it by the post id in its data."""
     imported: dict[str, KnownTask] = {}
-    fetcher = PictureFetcher(workspace)
+    fetcher = picture_fetcher(workspace)
 
     def data_of(new: _NewTask, post: Post) -> dict[str, Any]:
         notes = remote.layout.notes(new.reason, background.get(post.id, ""))

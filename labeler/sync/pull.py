@@ -66,7 +66,7 @@ def pull(
         revisions += _read_tasks(workspace, remote, since, accept_deletions, progress)
         if newest is not None:
             with workspace.database.write() as connection:
-                links.save_pulled_until(connection, link, newest)
+                links.update_link(connection, link, pulled_until=newest)
         if since is None:
             break
         until, totals = newest, client.project(link.project_id).totals
@@ -119,10 +119,10 @@ def follow_deletions(
     """
     held = 0 if is_all else links.held_deletions(connection)
     if not accept and max(held, len(withdrawn)) >= MASS_DELETION:
-        links.save_held_deletions(connection, link, max(held, len(withdrawn)))
+        links.update_link(connection, link, held_deletions=max(held, len(withdrawn)))
         return 0
     labels.add_revisions(connection, withdrawn)
-    links.save_held_deletions(connection, link, 0)
+    links.update_link(connection, link, held_deletions=0)
     return len(withdrawn)
 
 

@@ -19,7 +19,7 @@ from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.network import allowed_symbols
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.words import WINDOW_TOKENS, WORD_TOKENS, Word, cut_into_windows
-from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.predictions import Calibration, PredictedAspect, Prediction
 from labeler.core.progress import silent
 from labeler.core.tasks import Task
 from labeler.settings import ModelSettings, Settings
@@ -175,10 +175,9 @@ def test_calibration_brings_confidence_down_to_accuracy():
     labelled = [post("[Oslo+]")] * 140 + [post("[Oslo=]"), post("[Oslo-]")] * 30
     chances = np.array([0.98, 0.01, 0.01])
     found = Prediction((PredictedAspect(0, 4, dict(zip(Sentiment, chances, strict=True))),))
-    temperature, bias = fitted_calibration(labelled, [found] * 200)
-    cooled = chances ** (1 / temperature) * np.exp(bias)
-    assert fitted_calibration([], []) == (1, (0, 0, 0))
-    assert cooled[0] / cooled.sum() == pytest.approx(0.7, abs=0.03)
+    cooled = fitted_calibration(labelled, [found] * 200).of(found.aspects[0].probabilities)
+    assert fitted_calibration([], []) == Calibration()
+    assert cooled[Sentiment.POS] == pytest.approx(0.7, abs=0.03)
 
 
 def test_the_pointers_loss_reaches_the_image_the_caption_and_the_prompts(model):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from labeler import Sentiment
 from labeler.contexts.tuning import Case, tune
 from labeler.core.contexts import finished
-from labeler.core.fusion import Calibration, Fusion, Strategy
-from labeler.core.predictions import PredictedAspect, Prediction, delta_of
+from labeler.core.fusion import Fusion, Strategy
+from labeler.core.predictions import Calibration, PredictedAspect, Prediction, delta_of
 
 
 def chances(*values):

@@ -8,11 +8,10 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from labeler import Aspect, Sentiment
 from labeler.core.metrics import score
-from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
 
-SCHEME.labels = st.sampled_from(Sentiment)
-ASPECTS = st.dictionaries(st.integers(0, 3), st.tuples(st.integers(1, 2), SCHEME.labels)).map(
+SENTIMENTS = st.sampled_from(Sentiment)
+ASPECTS = st.dictionaries(st.integers(0, 3), st.tuples(st.integers(1, 2), SENTIMENTS)).map(
     lambda by_start: [
         Aspect(2 * x, 2 * x + size, feeling) for x, (size, feeling) in by_start.items()
     ]
@@ -35,7 +34,7 @@ def test_extraction_is_scored_by_micro_averages(task, pairs):
     )
 
 
-@given(st.lists(st.tuples(SCHEME.labels, SCHEME.labels), min_size=1, max_size=12))
+@given(st.lists(st.tuples(SENTIMENTS, SENTIMENTS), min_size=1, max_size=12))
 def test_masc_is_scored_by_accuracy_and_macro_averages(pairs):
     true, found = ([str(each) for each in side] for side in zip(*pairs, strict=True))
     precision, recall, macro_f1, _ = precision_recall_fscore_support(

@@ -17,9 +17,9 @@ from sqlalchemy import select
 from support import wait_for
 
 from labeler.store import tables
+from labeler.studio.access import backend_credentials
 from labeler.studio.launcher import LOOPBACK, PrivateStudio
 from labeler.studio.server import listen
-from labeler.sync.connect import backend_credentials
 from labeler.workspace import Workspace
 
 

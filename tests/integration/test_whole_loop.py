@@ -13,7 +13,7 @@ from support import wait_for, write_jsonl
 
 from labeler import Aspect, Project, Sentiment
 from labeler.store import links, predictions, tables
-from labeler.sync.connect import backend_credentials
+from labeler.studio.access import backend_credentials
 from labeler.templates import DEMO_POSTS
 from labeler.workspace import Workspace
 

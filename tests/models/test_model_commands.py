@@ -9,8 +9,8 @@ from support import LABELLED, PLACES, pool, record, write_jsonl
 from labeler import LabelerError, Project
 from labeler.backends.vision import ImageEncoder
 from labeler.core.progress import silent
-from labeler.loop.retrain_job import due_recipe
 from labeler.models.retrain import retrain
+from labeler.models.versions import due_recipe
 from labeler.pictures.decode import open_picture
 from labeler.workspace import Workspace
 

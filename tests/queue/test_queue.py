@@ -12,10 +12,10 @@ from labeler.core.outlook import COMBINATIONS, Answer, Candidate, outlook_of, pa
 from labeler.core.picks import Order
 from labeler.core.posts import text_key
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.stopping import trend_of
 from labeler.queue.duplicates import SeenTexts
 from labeler.queue.pool import Pool
 from labeler.queue.ranking import Situation, rank
-from labeler.report.stopping import trend_of
 
 SURE = {"POS": (0.98, 0.01, 0.01), "NEU": (0.01, 0.98, 0.01), "NEG": (0.01, 0.01, 0.98)}
 HARD = (0.5, 0.49, 0.01)

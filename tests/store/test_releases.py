@@ -68,3 +68,11 @@ def test_a_quick_retrain_continues_from_it(old):
     model = old.retrain(quick=True).model
     assert model.settings["continued_from"] == "gmp-1"
     assert old.evaluate().scores.f1 >= before > 0
+
+
+@pytest.mark.parametrize("old", RELEASES[2:], indirect=True, ids=lambda path: path.name)
+def test_contexts_the_fusion_the_dispute_and_its_review_are_whole(old, tmp_path):
+    old.export_contexts(tmp_path / "now.jsonl")
+    assert (tmp_path / "now.jsonl").read_text() == (old.folder / "contexts.jsonl").read_text()
+    assert old.evaluate().fused == 26
+    assert (old.status().unsettled, old.status().in_review) == (1, 1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import linear_regression, pvariance
 
 FEWEST_MODELS = 4
 _WORTH_A_DOUBLING = 3.0  # points on dev
@@ -25,10 +24,10 @@ def trend_of(curve: Sequence[tuple[int, float]]) -> Trend | None:
     recent = {n: score for n, score in latest.items() if 4 * n >= max(latest) and n}
     if len(recent) < FEWEST_MODELS:
         return None
-    doublings, scores = [*map(math.log2, recent)], [*recent.values()]
-    gain, start = linear_regression(doublings, scores)
-    misses = sum((y - start - gain * x) ** 2 for x, y in zip(doublings, scores, strict=True))
-    freedom = len(recent) - 2
-    students_t = 1.96 + 2.4 / freedom + 4.4 / freedom**2  # within 3% from two degrees up
-    margin = students_t * math.sqrt(misses / freedom / len(recent) / pvariance(doublings))
+    from scipy import stats
+
+    fit = stats.linregress([*map(math.log2, recent)], [*recent.values()])
+    # SciPy gives no standard error for scores that are all the same.
+    error = 0.0 if math.isnan(fit.stderr) else fit.stderr
+    gain, margin = float(fit.slope), float(stats.t.ppf(0.975, len(recent) - 2) * error)
     return Trend(round(gain, 1), round(margin, 1), gain + margin < _WORTH_A_DOUBLING)

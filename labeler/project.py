@@ -1,0 +1,492 @@
+"""The Python API. Each command of the command line is one method.
+
+Methods import what they need when they are called, since the models' and Label Studio's libraries
+take seconds to load and most commands need neither.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack
+
+from labeler.core.errors import LabelerError
+from labeler.core.picks import Order, Pick
+from labeler.core.posts import Post, Role, with_checked_spans
+from labeler.core.predictions import Prediction
+from labeler.core.progress import Progress, silent
+from labeler.core.tasks import Task
+from labeler.models.versions import required_version, serving_version
+from labeler.queue.few_shot import FewShotSet, draw_set
+from labeler.queue.quotas import Quotas
+from labeler.report.status import Status, read_status
+from labeler.settings import Settings, default_project_folder
+from labeler.store import models, posts
+from labeler.workspace import Workspace, create_project, is_project, replacing
+
+if TYPE_CHECKING:
+    from labeler.contexts.import_export import ContextImport
+    from labeler.contexts.pipeline import ContextReport
+    from labeler.files.imports import ImportReport
+    from labeler.files.reader import FileReader, ReadOptions
+    from labeler.loop.picture_job import PictureReport
+    from labeler.loop.service import Ready
+    from labeler.loop.turn import SyncReport
+    from labeler.models.retrain import RetrainReport
+    from labeler.models.scoring import Scorer
+    from labeler.quality.annotators import Quality
+    from labeler.quality.evaluation import Evaluation
+    from labeler.quality.review import Finding
+    from labeler.report.facts import BlindCheck, Report
+    from labeler.simulation.strategies import Simulation
+    from labeler.store.models import ModelRecord
+
+PathLike = str | Path
+
+
+class Project:
+    """A labelling project in `folder`. The first method that writes creates it.
+
+    Mistakes raise `LabelerError`. `progress` is called with (activity, done, total).
+    """
+
+    def __init__(self, folder: PathLike | None = None, *, progress: Progress = silent) -> None:
+        self.folder = Path(folder or default_project_folder()).expanduser()
+        self._progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the database's connections and the loaded model."""
+        vars(self).pop("_scorer", None)
+        if scratch := vars(self).pop("_scratch", None):
+            scratch.cleanup()
+        if workspace := vars(self).pop("_workspace", None):
+            workspace.database.close()
+
+    @property
+    def exists(self) -> bool:
+        """Whether the project has been created."""
+        return is_project(self.folder)
+
+    @property
+    def settings(self) -> Settings:
+        """As they were when the project was opened."""
+        return self._workspace.settings
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self.folder)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        from labeler.models.features import FeatureSource
+        from labeler.models.scoring import Scorer
+
+        # Files of any size pass through `predict`, and the database must not grow with them.
+        return Scorer(self._workspace, FeatureSource(self._workspace, keep_readings=False))
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        """For the pictures of files that are read and not imported."""
+        return TemporaryDirectory(prefix="labeler-")
+
+    def _reader(self, options: ReadOptions, kept_pictures: Path | None = None) -> FileReader:
+        from labeler.files.reader import FileReader
+
+        return FileReader(self.settings.task, kept_pictures or Path(self._scratch.name), **options)
+
+    def _created(self) -> Workspace:
+        if not self.exists:
+            self.init()
+        return self._workspace
+
+    def init(self, *, task: str = "jmasa", database: str | None = None) -> None:
+        """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
+        if task not in list(Task):
+            raise LabelerError(f"There is no task {task!r}. Use {', '.join(Task)}.")
+        create_project(self.folder, task=str(task), **({"database": database} if database else {}))
+
+    def import_files(
+        self,
+        *files: PathLike,
+        split: Role | str | None = None,
+        unlabelled: bool = False,
+        dry_run: bool = False,
+        **reading: Unpack[ReadOptions],
+    ) -> ImportReport:
+        """Add the files' posts, and their labels unless `unlabelled`: all of them, or none.
+
+        A dry run reports the same, and changes nothing.
+        """
+        from labeler.files.imports import import_files
+
+        if dry_run and not self.exists:
+            with TemporaryDirectory() as folder, Project(folder, progress=self._progress) as empty:
+                empty.init()
+                return empty.import_files(
+                    *files, split=split, unlabelled=unlabelled, dry_run=True, **reading
+                )
+        workspace = self._created()
+        pictures = Path(self._scratch.name) if dry_run else workspace.pictures_folder
+        return import_files(
+            workspace,
+            [Path(file) for file in files],
+            self._reader(reading, pictures),
+            role=Role(split) if split else None,
+            with_labels=not unlabelled,
+            dry_run=dry_run,
+            progress=self._progress,
+        )
+
+    def export(
+        self,
+        target: PathLike | TextIO,
+        *,
+        format: str | None = None,
+        unlabelled: bool = False,
+        few_shot: Literal["train", "dev"] | None = None,
+        predictions: bool = False,
+    ) -> int:
+        """Write the labelled posts, with the `unlabelled` ones too, or half of the few-shot set.
+
+        `predictions` adds the serving model's, apart from the labels.
+        """
+        from labeler.files.export import export
+
+        return export(
+            self._workspace,
+            Path(target) if isinstance(target, str) else target,
+            format,
+            unlabelled=unlabelled,
+            part=Role(few_shot) if few_shot else None,
+            predictions=predictions,
+            progress=self._progress,
+        )
+
+    def posts(self, ids: Iterable[str] | None = None) -> list[Post]:
+        """Every stored post with its label, or those with these ids."""
+        with self._workspace.database.read() as connection:
+            if ids is None:
+                return list(posts.all_posts(connection, labelled_only=False))
+            return list(posts.posts_by_id(connection, ids).values())
+
+    def status(self) -> Status:
+        """The labels, the quotas, the model, and what is running or wrong."""
+        return read_status(self._workspace)
+
+    def sample_per_combo(
+        self,
+        quota: str | int | Mapping[str, int] | None = None,
+        *,
+        seed: int = 0,
+        with_dev: bool = False,
+    ) -> FewShotSet:
+        """Draw the few-shot set from the labelled posts, and aim the queue at what it lacks."""
+        given = self._derived_quotas() if quota is None else quota
+        return draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
+
+    def _derived_quotas(self) -> Quotas:
+        from labeler.models.pool_scores import score_sample
+        from labeler.queue.estimates import LABELS_THAT_SHOW_SHARES, derived_quotas
+
+        with self._workspace.database.read() as connection:
+            labelled = posts.count_labelled(connection, Role.TRAIN)
+        version = serving_version(self._workspace)
+        if labelled < LABELS_THAT_SHOW_SHARES and version is not None:
+            score_sample(self._workspace, self._scorer, version, self._progress)
+        return derived_quotas(self._workspace)
+
+    def next_posts(self, size: int) -> list[Pick]:
+        """The head of the queue, after scoring any posts that the serving model has not seen."""
+        from labeler.models.pool_scores import score_pool
+        from labeler.queue.head import next_posts
+
+        if (version := serving_version(self._workspace)) is not None:
+            score_pool(self._workspace, self._scorer, version, self._progress)
+        with self._workspace.database.read() as connection:
+            return next_posts(connection, self.settings.queue, version, size)
+
+    def simulate(
+        self,
+        file: PathLike,
+        *,
+        quota: str | int | Quotas | None = None,
+        seeds: int = 3,
+        strategies: Sequence[str] = tuple(Order),
+        budget: int = 300,
+        test: PathLike | None = None,
+        fast: bool = False,
+        chart: PathLike | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Simulation:
+        """Replay the loop with the file's labels as the annotator. Nothing is imported.
+
+        The quotas follow the file's shares unless given, and `{}` means none. `chart` gets an SVG.
+        """
+        from labeler.files.reader import read_posts
+        from labeler.report.charts import compared_curves
+        from labeler.simulation.strategies import simulate
+
+        if not strategies or not set(strategies) <= set(Order):
+            raise LabelerError(f"Choose the strategies from {', '.join(Order)}.")
+        workspace = self._created()
+        reader = self._reader(reading, workspace.pictures_folder)
+        read = (
+            read_posts(workspace, Path(x), reader, self._progress, with_labels=True) if x else ()
+            for x in (file, test)
+        )
+        result = simulate(
+            workspace,
+            *([post for post in each if post.aspects is not None] for each in read),
+            quota=quota,
+            strategies=[*map(Order, strategies)],
+            seeds=seeds,
+            budget=budget,
+            fast=fast,
+            progress=self._progress,
+        )
+        if chart:
+            curves = {name: each.mean_curve for name, each in result.strategies.items()}
+            with replacing(Path(chart)) as target:
+                target.write(compared_curves(curves, result.measure))
+        return result
+
+    def retrain(
+        self,
+        *,
+        all_labels: bool = False,
+        quick: bool = False,
+        recipe: Literal["full", "paper"] = "full",
+        seed: int | None = None,
+    ) -> RetrainReport:
+        """Train GMP on the few-shot set, or on every train label. It serves if it is no worse.
+
+        `quick` continues from the serving model.
+        """
+        from labeler.models.retrain import retrain
+
+        if recipe not in ("full", "paper"):
+            raise LabelerError(f"There is no recipe {recipe!r}. Use full or paper.")
+        if quick and recipe == "paper":
+            raise LabelerError("The paper's recipe starts afresh. Give --quick or --recipe paper.")
+        return retrain(
+            self._workspace,
+            recipe="quick" if quick else recipe,
+            use_all=all_labels,
+            seed=seed,
+            progress=self._progress,
+        )
+
+    @property
+    def serving(self) -> str | None:
+        """The name of the model that predicts: a GMP's or, until there is one, `teachers`."""
+        version = serving_version(self._workspace)
+        return None if version is None else models.model_name(version)
+
+    def predict(
+        self,
+        source: PathLike | Iterable[Post],
+        *,
+        generate_contexts: bool = False,
+        **reading: Unpack[ReadOptions],
+    ) -> Iterator[tuple[Post, Prediction]]:
+        """The serving model's predictions for a file or for posts, in order. Nothing is imported.
+
+        Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
+        """
+        from labeler.contexts.predict import with_contexts
+
+        version, task = required_version(self._workspace), self.settings.task
+        if isinstance(source, str | Path):
+            items = self._read(source, reading, with_labels=False)
+        else:
+            items = [*(map(with_checked_spans, source) if task.spans_are_given else source)]
+        given = self._workspace, self._scorer, version, items
+        found = with_contexts(*given, generate=generate_contexts, progress=self._progress)
+        return zip(items, found, strict=True)
+
+    def _read(self, file: PathLike, options: ReadOptions, *, with_labels: bool) -> list[Post]:
+        from labeler.files.reader import read_posts
+
+        given = self._workspace, Path(file), self._reader(options), self._progress
+        return read_posts(*given, with_labels=with_labels)
+
+    def evaluate(
+        self,
+        file: PathLike | None = None,
+        *,
+        generate_contexts: bool = False,
+        vlm: bool = False,
+        **reading: Unpack[ReadOptions],
+    ) -> Evaluation:
+        """Score the serving model, or the vision-language model, on a file or on the dev posts."""
+        from labeler.quality.evaluation import evaluate, evaluate_vlm, labelled_dev_posts
+
+        workspace, progress = self._workspace, self._progress
+        if vlm and generate_contexts:
+            raise LabelerError("The classifier reads no context. Give --vlm or --contexts.")
+        if file:
+            items = self._read(file, reading, with_labels=True)
+        else:
+            items = labelled_dev_posts(workspace, progress)
+        if vlm:
+            return evaluate_vlm(workspace, items, progress)
+        return evaluate(workspace, self._scorer, items, generate_contexts, progress)
+
+    def models(self) -> list[ModelRecord]:
+        """Every GMP, oldest first."""
+        with self._workspace.database.read() as connection:
+            return models.list_models(connection)
+
+    def use_model(self, version: int | str) -> str:
+        """Make a model serve, given as `3`, `gmp-3` or `teachers`. Return its name."""
+        usable = [each.version for each in self.models()]
+        usable += [models.TEACHERS] * self.settings.teachers.enabled
+        found = next((x for x in usable if str(version) in (models.model_name(x), str(x))), None)
+        if found is None:
+            raise LabelerError(f"There is no model {version}. `labeler models` lists them.")
+        self._scorer.load(found)  # one that cannot run must not serve
+        with self._workspace.database.write() as connection:
+            models.start_serving(connection, found)
+        return models.model_name(found)
+
+    def prepare_pictures(self, *, everything: bool = False) -> PictureReport:
+        """Compute features and captions for labelled posts and the queue's head, or for all."""
+        from labeler.loop.picture_job import prepare_pictures
+
+        return prepare_pictures(self._workspace, everything=everything, progress=self._progress)
+
+    def generate_contexts(
+        self, *, choose: bool | Sequence[str] = False, limit: int | None = None
+    ) -> ContextReport:
+        """Give the hard posts contexts, at most `limit` new ones, then tune the fusion on dev.
+
+        `choose` first tries all templates on dev, or those that it names, and keeps the best.
+        """
+        from labeler.contexts.pipeline import ContextPipeline
+
+        among = None if not choose else () if choose is True else choose
+        return ContextPipeline(self._workspace, self._progress).run(limit=limit, among=among)
+
+    def context_templates(self) -> dict[str, str]:
+        """Each template's name and request."""
+        from labeler.contexts.templates import template_named, template_names
+
+        names = template_names(self._workspace)
+        return {name: template_named(self._workspace, name).request for name in names}
+
+    @property
+    def context_template(self) -> str:
+        """The name of the template in use."""
+        from labeler.contexts.templates import template_in_use
+
+        with self._workspace.database.read() as connection:
+            return template_in_use(self._workspace, connection).name
+
+    def draft_template(self, name: str, domain: str) -> Path:
+        """Have the generator draft a template for posts about `domain`. Return its file."""
+        from labeler.contexts.generator import ContextWriter
+
+        return ContextWriter(self._created()).draft_template(name, domain)
+
+    def import_contexts(self, file: PathLike) -> ContextImport:
+        """Add contexts that were made elsewhere."""
+        from labeler.contexts.import_export import import_contexts
+
+        return import_contexts(self._workspace, Path(file))
+
+    def export_contexts(self, target: PathLike | TextIO) -> int:
+        """Write every context as JSON Lines, and return their number."""
+        from labeler.contexts.import_export import export_contexts
+
+        return export_contexts(self._workspace, Path(target) if isinstance(target, str) else target)
+
+    def connect(
+        self, url: str, *, project_id: int | None = None, labels: Mapping[str, str] | None = None
+    ) -> str:
+        """Create or adopt a project in your Label Studio, and read its tasks. Return its page.
+
+        The token comes from `LABEL_STUDIO_API_KEY`. `labels` maps the project's labels to POS,
+        NEU and NEG where their names do not say.
+        """
+        from labeler.loop.turn import pull_everything
+        from labeler.studio.access import open_client
+        from labeler.sync import connect
+
+        workspace = self._created()
+        with workspace.only_loop():
+            link = connect.connect_team(workspace, url, project_id, labels or {})
+            with closing(open_client(workspace, link)) as client:
+                pull_everything(workspace, client, self._progress)
+        return link.page
+
+    def sync(self, *, accept_deletions: bool = False) -> SyncReport:
+        """Pull labels, score the pool and publish the queue, once.
+
+        Labels whose annotations were deleted in a mass stay in force, until `accept_deletions`.
+        """
+        from labeler.loop.turn import sync_once
+
+        return sync_once(self._workspace, self._scorer, self._progress, accept_deletions)
+
+    def serve(
+        self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None
+    ) -> None:
+        """Run the ML backend and the loop for a connected project, until `stop` or Ctrl-C."""
+        from labeler.sync.connect import connected_link
+
+        connected_link(self._workspace)
+        self.up(on_ready, stop)
+
+    def up(
+        self, on_ready: Callable[[Ready], None] = print, stop: threading.Event | None = None
+    ) -> None:
+        """Like `serve`, starting a private Label Studio unless connected to the team's."""
+        from labeler.loop.service import run
+
+        run(self._created(), on_ready, stop or threading.Event(), self._progress)
+
+    def review(self, *, size: int = 50, dry_run: bool = False) -> list[Finding]:
+        """Put disagreements, invalid labels and `size` likely errors at the front of the queue.
+
+        Your own Label Studio gets them at once. The private one gets them while `up` runs.
+        """
+        from labeler.quality.review import review
+        from labeler.sync.connect import stored_link
+
+        link = stored_link(self._workspace)
+        sends = not dry_run and link and not link.private and not self._workspace.is_locked("loop")
+        if sends:
+            self.sync()  # for the newest labels
+        findings = review(self._workspace, size, dry_run=dry_run, progress=self._progress)
+        if sends and findings:
+            self.sync()
+        return findings
+
+    def annotators(self) -> tuple[Quality, BlindCheck | None]:
+        """How the annotators work and agree, and how the model does on blind posts."""
+        from labeler.quality.annotators import read_quality
+        from labeler.report.facts import blind_check
+
+        with self._workspace.database.read() as connection:
+            quality = read_quality(connection, self.settings.task)
+        return quality, blind_check(self._workspace, self._scorer)
+
+    def report(self, target: PathLike) -> Report:
+        """Write the report as one HTML file, and return its facts."""
+        from labeler.report.facts import gather
+        from labeler.report.page import report_page
+
+        found = gather(self._workspace, self._scorer, scores_pool=True)
+        with replacing(Path(target)) as file:
+            file.write(report_page(found))
+        return found
