@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from labeler.cli import context as background
-from labeler.cli import data, imports, model, quality, simulate, studio
+from labeler.cli import export, imports, init, model, quality, sample, simulate, status, studio
 from labeler.cli.output import last_words, start_notes
 from labeler.core.errors import LabelerError
 
@@ -57,23 +57,23 @@ def _options(
 
 
 app.command()(studio.up)
-app.command()(data.init)
+app.command()(init.init)
 app.command("import")(imports.import_files)
 app.command()(studio.connect)
 app.command()(studio.serve)
 app.command()(studio.sync)
-app.command()(data.sample)
+app.command()(sample.sample)
 app.command()(model.retrain)
 app.command()(model.pictures)
 app.add_typer(background.commands, name="context")
 app.command()(model.predict)
 app.command()(model.evaluate)
-app.command()(data.status)
+app.command()(status.status)
 app.command()(quality.annotators)
 app.command()(quality.review)
 app.command()(quality.report)
 app.add_typer(model.models, name="models")
-app.command()(data.export)
+app.command()(export.export)
 app.command()(simulate.simulate)
 
 

@@ -1,0 +1,31 @@
+"""The `init` command."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labeler.cli.options import open_project
+from labeler.core.tasks import Task
+
+if TYPE_CHECKING:
+    pass
+
+
+def init(
+    context: typer.Context,
+    task: Annotated[
+        Task,
+        typer.Option(
+            help="jmasa: aspects and their sentiments. mate: aspects alone. "
+            "masc: the sentiments of aspects that come with the posts. "
+            "sentence: one sentiment per post."
+        ),
+    ] = Task.JMASA,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="An SQLite or PostgreSQL URL.")
+    ] = None,
+) -> None:
+    """Create a project, to change its settings before anything else."""
+    project = open_project(context)
+    project.init(task=task, database=database)
+    print(f"Created a project. Its settings are in {project.folder / 'labeler.toml'}.")

@@ -1,0 +1,76 @@
+"""The `status` command."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from labeler.cli.model import model_json
+from labeler.cli.options import AsJson, open_project
+from labeler.cli.output import counted, listed, print_json, print_table
+from labeler.cli.sample import print_set, set_json
+
+if TYPE_CHECKING:
+    from labeler.core.stopping import Trend
+    from labeler.report.status import Status
+
+
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show the labels, the quotas, the model and what is running."""
+    found = open_project(context).status()
+    if not as_json:
+        _print_status(found)
+        return
+    result = {name: getattr(found, name) for name in found.__slots__ if name != "running"}
+    result["model"] = found.model and model_json(found.model)
+    result["few_shot_set"] = found.few_shot_set and set_json(found.few_shot_set, with_members=False)
+    idle: dict[str, Any] = dict.fromkeys(("studio_url", "project_url", "backend_url"))
+    print_json((asdict(found.running) if found.running else idle) | result)
+
+
+def _print_status(found: "Status") -> None:
+    lines = [
+        ("Posts", f"{found.posts:,}{listed(found.roles)}"),
+        ("Labelled", f"{found.labelled:,}{listed(found.combinations)}"),
+    ]
+    if found.unusable or found.flagged:
+        lines.append(
+            ("Set aside", f"{found.unusable} unusable, {found.flagged} with invalid spans")
+        )
+    if found.unsettled or found.in_review:
+        disputed = f"{found.unsettled} disputed and not trained on"
+        lines.append(("Review", f"{disputed}, {found.in_review} sent back by `labeler review`"))
+    if model := found.model:
+        scores = model.dev_scores
+        measured = (
+            f"{scores} on {counted(scores.posts, 'dev post')}"
+            if scores
+            else "unmeasured: too few dev posts were labelled"
+        )
+        lines.append(("Model", f"{model.name}, from {counted(model.labels, 'label')}, {measured}"))
+        lines.append(("Since then", f"{counted(found.new_labels, 'new train label')}"))
+        lines.append(("Unscored", counted(found.unscored or 0, "post")))
+    else:
+        lines.append(
+            ("Model", "the teachers, until there is a GMP" if found.serving else "none yet")
+        )
+    if found.trend:
+        lines.append(("Outlook", _advice(found.trend, found.can_stop)))
+    if found.training:
+        lines.append(("Retrain", "running"))
+    if running := found.running:
+        lines += [("Label Studio", running.project_url), ("ML backend", running.backend_url)]
+    lines += [("Problem", problem) for problem in found.problems]
+    print_table(lines[0], lines[1:])
+    if found.few_shot_set:
+        print()
+        print_set(found.few_shot_set, found.forecast)
+
+
+def _advice(trend: "Trend", can_stop: bool) -> str:
+    gain = f"Doubling the labels adds {trend.gain:.1f} ± {trend.margin:.1f} points on dev."
+    if can_stop:
+        return f"You can stop: no quota is open, and the curve has flattened. {gain}"
+    if trend.is_flat:
+        return f"The curve has flattened, but quotas are open. {gain}"
+    return f"More labels may still pay. {gain}"
