@@ -12,13 +12,14 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack
+from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack, get_args
 
 from labeler.core.errors import LabelerError
 from labeler.core.picks import Order, Pick
 from labeler.core.posts import Post, Role, with_checked_spans
 from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress, silent
+from labeler.core.scheme import AspectKinds
 from labeler.core.tasks import Task
 from labeler.models.versions import required_version, serving_version
 from labeler.queue.few_shot import FewShotSet, draw_set
@@ -109,11 +110,16 @@ class Project:
             self.init()
         return self._workspace
 
-    def init(self, *, task: str = "jmasa", database: str | None = None) -> None:
+    def init(
+        self, *, task: str = "jmasa", aspects: str = "auto", database: str | None = None
+    ) -> None:
         """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
         if task not in list(Task):
             raise LabelerError(f"There is no task {task!r}. Use {', '.join(Task)}.")
-        create_project(self.folder, task=str(task), **({"database": database} if database else {}))
+        if aspects not in (kinds := get_args(AspectKinds)):
+            raise LabelerError(f"aspects cannot be {aspects!r}. Use {', '.join(kinds)}.")
+        chosen = {"aspects": aspects if aspects != "auto" else None, "database": database}
+        create_project(self.folder, task=str(task), **{x: y for x, y in chosen.items() if y})
 
     def import_files(
         self,

@@ -13,6 +13,7 @@ from labeler.core.errors import LabelerError
 from labeler.core.fusion import Strategy
 from labeler.core.picks import Order
 from labeler.core.predictions import HARD_DELTA
+from labeler.core.scheme import AspectKinds
 from labeler.core.tasks import Task
 
 SETTINGS_FILE = "labeler.toml"
@@ -22,6 +23,13 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class SchemeSettings(_Section):
+    aspects: AspectKinds = Field(
+        default="auto",
+        description="What an aspect is, until labels show it: `names`, `things`, `both` or `auto`",
+    )
 
 
 class ModelSettings(_Section):
@@ -204,6 +212,7 @@ class Settings(BaseSettings):
     cluster: str = Field(
         default="", description="A Ray cluster's address, for the models' batches; empty for none"
     )
+    scheme: SchemeSettings = SchemeSettings()
     model: ModelSettings = ModelSettings()
     teachers: TeacherSettings = TeacherSettings()
     pictures: PictureSettings = PictureSettings()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import combinations
+from typing import Literal
 
 import regex
 
@@ -11,6 +12,8 @@ from labeler.core.errors import LabelerError
 
 NO_ASPECTS = "NONE"
 ONLY_SPANS = "ASPECT"
+AspectKinds = Literal["auto", "names", "things", "both"]
+"""Names, as in "Loved Paris", or things, as in "The pizza was cold"."""
 _DECORATION = regex.compile(r"^\P{L}+|\P{L}+$")  # as in "😀 Positive"
 
 

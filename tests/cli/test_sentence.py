@@ -106,7 +106,7 @@ def test_a_label_that_we_lack_and_aspects_are_reported(cli, tmp_path):
 
 
 def test_aspect_labels_are_not_taken_for_the_posts(trained, tmp_path):
-    with pytest.raises(LabelerError, match="no sentiment for the whole post"):
+    with pytest.raises(LabelerError, match="not the post as a whole"):
         trained.retrain()
     trained.export(tmp_path / "out.jsonl")
     assert '"aspects": [{' in (tmp_path / "out.jsonl").read_text()
@@ -160,5 +160,5 @@ def test_choices_become_labels():
     assert label(theirs, "Negative") == post.with_sentiment(Sentiment.NEG).aspects
     assert label(labelling_config("sentence"), "Unusable") is None
     for choices in ([], ["Mixed"], ["Positive", "Negative"]):
-        with pytest.raises(ValueError, match="it "):
+        with pytest.raises(ValueError, match=r"no sentiment|is not POS"):
             label(theirs, *choices)

@@ -64,10 +64,10 @@ def test_the_model_predicts_as_it_did(old):
 
 
 def test_a_quick_retrain_continues_from_it(old):
-    before = old.evaluate().scores.f1
+    before = (found := old.evaluate()).raw_scores or found.scores  # a fusion is one model's
     model = old.retrain(quick=True).model
     assert model.settings["continued_from"] == "gmp-1"
-    assert old.evaluate().scores.f1 >= before > 0
+    assert old.evaluate().scores.f1 >= before.f1 > 0
 
 
 @pytest.mark.parametrize("old", RELEASES[2:], indirect=True, ids=lambda path: path.name)
