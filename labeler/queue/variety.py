@@ -15,9 +15,9 @@ class Variety:
         if texts:
             from sklearn.feature_extraction.text import TfidfVectorizer
 
-            vectors = TfidfVectorizer(analyzer=plain_words, binary=True).fit_transform(
-                [*texts, *taken]
-            )
+            weighting = TfidfVectorizer(analyzer=plain_words, binary=True).fit([*texts, *taken])
+            weighting.idf_ -= 1  # so that a word which every post has counts for nothing
+            vectors = weighting.transform([*texts, *taken])
             self._cosines = (vectors @ vectors[: len(texts)].T).toarray()
         self.novelty = 1 - self._cosines[len(texts) :].max(0, initial=0)
         """From 1, with no word in common with a taken post, down to 0."""

@@ -146,10 +146,8 @@ def test_the_reports_figures_are_those_of_evaluate(cli, trained, tmp_path):
     assert totals == {"POS": 2, "NEG": 1}
     assert {name: x["posts"] for name, x in blind["by_combination"].items()} == totals
     assert sum(found["deltas"]) == sum(x.delta is not None for x in trained.next_posts(9))
-    assert (
-        found["hardest"][0]["post"]["text"]
-        == trained.posts([trained.next_posts(1)[0].post_id])[0].text
-    )
+    hardest = min(trained.next_posts(9), key=lambda pick: pick.delta or 1)
+    assert found["hardest"][0]["post"]["id"] == hardest.post_id
 
 
 def test_a_model_that_cannot_run_does_not_stop_the_report(cli, trained, tmp_path):
