@@ -21,6 +21,13 @@ class Mark(NamedTuple):
     start: Any = None
     end: Any = None
     sentiment: Any = None
+    category: Any = None
+    is_implicit: bool = False
+    """No words name it, as with the service in "We waited an hour"."""
+    ordinal: Any = None
+    """Which occurrence of its words it is, counted from 0."""
+    probabilities: Mapping[str, float] | None = None
+    """Of each label, if a model gave it."""
 
 
 @dataclass(slots=True)
@@ -32,6 +39,9 @@ class Claim:
     sentiment: Any = None
     """Of the whole post."""
     annotator: str | None = None
+    is_ruling: bool = field(default=False, kw_only=True)
+    probabilities: Mapping[str, float] | None = field(default=None, kw_only=True)
+    """Of each label for the whole post, if a model gave it."""
     is_unusable: bool = False
     problem: str | None = None
 
@@ -44,6 +54,9 @@ class Opinion(NamedTuple):
     annotator: str | None = None
     problem: str | None = None
     as_given: Any = None
+    """For the history: the claim, if it could not be used or said more than `aspects` hold."""
+    is_ruling: bool = False
+    """It has Label Studio's ground-truth star, or answers a review."""
 
 
 def label_key(name: str) -> str:

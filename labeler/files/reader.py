@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,12 +14,14 @@ from labeler.core.progress import Progress
 from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
 from labeler.formats import files_of, format_of, read_captions, read_entries
-from labeler.formats.entries import Entry, Interpreter
+from labeler.formats.entries import Entry, Interpreter, Skipped
 from labeler.pictures.decode import embedded_name, is_remote, keep_picture
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
+
+_NAMED_BAD_ROWS = 10
 
 
 class ReadOptions(TypedDict, total=False):
@@ -32,6 +35,8 @@ class ReadOptions(TypedDict, total=False):
     """Sentiments that the file spells otherwise, such as {"0": "NEG"}."""
     format: str | None
     """Where the suffix does not say."""
+    skip_bad: bool
+    """Read the good rows of a file that has bad ones."""
 
 
 @dataclass(slots=True)
@@ -41,6 +46,9 @@ class FileSummary:
     columns: dict[str, str] = field(default_factory=dict)
     """Field to column."""
     other_columns: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
+    """What the file holds and labeler does not take, such as {"predictions": 3}."""
 
 
 class FileReader:
@@ -59,9 +67,42 @@ class FileReader:
         self._columns = options.get("columns", {})
         self._label_names = SCHEME.labels_named(options.get("labels", {}))
         self._format = options.get("format")
+        self._skip_bad = options.get("skip_bad", False)
+        self._bad_rows = 0
+        self._first_bad: list[str] = []
         self.summaries: list[FileSummary] = []
 
+    @property
+    def dropped(self) -> dict[str, int]:
+        return dict(sum((Counter(each.dropped) for each in self.summaries), Counter[str]()))
+
+    def reject(self, path: Path, entry: Entry, cause: str, remedy: str) -> Skipped:
+        """Count an entry as bad, for a cause that the file alone does not show."""
+        skipped = Skipped(entry.place, "bad", cause, remedy, entry.rows)
+        self._count_bad(path, skipped)
+        return skipped
+
+    def _count_bad(self, path: Path, row: Skipped) -> None:
+        self._bad_rows += row.rows
+        if len(self._first_bad) < _NAMED_BAD_ROWS:
+            self._first_bad.append(f"{path}, {row.place}: {row.cause}. {row.remedy}")
+
+    def check(self) -> None:
+        """Raises LabelerError if there were bad rows, unless they are to be skipped."""
+        if self._bad_rows and not self._skip_bad:
+            count = "1 row is" if self._bad_rows == 1 else f"{self._bad_rows:,} rows are"
+            advice = f"{count} bad, so nothing was taken. --skip-bad takes the other rows."
+            raise LabelerError("\n".join([*self._first_bad, advice]))
+
     def read(self, source: Path, *, with_labels: bool) -> Iterator[tuple[Path, Entry]]:
+        """The rows that give posts."""
+        for path, row in self.rows(source, with_labels=with_labels):
+            if isinstance(row, Entry):
+                yield path, row
+        self.check()
+
+    def rows(self, source: Path, *, with_labels: bool) -> Iterator[tuple[Path, Entry | Skipped]]:
+        """Every row. Call `check` once all the files have been read."""
         for path in files_of(source):
             folder = str((self._images or path.parent).resolve())
             kind = format_of(path, self._format)

@@ -1,7 +1,7 @@
 """From a reader's rows to posts, each with the labels that the file gives it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from labeler.formats.columns import Columns
 from labeler.formats.output import FIELDS, PREDICTED_KEYS, PREDICTION_KEY
 from labeler.formats.records import carried, parse_record
 from labeler.formats.rows import Row, RowError, at_row
+from labeler.formats.rows import Skipped as Skipped
 from labeler.pictures.decode import inline_picture, is_inline
 
 _PLACEHOLDER = "$T$"  # where the aspect stands, in the layout of many sentiment data sets
@@ -30,6 +31,10 @@ class Entry:
     """A picture that the file itself holds."""
     is_task: bool = False
     """From Label Studio, where anyone in the team may have written it."""
+    rows: int = 1
+    """How many of the file's rows it stands for. A table may have one per aspect or annotator."""
+    claims: Sequence[Claim] = ()
+    """When a file is read as suggestions, what its models said."""
 
 
 class Interpreter:
@@ -79,7 +84,7 @@ class Interpreter:
         fields, others = self._sorted_cells(row)
         mark, claims, picture = None, row.claims or [], row.picture
         if "aspect" in fields:
-            mark = Mark(*(fields.get(x) for x in ("aspect", "start", "end", "sentiment")))
+            mark = Mark(*map(fields.get, ("aspect", "start", "end", "sentiment")))  # type: ignore[arg-type]
             before, found, after = str(fields["text"]).partition(_PLACEHOLDER)
             if found and (words := str(mark.text or "").strip()):
                 fields["text"] = before + words + after
@@ -152,10 +157,11 @@ def _joined(parts: list[tuple[Entry, Mark]]) -> Iterator[tuple[Entry, list[Claim
     is_one = sum(map(len, places)) == len(set().union(*places))
     for rows in [parts] if is_one else by_id.values():
         first = rows[0][0]
+        first.rows = len(rows)
         first.post = replace(
             first.post, extra=_pooled([entry.post.extra or {} for entry, _ in rows])
         )
-        marks = [mark for _, mark in rows if any(str(x).strip() for x in mark if x is not None)]
+        marks = [mark for _, mark in rows if any(str(x).strip() for x in mark[:4] if x is not None)]
         yield first, [Claim(marks)] if marks else []
 
 

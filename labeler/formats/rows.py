@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
@@ -23,6 +23,18 @@ class Row(NamedTuple):
     claims: list[Claim] | None = None
     """None if any label is in the cells."""
     picture: bytes | None = None
+
+
+class Skipped(NamedTuple):
+    """A row that gives no post."""
+
+    place: str
+    outcome: Literal["no_text", "bad"]
+    cause: str
+    remedy: str
+    rows: int = 1
+    """How many of the file's rows it stands for."""
+    as_given: Any = None
 
 
 class RowError(Exception):
