@@ -44,6 +44,8 @@ class Claim:
     """Of each label for the whole post, if a model gave it."""
     is_unusable: bool = False
     problem: str | None = None
+    left_out: int = 0
+    """Spans that are no aspects of this text, such as opinion words."""
 
 
 class Opinion(NamedTuple):

@@ -1,13 +1,16 @@
 """A place in the queue, and what the annotator is told about it."""
 
 import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from labeler.core.posts import Span
 from labeler.core.predictions import HARD_DELTA
 
 _NOTABLE_DOUBT = 0.25
+_QUOTED_CHARACTERS = 40
 
 
 class Order(StrEnum):
@@ -39,12 +42,22 @@ class Pick:
     def scored(cls, post_id: str, delta: float, doubt: float, quota: str | None = None) -> Self:
         """`delta` is infinite if no aspect was found."""
         if math.isinf(delta):
-            reason = "The model found no aspect in it."
+            reason = "The model found no aspect, and may have missed one."
         elif delta <= HARD_DELTA:
-            reason = f"The model is unsure here (δ {delta:.2f})."
+            reason = "The model is unsure of its suggestion."
         elif doubt - (1 - delta) >= _NOTABLE_DOUBT:
-            reason = f"The model is unsure which words are aspects (δ {delta:.2f})."
+            reason = "The model is unsure which words are aspects."
         else:
-            reason = f"The model is fairly sure here (δ {delta:.2f})."
+            reason = "The model is fairly sure of its suggestion, but please check it."
         aim = f" It may fill the open {quota} quota." if quota else ""
         return cls.because(reason + aim, post_id, delta)
+
+
+def quoted(text: str, span: Span) -> str:
+    """A span as an annotator can find it: `"pizza"`, or `"pizza" (2 of 3)` if it is repeated."""
+    words = text[slice(*span)]
+    shown = f'"{words[:_QUOTED_CHARACTERS]}{"…" * (len(words) > _QUOTED_CHARACTERS)}"'
+    # Whole words, so that "bar" is not counted in "barely".
+    found = re.finditer(rf"(?<![A-Za-z]){re.escape(words)}(?![A-Za-z])", text)
+    starts = sorted({span.start, *(each.start() for each in found)})
+    return f"{shown} ({starts.index(span.start) + 1} of {len(starts)})" if starts[1:] else shown

@@ -26,6 +26,7 @@ class Layout:
     """Every `$key` in the config. Label Studio refuses a task that lacks one."""
     sentiments: Mapping[str, Sentiment | None]
     """What the project's labels stand for. None is an aspect without a sentiment."""
+    region_choices_tag: str | None = None
 
     @property
     def shows_reason(self) -> bool:
