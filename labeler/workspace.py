@@ -131,19 +131,27 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
         return
-    with partial_path(path) as partial:
-        partial.touch(0o600 if private else 0o666)
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            yield file
+    with (
+        partial_path(path, private=private) as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
+        yield file
 
 
 @contextmanager
-def partial_path(path: Path) -> Iterator[Path]:
-    """Where to write a file or folder, which takes the place of `path` once it is whole."""
+def partial_path(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Where to write a file or folder, which takes the place of `path` once it is whole.
+
+    Unless it is `private`, it gets the mode of the file that it replaces.
+    """
     path = path.resolve()
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
+        if private or path.is_file():
+            partial.touch(0o600)
         yield partial
+        if path.is_file() and not private:
+            shutil.copymode(path, partial)
         partial.replace(path)
     except OSError as error:
         raise LabelerError(f"Cannot write {path}: {error.strerror}.") from None

@@ -42,5 +42,8 @@ def _in_flight(connection: Connection) -> list[str]:
     if not ranking:
         return []
     waiting = predictions.open_post_ids(connection, ranking.post_ids)
-    annotators = candidates.count_annotators(connection, datetime.now(UTC) - _AT_WORK)
-    return [post_id for post_id in ranking.post_ids if post_id in waiting][:annotators]
+    return [x for x in ranking.post_ids if x in waiting][: annotators_at_work(connection)]
+
+
+def annotators_at_work(connection: Connection) -> int:
+    return candidates.count_annotators(connection, datetime.now(UTC) - _AT_WORK)

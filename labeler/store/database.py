@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.core.errors import LabelerError
 
-SCHEMA_REVISION = "0007"
+SCHEMA_REVISION = "0008"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 CHUNK = 500

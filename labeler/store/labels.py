@@ -44,6 +44,10 @@ class Revision:
     seconds_spent: float | None = None
     submitted: Any = None
     shown: Any = None
+    problem: str | None = None
+    """Why an invalid one is no label."""
+    is_starred: bool = False
+    """Label Studio's ground truth, which is a ruling."""
 
     @property
     def is_review(self) -> bool:
@@ -124,7 +128,10 @@ def _latest(connection: Connection, column: Column[str], values: Iterable[str]) 
 
 def _revision(row: Any) -> Revision:
     stored = Revision(*(getattr(row, name) for name in Revision.__slots__))
-    return replace(stored, status=Status(row.status), aspects=aspects_from_json(row.aspects))
+    aspects = aspects_from_json(row.aspects)
+    return replace(
+        stored, status=Status(row.status), aspects=aspects, is_starred=bool(row.is_starred)
+    )
 
 
 def annotated_post_ids(connection: Connection) -> list[str]:

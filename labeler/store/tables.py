@@ -32,6 +32,17 @@ def _created_at() -> Column[datetime]:
     )
 
 
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # its number, from 1
+    Column("files", JSON, nullable=False),
+    Column("outcomes", JSON, nullable=False),
+    Column("labels", Integer, nullable=False),
+    Column("is_undone", Boolean, nullable=False),
+    _created_at(),
+)
+
 # One row for a text and all its retweets.
 text_groups = Table(
     "text_groups",
@@ -73,6 +84,20 @@ label_revisions = Table(
     Column("submitted", JSON(none_as_null=True)),  # Label Studio's result, unchanged
     Column("shown", JSON(none_as_null=True)),  # the pre-annotation, with its version
     _created_at(),
+    Column("problem", Text),  # why it is no valid label
+    Column("is_starred", Boolean),  # Label Studio's ground truth
+    Column("round", Text),  # of a ruling: see core/settling.py
+    Column("import_id", Integer),
+)
+
+# Another model's answers, from `import --as-suggestions`. They are never labels.
+suggestions = Table(
+    "suggestions",
+    metadata,
+    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("aspects", JSON, nullable=False),
+    Column("import_id", Integer),
 )
 
 # The revision in force for each post. It is derived from label_revisions.
@@ -142,6 +167,7 @@ predictions = Table(
     Column("fused_by", Text),  # the key of the fusion that was applied
     Column("missed", Float),  # the probability of a further aspect
     Column("outlook", LargeBinary),  # derived, for the queue: see core/outlook.py
+    Column("taught_by", Text),  # a digest of the labels that the teachers had
 )
 
 fusions = Table(
@@ -218,7 +244,15 @@ studio_tasks = Table(
     Column("context_digest", Text),  # of the context that it shows
     Column("review_id", Integer),  # if it is a copy, made for that review
     Column("overlap", Integer),  # how many annotators get it
+    Column("notes", JSON(none_as_null=True)),  # our keys in its data, as the annotator reads them
+    Column("is_skipped", Boolean),  # someone pressed Skip on it
+    Column("problem", Text),  # why it is no post
+    Column("adopted", Boolean),  # the team made it, not labeler
+    Column("removed_text", Text),  # a digest of its text, while it is still to be deleted
 )
+
+# Digests of the id and text of removed posts, so that no pull brings one back.
+removed_posts = Table("removed_posts", metadata, Column("key", Text, primary_key=True))
 
 # The order last published to a project.
 rankings = Table(
@@ -228,4 +262,5 @@ rankings = Table(
     Column("name", Text, nullable=False),  # Label Studio's model_version
     Column("model_version", Integer, ForeignKey("models.version")),
     Column("post_ids", JSON, nullable=False),
+    Column("shown", JSON(none_as_null=True)),  # digests of the marks and quotas it was made for
 )
