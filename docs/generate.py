@@ -1,6 +1,7 @@
-"""Write the reference parts of commands.md and python.md from the code: `make docs`."""
+"""Write the reference parts of three pages from the code: `make docs`."""
 
 import inspect
+import json
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from typer.main import get_command
 from labeler import Project
 from labeler.cli import app
 from labeler.cli.read_options import reads_posts
+from labeler.settings import setting_fields
 
 DOCS = Path(__file__).parent
 MARK = "<!-- The rest is written by `make docs`. -->\n"
@@ -62,8 +64,18 @@ def signature(name, member):
     return re.sub(r"\( ?self(, )? ?", "(", re.sub(r",? \)", ")", head))
 
 
+def settings():
+    rows = (
+        f"| `{name}` | `{json.dumps(field.default)}` | {field.description} |"
+        for name, field in setting_fields()
+    )
+    yield "## Every setting"
+    yield "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *rows])
+
+
 def pages():
-    for name, parts in (("commands.md", commands()), ("python.md", methods())):
+    made = {"commands.md": commands(), "python.md": methods(), "settings.md": settings()}
+    for name, parts in made.items():
         written = (DOCS / name).read_text("utf-8").partition(MARK)[0]
         yield DOCS / name, f"{written}{MARK}\n" + "\n\n".join(parts) + "\n"
 

@@ -2,12 +2,21 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic.fields import FieldInfo
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from labeler.core.errors import LabelerError
 from labeler.core.fusion import Strategy
@@ -20,9 +29,36 @@ SETTINGS_FILE = "labeler.toml"
 SENTENCE_IMAGE_ENCODER = "google/siglip-base-patch16-224"
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
+_PREFIX = "LABELER_"
+_OTHER_VARIABLES = ("PROJECT", "LOG_FORMAT", "CONTEXT_API_KEY", "TEACHERS_API_KEY")
+_FROM_KUBERNETES = ("SERVICE_", "PORT")  # it sets these for a service that is called labeler
+
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class EndpointSettings(_Section):
+    """The settings of a section that can use an OpenAI-compatible chat endpoint."""
+
+    url: str = Field(
+        default="", description="An OpenAI-compatible endpoint, up to `/v1`; empty for none"
+    )
+    concurrency: int = Field(
+        default=4, ge=1, le=256, description="Requests at the endpoint at one time"
+    )
+    timeout_seconds: float = Field(default=120, gt=0, description="Longest wait for one request")
+    retries: int = Field(default=4, ge=0, description="Further tries after 429, 5xx or a time-out")
+
+    @field_validator("url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        """It appears in messages and logs, so it must hold no secret."""
+        parts = urlsplit(url)
+        is_plain = parts.hostname and parts.port != 0 and "@" not in parts.netloc
+        if url and not (parts.scheme in ("http", "https") and is_plain and not parts.query):
+            raise ValueError("give an address such as http://localhost:11434/v1, with no password")
+        return url
 
 
 class SchemeSettings(_Section):
@@ -41,14 +77,14 @@ class ModelSettings(_Section):
     )
     image_encoder: str = Field(
         default="microsoft/resnet-50",
-        description=f"The frozen image encoder; unset, `sentence` takes {SENTENCE_IMAGE_ENCODER}",
+        description=f"The model that reads pictures; in `sentence`, {SENTENCE_IMAGE_ENCODER}",
     )
     image_slots: int = Field(
         default=4, ge=0, le=16, description="Vectors per picture; 0 ignores pictures"
     )
     captioner: str = Field(
         default="HuggingFaceTB/SmolVLM-256M-Instruct",
-        description="The model that captions pictures; empty, or unset in `sentence`: none",
+        description="The model that captions pictures; empty for none, the default in `sentence`",
     )
     captions: bool = Field(default=True, description="Whether GMP reads captions")
     prompt: bool = Field(default=True, description="Whether GMP has a prompt at all")
@@ -60,7 +96,8 @@ class ModelSettings(_Section):
         description="Generated sentiment slots: `none`, `shared`, `distinct`; `auto` is per task",
     )
     multitask: bool = Field(
-        default=True, description="Whether GMP counts the aspects; if not, it prompts for five"
+        default=True,
+        description="Whether GMP predicts how many aspects a post has, to size its prompt",
     )
     encode_prompt: bool = Field(
         default=False, description="Encode the post again with its prompt, as the paper does"
@@ -70,7 +107,7 @@ class ModelSettings(_Section):
     )
 
 
-class TeacherSettings(_Section):
+class TeacherSettings(EndpointSettings):
     enabled: bool = Field(
         default=True, description="Whether teachers pre-annotate at first and teach GMP"
     )
@@ -89,6 +126,18 @@ class TeacherSettings(_Section):
     pool_size: int = Field(
         default=2000, ge=0, description="Most unlabelled posts that they label for GMP"
     )
+    llm: str = Field(
+        default="", description="The chat model at `teachers.url`, to add as a teacher"
+    )
+    max_calls: int = Field(
+        default=3000, ge=0, description="Most posts that this project asks the chat model about"
+    )
+
+    @model_validator(mode="after")
+    def _has_both_or_neither(self) -> Self:
+        if bool(self.url) != bool(self.llm):
+            raise ValueError("give both url and llm, or neither")
+        return self
 
 
 class PictureSettings(_Section):
@@ -99,10 +148,12 @@ class PictureSettings(_Section):
 
 class TrainingSettings(_Section):
     epochs: int = Field(
-        default=15, ge=1, description="Passes over the labels; a pool takes the place of some"
+        default=15,
+        ge=1,
+        description="Training passes over your labels; fewer when unlabelled posts are used too",
     )
     max_steps: int = Field(
-        default=800, ge=1, description="Most steps in a stage of training, whatever the epochs"
+        default=800, ge=1, description="Most steps in each stage of training; it overrules `epochs`"
     )
     batch_size: int = Field(default=16, ge=1, description="Posts per step")
     learning_rate: float = Field(default=1.5e-4, gt=0, description="Peak rate of AdamW")
@@ -114,7 +165,7 @@ class TrainingSettings(_Section):
     )
 
 
-class ContextSettings(_Section):
+class ContextSettings(EndpointSettings):
     enabled: bool = Field(
         default=True, description="Whether the loop generates contexts and fuses them"
     )
@@ -123,21 +174,14 @@ class ContextSettings(_Section):
         min_length=1,
         description="The vision-language model: hub name, folder, or its name at the endpoint",
     )
-    url: str = Field(
-        default="", description="An OpenAI-compatible endpoint, up to `/v1`; empty runs it here"
-    )
     template: str = Field(
-        default="", description="The kind of knowledge; empty means the chosen one, or `historical`"
+        default="",
+        description="What to ask for; empty: the one from `context --choose`, or `historical`",
     )
     alpha: float = Field(
         default=HARD_DELTA, ge=0, le=1, description="α: posts whose δ is no higher get a context"
     )
     max_tokens: int = Field(default=96, ge=1, le=8192, description="Longest context to generate")
-    concurrency: int = Field(
-        default=4, ge=1, le=256, description="Requests at the endpoint at one time"
-    )
-    timeout_seconds: float = Field(default=120, gt=0, description="Longest wait for one request")
-    retries: int = Field(default=4, ge=0, description="Further tries after 429, 5xx or a time-out")
     scorer: Literal["model", "teacher"] = Field(
         default="model", description="Who rescores with the context: `model` or `teacher`"
     )
@@ -145,16 +189,6 @@ class ContextSettings(_Section):
         default=Strategy.CONVEX,
         description="The fusion: `convex`, `average`, `max`, `js` or `cxmi`",
     )
-
-    @field_validator("url")
-    @classmethod
-    def _plain_address(cls, url: str) -> str:
-        """It appears in messages and logs, so it must hold no secret."""
-        parts = urlsplit(url)
-        is_plain = parts.hostname and parts.port != 0 and "@" not in parts.netloc
-        if url and not (parts.scheme in ("http", "https") and is_plain and not parts.query):
-            raise ValueError("give an address such as http://localhost:11434/v1, with no password")
-        return url
 
 
 class LoopSettings(_Section):
@@ -165,7 +199,7 @@ class LoopSettings(_Section):
         default=30, ge=1, description="Dev labels needed to compare two models"
     )
     keep_models: int = Field(
-        default=3, ge=1, description="The loop's newest models that keep weights"
+        default=3, ge=1, description="How many of the loop's newest models keep their files"
     )
     poll_seconds: float = Field(
         default=10, gt=0, description="Longest wait between looks at Label Studio"
@@ -176,11 +210,15 @@ class QueueSettings(_Section):
     order: Order = Field(
         default=Order.GUIDED, description="`guided`, or for comparison `delta` or `random`"
     )
-    seed: int = Field(default=0, ge=0, description="Seed of all that is random in the queue")
+    seed: int = Field(default=0, ge=0, description="Seed of the queue's random choices")
     head: int = Field(
         default=200, ge=1, le=5000, description="Posts that Label Studio gets per ranking"
     )
-    dev_target: int = Field(default=140, ge=0, description="Dev labels to collect from blind posts")
+    dev_target: int = Field(
+        default=140,
+        ge=0,
+        description="Dev labels to collect; those posts are shown with no suggestions",
+    )
     double_share: float = Field(
         default=0, ge=0, le=1, description="The share of posts that a second annotator labels too"
     )
@@ -190,7 +228,7 @@ class ServerSettings(_Section):
     host: str = Field(default="127.0.0.1", description="Address that the ML backend binds")
     port: int = Field(default=9090, ge=1, le=65535, description="Port of the ML backend")
     public_url: str = Field(
-        default="", description="Where your Label Studio reaches it, if elsewhere"
+        default="", description="The ML backend's address as Label Studio sees it, if that differs"
     )
     studio_port: int = Field(
         default=8080, ge=1, le=65535, description="Port of `up`'s Label Studio"
@@ -199,7 +237,7 @@ class ServerSettings(_Section):
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="LABELER_", env_nested_delimiter="__", extra="forbid", frozen=True
+        env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
     task: Task = Field(
@@ -263,16 +301,56 @@ def load_settings(folder: Path) -> Settings:
     """Read a project's settings. A folder without the file has the defaults."""
     path = folder / SETTINGS_FILE
     try:
-        return Settings(**(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
-        reason = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
-        raise LabelerError(
-            f"Setting {name}: {reason}. Correct it in {path} or in its LABELER_ variable."
-        ) from None
+        stored = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
     except ValueError as error:
         raise LabelerError(f"{path} cannot be read: {error}. Correct it as UTF-8 TOML.") from None
+    variables = _checked_variables()
+    try:
+        return Settings(**stored)
+    except SettingsError as error:  # a variable that should hold a JSON list or object
+        name = str(error).split('"')[1]
+        given = next((y for x, y in variables.items() if x.partition(".")[0] == name), name)
+        raise LabelerError(f"The variable {given} must hold JSON. Correct or unset it.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"][:2]))
+        reason = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        # A whole section can come from one variable, and a rule can span a section's settings.
+        related = (x for x in variables if f"{x}.".startswith(f"{name}.") or x == problem["loc"][0])
+        given = " or ".join(map(variables.__getitem__, related))
+        place = f"the variable {given}" if given else path
+        reason = reason.removeprefix("Value error, ")
+        raise LabelerError(f"Setting {name}: {reason}. Correct it in {place}.") from None
+
+
+def _checked_variables() -> dict[str, str]:
+    """The settings that the environment gives, each with its variable. Refuses a misspelt one."""
+    names = [*Settings.model_fields, *(name for name, _ in setting_fields())]
+    known = {name.replace(".", "__").upper(): name for name in names}
+    given = {}
+    for variable in (x for x in os.environ if x.upper().startswith(_PREFIX)):
+        rest = variable.upper().removeprefix(_PREFIX)
+        if rest in known:
+            given[known[rest]] = variable
+        elif rest not in _OTHER_VARIABLES and not rest.startswith(_FROM_KUBERNETES):
+            # A name that is unlike any of ours is probably another program's.
+            close = get_close_matches(rest, [*known, *_OTHER_VARIABLES], 1, cutoff=0.7)
+            if close or "__" in rest:
+                remedy = f"Did you mean {_PREFIX}{close[0]}?" if close else "Unset it."
+                raise LabelerError(f"The variable {variable} names no setting. {remedy}")
+    return given
+
+
+def setting_fields() -> Iterator[tuple[str, FieldInfo]]:
+    """Every setting, by a name such as `task` or `loop.retrain_every`."""
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            fields = type(field.default).model_fields
+            # A section's own settings come before those that it shares with another.
+            keys = sorted(fields, key=EndpointSettings.model_fields.__contains__)
+            yield from ((f"{name}.{key}", fields[key]) for key in keys)
+        else:
+            yield name, field
 
 
 def settings_file_text(**chosen: str) -> str:
@@ -280,13 +358,10 @@ def settings_file_text(**chosen: str) -> str:
     import tomlkit
 
     lines = ["# To change a setting, remove the # before it."]
-    for name, field in Settings.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            lines += ["", f"[{name}]"]
-            fields = type(field.default).model_fields
-        else:
-            fields = {name: field}
-        for key, each in fields.items():
-            assignment = tomlkit.dumps({key: chosen.get(key, each.default)}).strip()
-            lines.append(f"{'' if key in chosen else '# '}{assignment}  # {each.description}")
+    for section, fields in groupby(setting_fields(), lambda each: each[0].rpartition(".")[0]):
+        lines += ["", f"[{section}]"] if section else []
+        for name, field in fields:
+            key = name.rpartition(".")[2]
+            assignment = tomlkit.dumps({key: chosen.get(key, field.default)}).strip()
+            lines.append(f"{'' if key in chosen else '# '}{assignment}  # {field.description}")
     return "\n".join(lines) + "\n"

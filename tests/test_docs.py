@@ -1,6 +1,5 @@
 """The manual's tables and examples match the product."""
 
-import json
 import re
 import runpy
 from pathlib import Path
@@ -8,24 +7,11 @@ from pathlib import Path
 import pytest
 from support import LABELLED, read_file, write_jsonl
 
-from labeler.settings import Settings
-
 DOCS = Path(__file__).parent.parent / "docs"
 
 
 def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
-
-
-def test_every_setting_is_listed_with_its_default():
-    listed = re.findall(
-        r"^\| `([\w.]+)` \| `(.*?)` \|", (DOCS / "settings.md").read_text("utf-8"), re.M
-    )
-    defaults = {}
-    for name, value in Settings().model_dump(mode="json").items():
-        nested = isinstance(value, dict)
-        defaults |= {f"{name}.{k}": v for k, v in value.items()} if nested else {name: value}
-    assert {name: json.loads(value) for name, value in listed} == defaults
 
 
 def test_the_generated_reference_is_current():
