@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from labeler.backends.inputs import Request
 from labeler.contexts.templates import Template, own_template_path, template_named
@@ -16,6 +17,9 @@ from labeler.store import contexts, posts
 from labeler.store.database import chunks
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace, replacing
+
+if TYPE_CHECKING:
+    from labeler.backends.endpoint import Endpoint
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +42,7 @@ class ContextWriter:
         self._progress = progress
         self._workers = workers_for(workspace.settings.cluster)
         self._pictures = picture_fetcher(workspace)
+        self._endpoint: Endpoint | None = None
         self.refusals: dict[str, EndpointError] = {}
         """By post id: the endpoint would not answer about these, and answered about others."""
 
@@ -116,12 +121,22 @@ class ContextWriter:
     def _write(self, requests: Sequence[Request], max_tokens: int) -> list[str | EndpointError]:
         settings = self._settings
         if settings.url:
-            from labeler.backends.endpoint import Endpoint
-
-            return Endpoint(settings).write(requests, max_tokens)
+            return self._ask_endpoint(requests, max_tokens)
         from labeler.backends.vlm import VisionLanguageModel
 
         loading = settings.generator, "context.generator", self._workspace.settings.model.device
         model = Model(VisionLanguageModel, loading)
         batches = [*chunks(requests, _BATCH_POSTS)]
         return self._workers.run(model, VisionLanguageModel.write, batches, max_tokens)
+
+    def _ask_endpoint(
+        self, requests: Sequence[Request], max_tokens: int
+    ) -> list[str | EndpointError]:
+        from labeler.backends.endpoint import Chat, Endpoint, user_message
+
+        self._endpoint = self._endpoint or Endpoint(
+            "context", self._settings, self._settings.generator
+        )
+        replies = self._endpoint.ask([Chat([user_message(*each)], max_tokens) for each in requests])
+        silence = self._endpoint.failure("wrote nothing within context.max_tokens", False)
+        return [x if isinstance(x, EndpointError) else x.text or silence for x in replies]

@@ -14,7 +14,7 @@ class StudioError(LabelerError):
 
 
 class EndpointError(LabelerError):
-    """The endpoint for contexts failed: for one post or, if `is_lasting`, for any."""
+    """A chat endpoint failed. If `is_lasting`, it would fail for other posts too."""
 
     def __init__(self, message: str, is_lasting: bool) -> None:
         super().__init__(message)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import threading
 import time
 
@@ -10,8 +11,7 @@ from mock_endpoint import completion, mock_endpoint
 from PIL import Image
 from support import pool, write_jsonl
 
-from labeler.backends.endpoint import KEY_VARIABLE
-
+KEY_VARIABLE = "LABELER_CONTEXT_API_KEY"
 POSTS = 10
 
 
@@ -127,3 +127,49 @@ def test_a_bad_address_is_refused_without_being_repeated(cli, monkeypatch, url):
     monkeypatch.setenv("LABELER_CONTEXT__URL", url)
     error = cli("status").err
     assert ("context.url" in error, "secret" in error) == (True, False)
+
+
+def contexts(cli):
+    assert cli("context", "--json").json["generated"] == POSTS
+    return {json.loads(line)["context"] for line in cli("context", "export").out.splitlines()}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<think>Let me see.</think>\nOslo is cold.",
+        "Let me see.\n</think>Oslo is cold.",
+        [{"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": "Oslo is cold."}],
+    ],
+)
+def test_only_the_answer_is_stored(cli, endpoint, content):
+    endpoint.answer = lambda _: completion(content)
+    assert contexts(cli) == {"Oslo is cold."}
+
+
+@pytest.mark.parametrize("cut_short", [{"content": "<think>Let me"}, {"reasoning": "Let me"}])
+def test_a_model_that_thinks_gets_room_for_it(cli, endpoint, monkeypatch, cut_short):
+    def answer(_):
+        if endpoint.requests[-1].body["max_tokens"] > 1000:
+            return completion("Oslo is cold.")
+        return 200, {"choices": [{"message": cut_short, "finish_reason": "length"}]}, {}
+
+    monkeypatch.setenv("LABELER_CONTEXT__CONCURRENCY", "1")
+    endpoint.answer = answer
+    assert contexts(cli) == {"Oslo is cold."}
+    assert len(endpoint.requests) == POSTS + 1
+
+
+def test_parameters_that_a_reasoning_model_refuses_are_not_sent_again(cli, endpoint, monkeypatch):
+    def answer(_):
+        body = endpoint.requests[-1].body
+        if "max_tokens" in body:
+            return 400, {"error": "No 'max_tokens' here. Use 'max_completion_tokens'."}, {}
+        if "temperature" in body:
+            return 400, {"error": "'temperature' cannot be 0 with this model."}, {}
+        return completion("Oslo is cold." if body["max_completion_tokens"] > 1000 else "")
+
+    monkeypatch.setenv("LABELER_CONTEXT__CONCURRENCY", "1")
+    endpoint.answer = answer
+    assert contexts(cli) == {"Oslo is cold."}
+    assert len(endpoint.requests) == POSTS + 2
