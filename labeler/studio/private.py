@@ -1,21 +1,65 @@
 """The private Label Studio's process: its own command line, tied to labeler's lifetime."""
 
 import sys
+import time
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponseNotFound
+from django.http import HttpResponse, HttpResponseNotFound
 
 from labeler.processes import exit_with_parent
+from labeler.templates import private_script
+
+_SCRIPT_PATH = "/labeler.js"
+_SECONDS_FOR_NEXT_TASK = 5
+
+Respond = Callable[[Any], Any]
 
 
-def without_tips(respond: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def without_tips(respond: Respond) -> Respond:
     """Django middleware. The tips page fetches from GitHub, and has no switch."""
     forget_deleted_predictions()  # here, since Django builds its middleware once its models exist
     return lambda request: (
         HttpResponseNotFound() if request.path.startswith("/heidi-tips") else respond(request)
     )
+
+
+def with_our_script(respond: Respond) -> Respond:
+    """Django middleware, which adds `private.js` to each page."""
+
+    def with_script(request: Any) -> Any:
+        if request.path == _SCRIPT_PATH:
+            return HttpResponse(private_script(), content_type="text/javascript")
+        response = respond(request)
+        if not response.streaming and response.get("Content-Type", "").startswith("text/html"):
+            tag = f'<script type="module" src="{_SCRIPT_PATH}"></script></head>'
+            response.content = response.content.replace(b"</head>", tag.encode(), 1)
+            response["Content-Length"] = len(response.content)
+        return response
+
+    return with_script
+
+
+def waiting_for_next_task(respond: Respond) -> Respond:
+    """Django middleware. A post that has just been skipped or refused needs a turn to come back.
+
+    Without the wait, the screen would say that all tasks are completed, and never look again.
+    """
+
+    def wait(request: Any) -> Any:
+        if request.GET.get("id") != "next_task":
+            return respond(request)
+        _ = request.body  # kept from now on, so that it can be read again
+        deadline = time.monotonic() + _SECONDS_FOR_NEXT_TASK
+        response = respond(request)
+        while response.status_code == HTTPStatus.NOT_FOUND and time.monotonic() < deadline:
+            time.sleep(0.5)
+            response = respond(request)
+        return response
+
+    return wait
 
 
 def forget_deleted_predictions() -> None:
@@ -43,11 +87,12 @@ def main() -> None:
     # No environment variable reaches these two. Without the first, a Submit that meets one of our
     # bulk imports can fail with "database is locked".
     settings.DATABASES["default"]["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
     }
-    settings.MIDDLEWARE.insert(0, "labeler.studio.private.without_tips")
+    ours = without_tips, with_our_script, waiting_for_next_task
+    settings.MIDDLEWARE[:0] = [f"labeler.studio.private.{each.__name__}" for each in ours]
     server.main()
 
 
