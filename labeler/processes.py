@@ -47,9 +47,14 @@ class Child:
 
 def exit_with_parent() -> None:
     """End this process when its input pipe closes, as it does even if the parent is killed."""
+    # The pipe is moved off stdin. On Windows, loading numpy inspects stdin, and would wait for
+    # ever behind a thread that is reading it.
+    pipe = os.dup(0)
+    with open(os.devnull) as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
 
     def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(pipe, 1)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -21,8 +21,9 @@ from labeler.report.status import RunState, save_run_state
 from labeler.store import posts
 from labeler.store.links import Link
 from labeler.studio import access
+from labeler.studio.address import LOOPBACK
 from labeler.studio.client import StudioClient
-from labeler.studio.launcher import LOOPBACK, Login, PrivateStudio
+from labeler.studio.launcher import Login
 from labeler.studio.server import create_app, listen, serving
 from labeler.sync import connect
 from labeler.sync.pull import pull
@@ -69,12 +70,16 @@ def run(
 
         studio = None
         if link is None or link.private:
-            studio = _start_studio(workspace)
+            is_first = not workspace.studio_folder.exists()
+            studio = access.start_private(workspace)
             stack.callback(studio.stop)
+            logger.info(
+                "Starting Label Studio.%s", " Its first start can take a minute." * is_first
+            )
             loop.retrain_job.start_if_due()  # it has no need to wait for Label Studio
             _import_model_code()
             studio.wait_until_ready()
-            client = stack.enter_context(closing(StudioClient(studio.url, studio.login.token)))
+            client = stack.enter_context(closing(access.private_client(workspace)))
             link = connect.connect_private(workspace, client)
             stack.callback(_last_pull, workspace, client)
         else:
@@ -144,22 +149,6 @@ def _backend_socket(workspace: Workspace, private: bool) -> tuple[socket.socket,
     reachable = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
     url = httpx.URL(scheme="http", host=reachable, port=listener.getsockname()[1])
     return listener, public_url.rstrip("/") or str(url)
-
-
-def _start_studio(workspace: Workspace) -> PrivateStudio:
-    server = workspace.settings.server
-    insist = "studio_port" in server.model_fields_set
-    with listen(LOOPBACK, server.studio_port, setting="server.studio_port", insist=insist) as probe:
-        port = probe.getsockname()[1]
-    is_first = not workspace.studio_folder.exists()
-    login = access.private_login(workspace)
-    studio = PrivateStudio(
-        workspace.studio_folder, port, login, workspace.logs_folder / "studio.log"
-    )
-    logger.info(
-        "Starting Label Studio.%s", " Its first start can take a minute." if is_first else ""
-    )
-    return studio
 
 
 def _import_model_code() -> None:

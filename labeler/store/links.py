@@ -36,6 +36,15 @@ class KnownTask:
     context_digest: str | None = None
     review_id: int | None = None
     overlap: int | None = None
+    notes: Mapping[str, str] | None = None
+    """Our keys in its data, as annotators read them."""
+    is_skipped: bool | None = None
+    problem: str | None = None
+    """Why it is no post."""
+    adopted: bool | None = None
+    """The team made it, and not labeler."""
+    removed_text: str | None = None
+    """While it is still to be deleted in Label Studio: a digest of its text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +52,7 @@ class Ranking:
     name: str
     model_version: int | None
     post_ids: Sequence[str]
+    shown: Mapping[str, Any] | None = None
 
 
 def active_link(connection: Connection) -> Link | None:
@@ -99,9 +109,14 @@ def tasks_by_id(connection: Connection, link: Link, ids: Iterable[int]) -> dict[
     return {task.task_id: task for task in _tasks(connection, link, studio_tasks.c.task_id, ids)}
 
 
+def tasks_of_posts(connection: Connection, link: Link, ids: Iterable[str]) -> list[KnownTask]:
+    """Every task that holds one of these posts."""
+    return _tasks(connection, link, studio_tasks.c.post_id, ids)
+
+
 def tasks_by_post(connection: Connection, link: Link, ids: Iterable[str]) -> dict[str, KnownTask]:
     """Each post's task, or its oldest if the project holds the post twice. Reviews are apart."""
-    tasks = _tasks(connection, link, studio_tasks.c.post_id, ids)
+    tasks = tasks_of_posts(connection, link, ids)
     return {task.post_id: task for task in tasks if task.post_id and task.review_id is None}
 
 
@@ -132,6 +147,13 @@ def keep_only_tasks(connection: Connection, link: Link, task_ids: set[int]) -> N
         connection.execute(delete.where(studio_tasks.c.task_id.in_(gone)))
 
 
+def set_aside_tasks(connection: Connection) -> list[tuple[int, str]]:
+    """The connected project's tasks that are no post, each with the cause."""
+    query = select(studio_tasks.c.task_id, studio_tasks.c.problem).join(studio_links)
+    query = query.where(studio_links.c.active, studio_tasks.c.problem.is_not(None))
+    return [(x, y) for x, y in connection.execute(query.order_by(studio_tasks.c.task_id))]
+
+
 def task_totals(connection: Connection, link: Link) -> tuple[int, int, int]:
     """How many tasks, annotations and skips we have seen."""
     query = select(
@@ -143,7 +165,7 @@ def task_totals(connection: Connection, link: Link) -> tuple[int, int, int]:
 
 def published_ranking(connection: Connection, link: Link) -> Ranking | None:
     row = connection.execute(select(rankings).filter_by(link_id=link.id)).first()
-    return None if row is None else Ranking(row.name, row.model_version, row.post_ids)
+    return None if row is None else Ranking(row.name, row.model_version, row.post_ids, row.shown)
 
 
 def save_ranking(connection: Connection, link: Link, ranking: Ranking) -> None:

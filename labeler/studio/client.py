@@ -19,7 +19,9 @@ from labeler.studio.credentials import Credentials
 from labeler.studio.payloads import StudioTask
 
 BACKEND_TITLE = "labeler"
+COMMUNITY = "Community"
 LOWEST_SCORE_FIRST = "Uncertainty sampling"
+_VERSIONS = "api/projects/{}/model-versions/"
 _PAGE_SIZE = 250
 _TIMEOUT_SECONDS = 120
 
@@ -51,7 +53,9 @@ class StudioClient:
         with self._calling("check the token"):
             # The SDK's retries would repeat an import. The loop repeats whole steps, safely.
             self._sdk: Any = LabelStudio(
-                base_url=url,
+                # Without the slash, a personal access token meant for https://host/studio would
+                # be refreshed at https://host/api.
+                base_url=f"{url}/",
                 api_key=token,
                 httpx_client=self._http,
                 timeout=_TIMEOUT_SECONDS,
@@ -60,6 +64,15 @@ class StudioClient:
 
     def close(self) -> None:
         self._http.close()
+
+    def edition(self) -> str:
+        """Community or Enterprise."""
+        with self._calling("tell its version"):
+            return str(self._request("GET", "api/version/").get("edition", COMMUNITY))
+
+    def user_emails(self) -> dict[int, str]:
+        with self._calling("list its users"):
+            return {user["id"]: user["email"] for user in self._request("GET", "api/users/")}
 
     def create_project(self, title: str, label_config: str) -> StudioProject:
         with self._calling("create a project"):
@@ -87,6 +100,10 @@ class StudioClient:
             ),
         )
 
+    def set_config(self, project_id: int, label_config: str) -> None:
+        with self._calling("update the labelling config"):
+            self._sdk.projects.update(project_id, label_config=label_config)
+
     def serve_version(self, project_id: int, version: str) -> None:
         """Give annotators the tasks that have this version's predictions, lowest score first."""
         with self._calling("set the order of tasks"):
@@ -99,15 +116,9 @@ class StudioClient:
 
     def last_change(self, project_id: int) -> str | None:
         """When a task or one of its annotations last changed, by Label Studio's clock."""
-        query = json.dumps({"ordering": ["-tasks:updated_at"]})
+        query = {"ordering": ["-tasks:updated_at"]}
         with self._calling("list tasks"):
-            newest = self._sdk.tasks.list(
-                project=project_id,
-                query=query,
-                page_size=1,
-                fields="task_only",
-                include="id,updated_at",
-            ).items
+            newest = self._list(project_id, query, size=1, only="id,updated_at").items
         return newest[0].updated_at.isoformat() if newest else None
 
     def tasks(self, project_id: int, changed_since: datetime | None = None) -> Iterator[StudioTask]:
@@ -121,44 +132,64 @@ class StudioClient:
             }
             query["filters"] = {"conjunction": "and", "items": [condition]}
         with self._calling("list tasks"):
-            for task in self._sdk.tasks.list(
-                project=project_id,
-                query=json.dumps(query),
-                page_size=_PAGE_SIZE,
-                resolve_uri=False,
-            ):
-                yield StudioTask.model_validate(task.model_dump(warnings=False))
+            yield from map(_parsed, self._list(project_id, query))
 
-    def import_tasks(self, project_id: int, data: Sequence[Mapping[str, Any]]) -> list[int]:
-        with self._calling("import tasks"):
-            reply = self._sdk.projects.import_tasks(
-                project_id, request=[{"data": each} for each in data], return_task_ids=True
-            )
-        return list(reply.task_ids)
-
-    def has_task(self, task_id: int) -> bool:
-        try:
-            self.task_data(task_id)
-        except StudioError as error:
-            if error.status == httpx.codes.NOT_FOUND:
-                return False
-            raise
-        return True
+    def task(self, project_id: int, task_id: int) -> StudioTask | None:
+        with self._calling(f"read task {task_id}"):
+            return next(map(_parsed, self._list(project_id, _selecting(task_id)).items), None)
 
     def task_data(self, task_id: int) -> dict[str, Any]:
         with self._calling(f"read task {task_id}"):
             unresolved = {"additional_query_parameters": {"resolve_uri": "false"}}
             return dict(self._sdk.tasks.get(str(task_id), request_options=unresolved).data)
 
+    def _list(
+        self, project_id: int, query: Mapping[str, Any], size: int = _PAGE_SIZE, only: str = ""
+    ) -> Any:
+        """Even one task is read by listing. Up to Label Studio 1.22, the route for a single task
+        turns an address such as s3://bucket/a.jpg into a link, which an update would then store.
+        """
+        fields = {"fields": "task_only", "include": only} if only else {}
+        return self._sdk.tasks.list(
+            project=project_id, query=json.dumps(query), page_size=size, resolve_uri=False, **fields
+        )
+
+    def import_tasks(self, project_id: int, data: Sequence[Mapping[str, Any]]) -> list[int]:
+        return self._import(project_id, [{"data": each} for each in data])
+
+    def import_task_for(self, project_id: int, data: Mapping[str, Any], annotator: str) -> int:
+        """The Community edition cannot assign a task, so everyone else is said to have skipped."""
+        others = (number for number, email in self.user_emails().items() if email != annotator)
+        skips = [{"completed_by": x, "was_cancelled": True, "result": []} for x in others]
+        [task_id] = self._import(project_id, [{"data": data, "annotations": skips}])
+        self._update(task_id, is_labeled=False)  # an import counts the skips as labels
+        return task_id
+
+    def _import(self, project_id: int, tasks: Sequence[Mapping[str, Any]]) -> list[int]:
+        with self._calling("import tasks"):
+            reply = self._sdk.projects.import_tasks(project_id, request=tasks, return_task_ids=True)
+        return list(reply.task_ids)
+
     def change_task_data(self, task_id: int, changes: Mapping[str, str]) -> None:
-        data = self.task_data(task_id) | dict(changes)  # an update replaces all of `data`
-        with self._calling(f"update task {task_id}"):
-            self._sdk.tasks.update(str(task_id), data=data)
+        # An update replaces all of `data`.
+        self._update(task_id, data=self.task_data(task_id) | dict(changes))
 
     def give_to_two(self, task_id: int) -> None:
-        """Label Studio never serves a task to someone who has annotated it."""
+        """Let a second person have it. Label Studio never serves a task twice to the same one."""
+        self._update(task_id, overlap=2, is_labeled=False)
+
+    def close_task(self, task_id: int) -> None:
+        """Label Studio serves it no more, and keeps what it holds."""
+        self._update(task_id, is_labeled=True)
+
+    def _update(self, task_id: int, **fields: Any) -> None:
         with self._calling(f"update task {task_id}"):
-            self._sdk.tasks.update(str(task_id), overlap=2, is_labeled=False)
+            self._sdk.tasks.update(str(task_id), **fields)
+
+    def delete_task(self, task_id: int) -> None:
+        """With its annotations, drafts and predictions."""
+        with self._calling(f"delete task {task_id}"):
+            self._sdk.tasks.delete(str(task_id))
 
     def uploaded_file(self, path: str) -> bytes:
         """The token goes with it, so the path must stay among the files, and is not redirected."""
@@ -185,30 +216,28 @@ class StudioClient:
 
     def prediction_versions(self, project_id: int) -> list[str]:
         with self._calling("list predictions"):
-            return [str(name) for name in self._versions_call("GET", project_id)]
+            return [str(name) for name in self._request("GET", _VERSIONS.format(project_id))]
 
     def delete_predictions(self, project_id: int, version: str) -> None:
         with self._calling("delete old predictions"):
-            self._versions_call("DELETE", project_id, json={"model_version": version})
+            self._request("DELETE", _VERSIONS.format(project_id), json={"model_version": version})
 
-    def _versions_call(self, method: str, project_id: int, **body: Any) -> Any:
-        """The SDK has no method for this route."""
-        path = f"api/projects/{project_id}/model-versions/"
+    def _request(self, method: str, path: str, **body: Any) -> Any:
+        """For routes that the SDK lacks, or whose replies it reads only from its own release."""
         reply = self._sdk._client_wrapper.httpx_client.request(path, method=method, **body)
         if not reply.is_success:
             raise ApiError(status_code=reply.status_code)
         return reply.json()
 
     def _stay_at_home(self, request: httpx.Request) -> None:
-        """A redirect could take the token along, in the body that refreshes it."""
-        home, url = httpx.URL(self.url), request.url
+        """Refuse a redirect that leaves Label Studio's address, since the token would go along."""
+        home, url = httpx.URL(f"{self.url}/"), request.url
         is_upgrade = (home.scheme, url.scheme, url.port) == ("http", "https", None)
-        if url.host != home.host or not (
-            is_upgrade or (url.scheme, url.port) == (home.scheme, home.port)
-        ):
+        is_same_port = is_upgrade or (url.scheme, url.port) == (home.scheme, home.port)
+        if not (url.host == home.host and is_same_port and url.path.startswith(home.path)):
             raise StudioError(
-                f"Label Studio at {self.url} redirects to {url.scheme}://{url.netloc.decode()}. "
-                "If that is its address now, give it to `labeler connect`."
+                f"Label Studio at {self.url} redirects to {url.copy_with(query=None)}. "
+                "If it has moved, give its new address to `labeler connect`."
             )
 
     def serve_local_folder(self, project_id: int, path: str) -> None:
@@ -254,6 +283,11 @@ class StudioClient:
             yield
         except ApiError as error:
             raise StudioError(self._refusal(purpose, error), error.status_code) from None
+        except json.JSONDecodeError:
+            raise StudioError(
+                f"{self.url} does not answer as Label Studio does. Check its address, and any "
+                "login page or proxy in front of it."
+            ) from None
         except httpx.HTTPError as error:
             raise StudioError(
                 f"Cannot reach Label Studio at {self.url} ({error}). Check that it is running."
@@ -271,3 +305,11 @@ class StudioClient:
             f"Label Studio at {self.url} would not {purpose} "
             f"(HTTP {error.status_code}: {str(detail)[:300]})."
         )
+
+
+def _selecting(task_id: int) -> dict[str, Any]:
+    return {"selectedItems": {"all": False, "included": [task_id]}}
+
+
+def _parsed(task: Any) -> StudioTask:
+    return StudioTask.model_validate(task.model_dump(warnings=False))

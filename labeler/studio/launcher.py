@@ -3,16 +3,15 @@
 import importlib.util
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
 
-import httpx
-
 from labeler.core.errors import LabelerError
 from labeler.processes import Child
+from labeler.studio.address import LOOPBACK, running_at
 
-LOOPBACK = "127.0.0.1"
 _DJANGO_SETTINGS = "label_studio.core.settings.label_studio"
 _START_SECONDS = 600
 
@@ -34,23 +33,26 @@ def picture_url(name: str) -> str:
 
 
 class PrivateStudio:
-    """Starts at once, with its data in `folder`."""
+    """Starts at once, with its data in `folder`, on the first of `ports` that is free."""
 
-    def __init__(self, folder: Path, port: int, login: Login, log: Path) -> None:
+    url: str
+    """Known after `wait_until_ready`."""
+
+    def __init__(self, folder: Path, ports: Sequence[int], login: Login, log: Path) -> None:
         if importlib.util.find_spec("label_studio") is None:
             raise LabelerError(
                 "Label Studio is not installed. Install labeler with its `studio` extra, "
                 "or use your own Label Studio with `labeler connect`."
             )
         self.login = login
-        self.url = f"http://{LOOPBACK}:{port}"
+        self._folder = folder
         folder.mkdir(mode=0o700, exist_ok=True)  # its database holds the token in the clear
         pictures_folder(folder).mkdir(parents=True, exist_ok=True)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("LABEL_STUDIO_")}
-        options = _options(folder, self.url, login)
+        options = _options(folder, login)
         self._child = Child(
-            "labeler.studio.private",
-            *("start", "--no-browser", "--internal-host", LOOPBACK, "--port", str(port)),
+            "labeler.studio.process",
+            *map(str, [folder, *ports]),
             log=log,
             environment=inherited
             | {f"LABEL_STUDIO_{name}": value for name, value in options.items()}
@@ -59,32 +61,31 @@ class PrivateStudio:
 
     def check_running(self) -> None:
         if self._child.exit_code is not None:
-            raise LabelerError(f"Label Studio has stopped. Its log is {self._child.log}.")
+            reason = self._child.last_line() if self._child.exit_code > 0 else "It was killed."
+            raise LabelerError(f"Label Studio has stopped. {reason} Its log is {self._child.log}.")
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        with httpx.Client(trust_env=False) as http:
-            while time.monotonic() < deadline:
-                self.check_running()
-                try:
-                    http.get(f"{self.url}/health").raise_for_status()
-                    return
-                except httpx.HTTPError:
-                    time.sleep(0.25)
-        raise LabelerError(f"Label Studio did not start in time. Its log is {self._child.log}.")
+        while (url := running_at(self._folder)) is None:
+            self.check_running()
+            if time.monotonic() > deadline:
+                raise LabelerError(
+                    f"Label Studio did not start in time. Its log is {self._child.log}."
+                )
+            time.sleep(0.1)
+        self.url = url
 
     def stop(self) -> None:
         self._child.stop()
 
 
-def _options(folder: Path, url: str, login: Login) -> dict[str, str]:
+def _options(folder: Path, login: Login) -> dict[str, str]:
     # Its address guard stays on, and lets through one address: that of our ML backend.
     elsewhere = [*IPv4Network("0.0.0.0/0").address_exclude(IPv4Network(LOOPBACK)), "::/0"]
     return {
         "BASE_DATA_DIR": str(folder),
         "DJANGO_DB": "sqlite",
         "DATABASE_NAME": str(folder / "label_studio.sqlite3"),
-        "HOST": url,
         "DEBUG": "false",
         "ALLOWED_HOSTS": f"{LOOPBACK},localhost",
         "CORS_ALLOW_ALL_ORIGINS": "false",

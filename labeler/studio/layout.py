@@ -1,6 +1,6 @@
 """Where a Label Studio project keeps the text, the picture and the sentiment labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from labeler.core.scheme import SCHEME, Sentiment
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
 from labeler.core.tasks import Task
 
+_KEY_IN_CONFIG = regex.compile(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+(?:\.\w+)*)""")
+_ASPECT = regex.compile("aspect|target", regex.IGNORECASE)
+
 
 @dataclass(frozen=True, slots=True)
 class Layout:
@@ -21,12 +24,14 @@ class Layout:
     text_tag: str
     """What the labels are attached to. A sentence project's choices may be on the picture."""
     text_key: str
+    """A key of the task's data, or a path into it: `tweet.text` is data["tweet"]["text"]."""
     image_key: str | None
     keys: frozenset[str]
     """Every `$key` in the config. Label Studio refuses a task that lacks one."""
     sentiments: Mapping[str, Sentiment | None]
     """What the project's labels stand for. None is an aspect without a sentiment."""
     region_choices_tag: str | None = None
+    """The Choices tag that gives each span its sentiment, where the span's label does not."""
 
     @property
     def shows_reason(self) -> bool:
@@ -46,22 +51,38 @@ class Layout:
         notes = {REASON_KEY: reason} if self.shows_reason else {}
         return notes | ({CONTEXT_KEY: context} if self.shows_context else {})
 
-    def task_data(self, post: Post, picture_url: str, notes: Mapping[str, str]) -> dict[str, str]:
-        data = dict.fromkeys(sorted(self.keys), "") | dict(notes)
+    def task_data(self, post: Post, picture_url: str, notes: Mapping[str, str]) -> dict[str, Any]:
+        values = {self.text_key: "", POST_ID_KEY: post.id} | dict.fromkeys(sorted(self.keys), "")
+        values |= {**notes, POST_ID_KEY: post.id, self.text_key: post.text}
         if self.image_key:
-            data[self.image_key] = picture_url
-        return {self.text_key: "", POST_ID_KEY: post.id} | data | {self.text_key: post.text}
+            values[self.image_key] = picture_url
+        data: dict[str, Any] = {}
+        for key, value in values.items():
+            *parents, name = key.split(".")
+            inner = data
+            for parent in parents:
+                inner[parent] = inner.get(parent) or {}
+                inner = inner[parent]
+            inner[name] = value
+        return data
 
     def text_of(self, data: Mapping[str, Any]) -> str | None:
         """A task's text, or None if it has none that we can use."""
         # Label Studio files the lines of an imported .txt file under this name.
-        text = data.get(self.text_key, data.get("$undefined$"))
-        usable = isinstance(text, str) and text.strip() and len(text) <= MAX_TEXT_LENGTH
-        return text if usable and is_storable(text) else None
+        text = _value_at(data, self.text_key) or data.get("$undefined$")
+        if not isinstance(text, str) or not text.strip():
+            return None
+        return text if len(text) <= MAX_TEXT_LENGTH and is_storable(text) else None
 
     def image_of(self, data: Mapping[str, Any]) -> str | None:
-        image = data.get(self.image_key) if self.image_key else None
+        image = _value_at(data, self.image_key) if self.image_key else None
         return image if isinstance(image, str) and image and is_storable(image) else None
+
+
+def _value_at(data: Any, key: str) -> Any:
+    for name in key.split("."):
+        data = data.get(name) if isinstance(data, Mapping) else None
+    return data
 
 
 def context_digest(shown: object) -> str | None:
@@ -70,10 +91,11 @@ def context_digest(shown: object) -> str | None:
 
 
 def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layout:
-    """Find the first Labels tag on a Text that has the labels of the task.
+    """Find the Labels tag that has the labels of the task, and the Text that it points at.
 
     Those are the three sentiments and, for MASC, one more for a span that is still to be judged.
-    For MATE, any label marks an aspect. A sentence project has a Choices tag instead.
+    For MATE, any label marks an aspect. A sentence project has a Choices tag instead. If several
+    tags would do, the one on `$text` is taken, or else the first.
 
     `label_names` gives the sentiment of labels whose own names do not.
     """
@@ -81,37 +103,34 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
         interface = LabelInterface(config)
     except Exception as error:  # the SDK raises whatever its XML parser does
         raise LabelerError(f"The labelling config cannot be read: {error}") from None
-    objects = list(interface.objects)
-    image_keys = (tag.value_name for tag in objects if tag.tag == "Image" and tag.value_is_variable)
-    seen: list[str] = []
-    kind = task.control_tag
+    keys = frozenset(_KEY_IN_CONFIG.findall(config))
+    pictures = [tag for tag in interface.objects if tag.tag == "Image" and _shows_a_key(tag)]
     needed: set[Sentiment | None] = {*task.labels, *[None] * bool(task.bare_span_label)}
-    for control in interface.controls:
-        text = target = next((tag for tag in objects if tag.name in control.to_name), None)
-        if task.labels_whole_post and target is not None and target.tag == "Image":
-            text = next((x for x in objects if x.tag == "Text" and x.value_is_variable), None)
-        if control.tag != kind or target is None or text is None or text.tag != "Text":
-            continue
-        if control.attr.get("perRegion", "").lower() == "true":
-            continue
-        if not text.value_is_variable or text.attr.get("valueType", "").lower() == "url":
-            continue
-        seen += control.labels or []
-        meanings = {
-            label: _sentiment_of([label, tag.attr.get("value", "")], label_names)
-            for label, tag in (control.labels_attrs or {}).items()
-        }
-        if None not in needed:
+    layouts = []
+    seen: dict[str, Sentiment | None] = {}
+    for control, target, text in _controls_on_texts(interface, task):
+        meanings = _meanings(control, label_names)
+        seen |= meanings
+        choices_tag = None
+        for choices in _region_choices(interface, target) if task.judges_sentiment else ():
+            chosen = _meanings(choices, label_names)
+            seen |= chosen
+            if not needed <= {*meanings.values()} and {*task.labels} <= {*chosen.values()}:
+                choices_tag = choices.name
+                meanings = dict.fromkeys(meanings) | {x: y for x, y in chosen.items() if y}
+        if None not in needed and choices_tag is None:
             meanings = {label: meant for label, meant in meanings.items() if meant}
-        if needed <= set(meanings.values()):
-            keys = frozenset(regex.findall(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+)""", config))
-            image_key = next(image_keys, None)
-            names = control.name, target.name, text.value_name
-            return Layout(task, *names, image_key, keys, meanings)
+        if needed <= {*meanings.values()}:
+            picture = target if target in pictures else next(iter(pictures), None)
+            names = control.name, target.name, text.value_name, picture and picture.value_name
+            layouts.append(Layout(task, *names, keys, meanings, choices_tag))
+    if layouts:
+        return min(layouts, key=lambda layout: layout.text_key != "text")
     if not seen:
         raise LabelerError(
-            f"The Label Studio project has no {kind} tag on a Text tag, which a {task} project "
-            "needs. Add one, or run `labeler connect` without --id to make a new project."
+            f"The Label Studio project has no {task.control_tag} tag on a Text tag that shows one "
+            f"key, such as $text or $tweet.text. A {task} project needs that. Add one, or run "
+            "`labeler connect` without --id to make a new project."
         )
     if None in needed:
         lacking = "POS, NEU, NEG and another" if task.judges_sentiment else "one"
@@ -123,6 +142,47 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
         f"Cannot tell which of the labels {', '.join(seen)} are positive, neutral and negative. "
         "Name them: `labeler connect … --labels 'Good=POS,Meh=NEU,Bad=NEG'`."
     )
+
+
+def _controls_on_texts(interface: Any, task: Task) -> Iterator[tuple[Any, Any, Any]]:
+    """Each tag that may hold the task's labels, what it is attached to, and the post's Text tag."""
+    objects = {tag.name: tag for tag in interface.objects if _shows_a_key(tag)}
+    texts = [x for x in objects.values() if x.tag == "Text" and not _is_set(x, "valueType", "url")]
+    pointed_at = {name for control in interface.controls for name in _targets(control)}
+    for control in interface.controls:
+        if control.tag != task.control_tag or _is_set(control, "perRegion", "true"):
+            continue
+        for target in filter(None, map(objects.get, _targets(control))):
+            if target in texts:
+                yield control, target, target
+            elif task.labels_whole_post and target.tag == "Image":
+                # The choice is on the picture. The post is the text that other tags point at.
+                for text in sorted(texts, key=lambda each: each.name not in pointed_at):
+                    yield control, target, text
+
+
+def _region_choices(interface: Any, target: Any) -> list[Any]:
+    per_region = (x for x in interface.controls if _is_set(x, "perRegion", "true"))
+    return [x for x in per_region if x.tag == "Choices" and target.name in _targets(x)]
+
+
+def _targets(control: Any) -> list[str]:
+    return [name.strip() for name in control.to_name]
+
+
+def _is_set(tag: Any, attribute: str, value: str) -> bool:
+    return bool(tag.attr.get(attribute, "").lower() == value)
+
+
+def _shows_a_key(tag: Any) -> bool:
+    """Not fixed words, a mixture such as `By $author`, or an item of a list such as `$posts[0]`."""
+    return bool(regex.fullmatch(r"\$[^,\s$\[]+", tag.value or ""))
+
+
+def _meanings(control: Any, label_names: Mapping[str, str]) -> dict[str, Sentiment | None]:
+    """A label named Aspect or Target comes first, as the first is the one that we suggest."""
+    tags = sorted((control.labels_attrs or {}).items(), key=lambda x: not _ASPECT.search(x[0]))
+    return {x: _sentiment_of([x, tag.attr.get("value", "")], label_names) for x, tag in tags}
 
 
 def _sentiment_of(names: list[str], label_names: Mapping[str, str]) -> Sentiment | None:

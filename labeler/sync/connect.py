@@ -10,8 +10,8 @@ from labeler.core.errors import LabelerError, StudioError
 from labeler.core.scheme import SCHEME
 from labeler.store import links
 from labeler.store.links import Link
-from labeler.studio.access import team_token
-from labeler.studio.client import StudioClient, StudioProject
+from labeler.studio.access import team_client, team_token
+from labeler.studio.client import COMMUNITY, StudioClient, StudioProject
 from labeler.studio.launcher import pictures_folder
 from labeler.studio.layout import Layout, read_layout
 from labeler.templates import labelling_config
@@ -61,9 +61,15 @@ def connect_team(
     """Adopt a project in the team's Label Studio or, with no id, make one if we have none there."""
     url = _base_url(url)
     SCHEME.labels_named(label_names)
-    token = team_token(workspace, url)
     previous = stored_link(workspace)
-    with closing(StudioClient(url, token)) as client:
+    with closing(team_client(workspace, url)) as client:
+        # Other editions import tasks in the background, and so cannot say which ids they got.
+        if (edition := client.edition()) != COMMUNITY:
+            raise LabelerError(
+                f"Label Studio at {url} is the {edition} edition, and labeler works only with the "
+                "Community edition. Nothing was changed there. Export your project as JSON, "
+                "and run `labeler up FILE` to go on in a private Label Studio."
+            )
         project = (
             _own_project(workspace, client) if project_id is None else client.project(project_id)
         )
@@ -71,7 +77,7 @@ def connect_team(
         label_names = label_names or previous.label_names
     # To refuse a config that cannot hold our labels.
     read_layout(project.label_config, workspace.settings.task, label_names)
-    workspace.keep_secret(f"token {url}", token)
+    workspace.keep_secret(f"token {url}", team_token(workspace, url))
     return _activate(workspace, project, url=url, private=False, label_names=dict(label_names))
 
 

@@ -93,7 +93,9 @@ def _read_tasks(
         progress("Reading Label Studio", len(seen), None if since else remote.project.totals[0])
     if len(withdrawn) < MASS_DELETION:
         # A task that is deleted while it is being listed comes without its annotations.
-        withdrawn = [x for x in withdrawn if remote.client.has_task(_task_id(x))]
+        withdrawn = [
+            x for x in withdrawn if remote.client.task(remote.link.project_id, _task_id(x))
+        ]
     with workspace.database.write() as connection:
         revisions += follow_deletions(
             connection, remote.link, withdrawn, is_all=since is None, accept=accept_deletions
@@ -156,7 +158,7 @@ def record_tasks(
     ]
     standing = [each for each in revisions if each.status is not Status.WITHDRAWN]
     labels.add_revisions(connection, standing)
-    links.save_tasks(connection, link, (_known(task, found.get(task.id)) for task in tasks))
+    links.save_tasks(connection, link, (_known(layout, task, found.get(task.id)) for task in tasks))
     return len(standing), [each for each in revisions if each.status is Status.WITHDRAWN]
 
 
@@ -197,7 +199,7 @@ def _review_id(task: StudioTask) -> int | None:
     return number if type(number) is int and 0 < number < 2**31 else None
 
 
-def _known(task: StudioTask, post: Post | None) -> KnownTask:
+def _known(layout: Layout, task: StudioTask, post: Post | None) -> KnownTask:
     skips = sum(annotation.was_cancelled for annotation in task.annotations)
     reason = task.data.get(REASON_KEY)
     return KnownTask(
@@ -208,6 +210,8 @@ def _known(task: StudioTask, post: Post | None) -> KnownTask:
         skips=skips,
         review_id=_review_id(task),
         overlap=task.overlap,
+        notes=task.notes(layout),
+        is_skipped=task.is_skipped,
         context_digest=context_digest(task.data.get(CONTEXT_KEY)),
     )
 
@@ -217,10 +221,10 @@ def _changes(
 ) -> Iterator[Revision]:
     standing = {source: x for source, x in said.items() if x.status is not Status.WITHDRAWN}
     for annotation in sorted(task.annotations, key=lambda each: (str(each.updated_at), each.id)):
-        if annotation.was_cancelled:
-            continue
         revision = _revision(key, layout, task, post, annotation)
         old = standing.pop(revision.source, None)
+        if annotation.was_cancelled:  # Skip on a submitted task cancels it, and the label stays
+            continue
         # An invalid annotation may have become readable, if its label has since been named.
         is_freed = old and old.status is Status.INVALID and revision.status is not Status.INVALID
         if old is None or old.submitted != revision.submitted or is_freed:

@@ -1,5 +1,5 @@
 import shutil
-from contextlib import contextmanager
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import httpx
@@ -7,9 +7,11 @@ import pytest
 from annotator import LOGIN
 from command import Command
 from playwright.sync_api import sync_playwright
-from rig import free_port
+from studios import migrated_folder, running_studio
 
-from labeler.studio.launcher import PrivateStudio
+from labeler.studio.access import private_client
+from labeler.sync.connect import connect_private
+from labeler.workspace import Workspace
 
 
 @pytest.fixture
@@ -28,22 +30,9 @@ def start():
         print(log.read_text())
 
 
-@contextmanager
-def running_studio(folder):
-    studio = PrivateStudio(folder, free_port(), LOGIN, folder / "log")
-    try:
-        studio.wait_until_ready()
-        yield studio
-    finally:
-        studio.stop()
-
-
 @pytest.fixture(scope="session")
-def unused_studio(tmp_path_factory):
-    """A Label Studio's folder after its first start, which is the slow one."""
-    folder = tmp_path_factory.mktemp("studio")
-    with running_studio(folder):
-        return folder
+def unused_studio():
+    return migrated_folder()
 
 
 @pytest.fixture
@@ -52,11 +41,29 @@ def spare_studio(unused_studio, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def url(unused_studio, tmp_path_factory):
+def shared_folder(unused_studio, tmp_path_factory):
+    return shutil.copytree(unused_studio, tmp_path_factory.mktemp("team") / "studio")
+
+
+@pytest.fixture(scope="session")
+def url(shared_folder):
     """The address of a Label Studio that the team runs."""
-    folder = shutil.copytree(unused_studio, tmp_path_factory.mktemp("team") / "studio")
-    with running_studio(folder) as studio:
+    with running_studio(shared_folder) as studio:
         yield studio.url
+
+
+@pytest.fixture
+def as_private(url, shared_folder):
+    """Make the shared Label Studio a project's private one, as if `up` had started it."""
+
+    def connect(project):
+        workspace = Workspace(project.folder)
+        workspace.studio_folder.symlink_to(shared_folder)
+        workspace.keep_secret("studio_token", LOGIN.token)
+        with closing(private_client(workspace)) as client:
+            return connect_private(workspace, client)
+
+    return connect
 
 
 @pytest.fixture(scope="session")

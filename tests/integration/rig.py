@@ -18,7 +18,8 @@ from support import wait_for
 
 from labeler.store import tables
 from labeler.studio.access import backend_credentials
-from labeler.studio.launcher import LOOPBACK, PrivateStudio
+from labeler.studio.address import LOOPBACK
+from labeler.studio.launcher import PrivateStudio
 from labeler.studio.server import listen
 from labeler.workspace import Workspace
 
@@ -74,7 +75,7 @@ class Rig(ExitStack):
         if self.studio:
             self.studio.stop()  # it ends at once, as if killed
         folder = self._studio_folder
-        self.studio = PrivateStudio(folder, self._studio_port, LOGIN, folder / "log")
+        self.studio = PrivateStudio(folder, [self._studio_port], LOGIN, folder / "log")
         self.studio.wait_until_ready()
 
     def command(self, *arguments, **environment):

@@ -1,24 +1,17 @@
 """`connect`, `sync` and `serve`, against a real Label Studio that the team runs."""
 
 import stat
-from contextlib import closing
 
 import httpx
 import pytest
 from annotator import LOGIN
 from label_studio_sdk import LabelStudio
 from PIL import Image
-from support import LABELLED, PLACES, pool, wait_for, write_jsonl
+from support import LABELLED, pool, wait_for, write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.loop.turn import Loop
-from labeler.models.scoring import Scorer
-from labeler.store import predictions
-from labeler.store.models import TEACHERS
-from labeler.studio.client import StudioClient
-from labeler.studio.launcher import LOOPBACK
+from labeler.studio.address import LOOPBACK
 from labeler.studio.server import listen
-from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 
@@ -94,21 +87,6 @@ def test_either_token_connects_and_is_remembered(
     assert stat.S_IMODE((project.folder / "secrets.json").stat().st_mode) == 0o600
 
 
-def test_with_no_labels_the_first_queue_is_marked_and_waits_for_few_posts(
-    project, url, api, tmp_path
-):
-    project.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(500)))
-    project_id = int(project.connect(url).split("/")[-2])
-    workspace = Workspace(project.folder)
-    with closing(StudioClient(url, LOGIN.token)) as client:
-        Loop(workspace, Scorer(workspace)).turn(client)
-    [prediction] = next_task(api, project_id)["predictions"]
-    assert prediction["model_version"].startswith("teachers ")
-    assert prediction["result"][0]["value"]["text"] in PLACES
-    with workspace.database.read() as connection:
-        assert predictions.count_scored(connection, TEACHERS) == 32
-
-
 def test_a_wrong_token_or_project_is_named(cli, url, monkeypatch):
     assert "project 99999" in cli("connect", "--url", url, "--id", 99999).err
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", "not-the-token")
@@ -137,30 +115,6 @@ def test_a_project_with_other_names_is_adopted(cli, trained, url, sdk, api):
     marks = [mark for each in sdk.predictions.list(project=theirs) for mark in each.result]
     assert {mark["from_name"] for mark in marks} == {"feeling"}
     assert {mark["value"]["labels"][0] for mark in marks} <= {"Good", "Meh", "Bad"}
-
-
-def test_the_stream_follows_our_order_as_the_head_is_refilled(
-    trained, url, sdk, api, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("LABELER_QUEUE__HEAD", "6")
-    dev = [{"id": "dev-0", "text": "we love Rome today", "split": "dev"}]
-    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(12) + dev))
-    project_id = int(trained.connect(url).split("/")[-2])
-    assert [trained.sync().published for _ in range(2)] == [6, 0]
-    assert len(tasks_by_post(sdk, project_id)) == 6
-
-    served, expected = [], []
-    while len(served) < 13:
-        if len(served) % 5 == 0:
-            trained.sync()
-            expected += [pick.post_id for pick in trained.next_posts(5)]
-        task = next_task(api, project_id)
-        served.append(task["data"]["post_id"])
-        if served[-1] == "dev-0":
-            assert [each["result"] for each in task["predictions"]] == [[]]
-        sdk.annotations.create(task["id"], result=[span(0, 2, "NEU")])
-    assert served == expected
-    assert len(set(served)) == 13
 
 
 def test_edits_and_deletions_are_followed_and_nothing_is_lost(trained, connected, sdk):

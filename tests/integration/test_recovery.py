@@ -6,14 +6,11 @@ from contextlib import closing
 import pytest
 from annotator import LOGIN, api_client, marking
 from rig import free_port
+from studios import running_studio
 from support import LABELLED, pool, write_jsonl
 
 from labeler import LabelerError
-from labeler.store import links
 from labeler.studio.client import StudioClient
-from labeler.studio.launcher import PrivateStudio
-from labeler.templates import labelling_config
-from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 
@@ -73,40 +70,33 @@ def test_another_instance_at_the_same_address_erases_nothing(trained, spare_stud
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
     fresh, port = shutil.copytree(spare_studio, tmp_path / "fresh"), free_port()
     for folder in (spare_studio, fresh):
-        studio = PrivateStudio(folder, port, LOGIN, folder / "log")
-        try:
-            studio.wait_until_ready()
-            with api_client(studio.url, LOGIN.token) as api:
-                if folder is fresh:
-                    api.post("/api/projects/", json={"title": "It gets the same id"})
-                    with pytest.raises(LabelerError, match="no longer has our project"):
-                        trained.sync()
-                    trained.import_files(write_jsonl(tmp_path / "b.jsonl", pool(5)))
-                project_id = trained.connect(studio.url).split("/")[-2]
-                trained.sync()
-                label_all(api, project_id)
-                trained.sync()
-        finally:
-            studio.stop()
+        with running_studio(folder, port) as studio, api_client(studio.url, LOGIN.token) as api:
+            if folder is fresh:
+                api.post("/api/projects/", json={"title": "It gets the same id"})
+                with pytest.raises(LabelerError, match="no longer has our project"):
+                    trained.sync()
+                trained.import_files(write_jsonl(tmp_path / "b.jsonl", pool(5)))
+            project_id = trained.connect(studio.url).split("/")[-2]
+            trained.sync()
+            label_all(api, project_id)
+            trained.sync()
     assert trained.status().labelled == len(LABELLED) + 5
 
 
-def test_old_rankings_go_and_an_open_task_can_still_be_submitted(trained, url, api, tmp_path):
+def test_old_rankings_go_and_an_open_task_can_still_be_submitted(
+    trained, url, api, tmp_path, as_private
+):
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(2)))
-    workspace = Workspace(trained.folder)
-    workspace.keep_secret("studio_token", LOGIN.token)
+    project_id = as_private(trained).project_id
     with closing(StudioClient(url, LOGIN.token)) as client:
-        made = client.create_project("Private", labelling_config("jmasa"))
-        with workspace.database.write() as connection:
-            links.activate_link(connection, made.id, made.created_at, url=url, private=True)
         trained.sync()
-        task = api.get(f"/api/projects/{made.id}/next/").json()
+        task = api.get(f"/api/projects/{project_id}/next/").json()
         theirs = {"task": task["id"], "model_version": "the team's", "result": []}
         api.post("/api/predictions/", json=theirs).raise_for_status()
         for _ in range(14):
-            api.patch(f"/api/projects/{made.id}/", json={"sampling": "Uniform sampling"})
+            api.patch(f"/api/projects/{project_id}/", json={"sampling": "Uniform sampling"})
             assert trained.sync().published == 2
-        versions = client.prediction_versions(made.id)
+        versions = client.prediction_versions(project_id)
     [shown] = task["predictions"]
     assert (len(versions), "the team's" in versions) == (12, True)
     assert shown["model_version"] not in versions
