@@ -55,6 +55,8 @@ class Report:
     made_at: datetime
     status: Status
     models: list[ModelRecord]
+    dev_posts_needed: int
+    """Before a new model is measured."""
     alpha: float
     deltas: list[int]
     """How many scored, unlabelled posts have a δ in each twentieth of its range."""
@@ -88,6 +90,7 @@ def gather(workspace: Workspace, scorer: Scorer, *, scores_pool: bool = False) -
         made_at=datetime.now(UTC),
         status=read_status(workspace),
         models=history,
+        dev_posts_needed=settings.loop.min_dev_posts,
         alpha=settings.context.alpha,
         deltas=deltas,
         blind=blind,

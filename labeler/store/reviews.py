@@ -1,18 +1,27 @@
 """Requests for a second look at a labelled post."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, exists, func, select
 
 from labeler.store.labels import REVIEW, Status, last_revision_id
-from labeler.store.tables import label_revisions, reviews
+from labeler.store.tables import few_shot_sets, label_revisions, reviews
 
 
 class Review(NamedTuple):
     id: int
     post_id: str
     reason: str
+
+
+class InvalidAnswer(NamedTuple):
+    post_id: str
+    annotator: str
+    task_id: int
+    result: Any
+    """As Label Studio has it."""
 
 
 def add_reviews(connection: Connection, reasons: Mapping[str, str]) -> None:
@@ -33,3 +42,30 @@ def open_reviews(connection: Connection) -> list[Review]:
     )
     query = select(reviews.c.id, reviews.c.post_id, reviews.c.reason).where(~is_answered)
     return [Review(*row) for row in connection.execute(query.order_by(reviews.c.id))]
+
+
+def uncorrected(connection: Connection, link_id: int, since: datetime) -> list[InvalidAnswer]:
+    """Invalid annotations that are still their annotator's last word, with no ruling since."""
+    invalid, later = label_revisions.c, label_revisions.alias().c
+    is_replaced = exists().where(
+        later.post_id == invalid.post_id,
+        later.id > invalid.id,
+        (later.annotator == invalid.annotator)
+        | (later.source == invalid.source)
+        | (later.round.is_not(None) & (later.status != Status.INVALID)),
+    )
+    query = (
+        select(invalid.post_id, invalid.annotator, invalid.task, invalid.submitted)
+        .where(invalid.status == Status.INVALID, invalid.task.startswith(f"{link_id}:"))
+        .where(invalid.annotator.is_not(None), invalid.labelled_at >= since, ~is_replaced)
+        .order_by(invalid.id)
+    )
+    return [
+        InvalidAnswer(post_id, annotator, int(task.rpartition(":")[2]), result)
+        for post_id, annotator, task, result in connection.execute(query)
+    ]
+
+
+def last_request(connection: Connection) -> tuple[int | None, ...]:
+    """It changes when a quota is drawn or a review is asked for, which the loop must act on."""
+    return tuple(connection.scalar(select(func.max(x.c.id))) for x in (few_shot_sets, reviews))
