@@ -1,4 +1,4 @@
-"""Rescoring posts with their contexts, and fusing that with the model's own view."""
+"""Judging posts again with their contexts, and blending that into the model's first answer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ def _by_teacher(settings: Settings) -> bool:
 
 
 def method_of(settings: Settings, source: Source) -> str:
-    """What a tuned fusion depends on, besides its model."""
+    """A hash of the settings that a fusion was tuned under. Under others it is tuned again."""
     scorer = _by_teacher(settings) and (settings.teachers.vlm or settings.teachers.sentiment)
     return digest(*source, scorer, settings.context.strategy, settings.context.alpha)
 
@@ -88,7 +88,7 @@ class Fuser:
         ]
 
     def fuse_pool(self, version: int, source: Source) -> None:
-        """Bring the stored predictions into line with the fusion, or the lack of one."""
+        """Fuse the stored predictions that now have a context, or undo a fusion that was dropped."""
         database = self._workspace.database
         with database.read() as connection:
             record = fusion_in_use(connection, self._settings, version, source)
@@ -164,7 +164,7 @@ class Fuser:
         return [found.get(index) for index in range(len(items))]
 
     def _adapted_teacher(self, version: int) -> Predictor:
-        """It learns from the posts that the model did, without their contexts."""
+        """The teachers, fitted to the same labels as the model. They see no context there."""
         from labeler.backends.teachers.panel import Teachers
         from labeler.backends.teachers.sentiments import MOST_LABELS
 

@@ -47,7 +47,7 @@ class ContextWriter:
         """By post id: the endpoint would not answer about these, and answered about others."""
 
     def store_missing(self, template: Template, post_ids: Sequence[str]) -> int:
-        """Write for those that `template` has none for, in order. Return how many were made."""
+        """Store a context for each post that lacks one from `template`. Return how many."""
         database, made = self._workspace.database, 0
         with self._workspace.exclusive(LOCK):
             with database.read() as connection:
@@ -83,7 +83,7 @@ class ContextWriter:
                 yield post, finished(answer)
             else:
                 failures[post.id] = answer
-        # A whole batch of refusals is about the request, such as a model that takes no pictures.
+        # If a whole batch is refused the posts are not the cause: the model may take no pictures.
         is_general = len(failures) == self._at_once
         for failure in failures.values():
             if failure.is_lasting or is_general:

@@ -46,7 +46,7 @@ class ContextReport:
 
 
 def tuning_ids(connection: Connection, settings: Settings) -> list[str]:
-    """The dev posts to tune on. There are none if there is nothing to tune, or too little."""
+    """The dev posts to tune on: none if the task has no sentiments, or if they are too few."""
     found = dev_ids(connection) if settings.task.judges_sentiment else []
     return found if len(found) >= settings.loop.min_dev_posts else []
 
@@ -114,7 +114,7 @@ class ContextPipeline:
         return self._hard(version, self._dev())
 
     def tune(self, version: int, template: Template) -> Tuning | None:
-        """On the dev contexts that there are."""
+        """Tune the fusion with the contexts that dev posts have so far. None are generated."""
         if not (dev := self._dev()):
             return None
         with self._workspace.database.read() as connection:

@@ -60,7 +60,7 @@ def template_in_use(workspace: Workspace, connection: Connection) -> Template:
 def contexts_shown(
     workspace: Workspace, connection: Connection, ids: Iterable[str]
 ) -> dict[str, str]:
-    """A template that cannot be read is reported where contexts are made, and holds up no page."""
+    """With an unreadable template there are none. Generating contexts reports that error."""
     try:
         return contexts_in_use(connection, template_in_use(workspace, connection).source, ids)
     except LabelerError:

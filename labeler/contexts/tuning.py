@@ -28,9 +28,9 @@ class Case(NamedTuple):
 
 
 def tune(cases: Sequence[Case], strategy: Strategy) -> Tuning:
-    """The choice is by likelihood, since on a hundred posts F1 would choose by luck.
+    """Choose α and β by likelihood, since on a hundred posts F1 is too noisy to choose by.
 
-    It stands only if the gain is two standard errors above zero, and macro-F1 rises.
+    The fusion is used only if the gain is two standard errors above zero, and macro-F1 rises.
     """
     rescored = [case for case in cases if case.informed]
     best = {each: _likeliest(rescored, each) for each in Strategy}
@@ -48,7 +48,7 @@ def tune(cases: Sequence[Case], strategy: Strategy) -> Tuning:
 
 
 def _likeliest(cases: Sequence[Case], strategy: Strategy) -> Fusion:
-    """Of equals, the one that changes least."""
+    """The α and β with the best likelihood. A tie goes to the smallest, which changes least."""
     betas = _TENTHS if strategy is Strategy.CONVEX else [1.0]
     grid = (Fusion(alpha, beta, strategy) for alpha in _TENTHS for beta in betas)
     return max(grid, key=lambda fusion: sum(_gains(cases, fusion)))

@@ -13,7 +13,7 @@ _WHOLE_SENTENCES = re.compile(r".*[.!?。][\"'’”)]?(?= |$)")
 class Source(NamedTuple):
     generator: str
     template: str
-    """Its name and a hash of its words, so that an edited template is another."""
+    """Its name and a hash of its words, so that editing a template gives new contexts."""
 
 
 IMPORTED = Source("imported", "imported")

@@ -25,7 +25,7 @@ class Strategy(StrEnum):
     JS = "js"
     """The context weighs as much as the raw distribution diverges from the uniform one."""
     CXMI = "cxmi"
-    """The raw distribution stands if the context supports its answer, and otherwise gives way."""
+    """Keeps the raw distribution if the context supports its answer, and else takes the other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class Fusion:
 class Tuning:
     fusion: Fusion
     best: Fusion
-    """The same, unless it was declined."""
+    """The best one found. `fusion` is the same, unless it helped too little to be used."""
     aspects: int
     rescored: int
     """Of those aspects, the ones whose post has a context."""
