@@ -174,6 +174,10 @@ class ContextSettings(EndpointSettings):
         min_length=1,
         description="The vision-language model: hub name, folder, or its name at the endpoint",
     )
+    show_local: bool = Field(
+        default=False,
+        description="Show annotators a local model's contexts, which are often made up",
+    )
     template: str = Field(
         default="",
         description="What to ask for; empty: the one from `context --choose`, or `historical`",

@@ -88,7 +88,7 @@ class Fuser:
         ]
 
     def fuse_pool(self, version: int, source: Source) -> None:
-        """Fuse the stored predictions that now have a context, or undo a fusion that was dropped."""
+        """Fuse the stored predictions that have a context, or undo a fusion that was dropped."""
         database = self._workspace.database
         with database.read() as connection:
             record = fusion_in_use(connection, self._settings, version, source)

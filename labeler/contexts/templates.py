@@ -6,11 +6,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from labeler.core.contexts import Source
+from labeler.core.contexts import IMPORTED, Source
 from labeler.core.errors import LabelerError
 from labeler.core.posts import digest, one_line
 from labeler.formats import read_text
-from labeler.store.contexts import chosen_template, contexts_in_use
+from labeler.settings import Settings
+from labeler.store.contexts import chosen_template, contexts_from, contexts_in_use
 from labeler.templates import context_templates
 from labeler.workspace import Workspace
 
@@ -57,10 +58,17 @@ def template_in_use(workspace: Workspace, connection: Connection) -> Template:
     return template_named(workspace, workspace.settings.context.template or chosen or _DEFAULT)
 
 
+def shows_generated(settings: Settings) -> bool:
+    """A model that is small enough to run here invents facts, so its text is only for fusion."""
+    return bool(settings.context.url) or settings.context.show_local
+
+
 def contexts_shown(
     workspace: Workspace, connection: Connection, ids: Iterable[str]
 ) -> dict[str, str]:
     """With an unreadable template there are none. Generating contexts reports that error."""
+    if not shows_generated(workspace.settings):
+        return contexts_from(connection, IMPORTED, ids)
     try:
         return contexts_in_use(connection, template_in_use(workspace, connection).source, ids)
     except LabelerError:

@@ -1,11 +1,11 @@
-"""The loop's share of WisdoM: contexts for the queue's head and for dev, tuning, and fusing."""
+"""The loop's background work on contexts: generating them, tuning the fusion, and fusing."""
 
 from typing import NamedTuple
 
-from labeler.contexts.fuser import due_for_fusing
+from labeler.contexts.fuser import due_for_fusing, fusion_in_use
 from labeler.contexts.generator import LOCK
 from labeler.contexts.pipeline import ContextPipeline, is_tuning_due, lacking
-from labeler.contexts.templates import Template, template_in_use
+from labeler.contexts.templates import Template, shows_generated, template_in_use
 from labeler.loop.jobs import BackgroundJob, run_as_job
 from labeler.store import links, predictions
 from labeler.workspace import Workspace
@@ -33,7 +33,12 @@ def _due_work(workspace: Workspace) -> _Work | None:
         if version is None or not ranking:
             return None
         template = template_in_use(workspace, connection)
-        hard = predictions.hard_ids(connection, version, settings.context.alpha, ranking.post_ids)
+        # The head needs contexts only if annotators read them, or dev has shown that they help.
+        is_used = shows_generated(settings) or fusion_in_use(
+            connection, settings, version, template.source
+        )
+        head = ranking.post_ids if is_used else ()
+        hard = predictions.hard_ids(connection, version, settings.context.alpha, head)
         work = _Work(
             version,
             template,
