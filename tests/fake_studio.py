@@ -258,9 +258,9 @@ class FakeAnnotator:
         self._shown[task.id] = next((x["id"] for x in shown(task)), None)
         return _listed(task).model_copy(update={"predictions": deepcopy(shown(task))})
 
-    def submit(self, task_id, result):
+    def submit(self, task_id, result, **fields):
         """Return the annotation's id."""
-        return self._annotate(task_id, result, was_cancelled=False)
+        return self._annotate(task_id, result, **fields)
 
     def skip(self, task_id):
         return self._annotate(task_id, [], was_cancelled=True)
@@ -285,12 +285,12 @@ class FakeAnnotator:
         is_free = self._id in task.open_for or takers < task.overlap
         return is_free and not has_had_it and not task.is_labeled
 
-    def _annotate(self, task_id, result, was_cancelled):
+    def _annotate(self, task_id, result, **fields):
         task = self._studio._changed(task_id)
         annotation = {
             "id": next(self._studio._ids),
             "result": deepcopy(result),
-            "was_cancelled": was_cancelled,
+            "was_cancelled": False,
             "ground_truth": False,
             "completed_by": self._id,
             "updated_by": self._id,
@@ -300,7 +300,7 @@ class FakeAnnotator:
             "created_at": task.updated_at,
             "updated_at": task.updated_at,
         }
-        task.annotations.append(annotation)
+        task.annotations.append(annotation | fields)
         task.open_for.discard(self._id)
         task.is_labeled = len(task.answers) >= task.overlap
         return annotation["id"]

@@ -1,6 +1,7 @@
 """What the ML backend tells Label Studio."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -14,9 +15,11 @@ from labeler.report.prometheus import project_metrics
 from labeler.store import links, models
 from labeler.studio.layout import Layout, read_layout
 from labeler.studio.payloads import StudioTask, prediction_result
-from labeler.sync.pull import known_posts, post_of_task
+from labeler.sync.adoption import known_posts, post_of_task
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
+
+_LARGEST_ID = 2**31 - 1  # that the store can hold
 
 
 class ProjectBackend:
@@ -56,16 +59,17 @@ class ProjectBackend:
             kind = self._workspace.settings.task
             names = tuple(link.label_names.items()) if link else ()
             layout = _layout(label_config or labelling_config(kind), kind, names)
-            tied = links.tasks_by_id(connection, link, (x.id for x in tasks)) if link else {}
+            ids = (task.id for task in tasks if 0 < task.id <= _LARGEST_ID)
+            tied = links.tasks_by_id(connection, link, ids) if link else {}
             by_index = {index: tied[x.id] for index, x in enumerate(tasks) if x.id in tied}
             stored = known_posts(connection, layout, numbered, by_index)
 
         found: dict[int, Prediction] = {}
-        unseen = {
-            task.id: post
-            for task in numbered
-            if task.id not in stored and (post := post_of_task(layout, task))
-        }
+        unseen = {}
+        for task in numbered:
+            if task.id not in stored:
+                with suppress(ValueError):
+                    unseen[task.id] = post_of_task(layout, task)
         if version is not None:
             shown = {index: post for index, post in stored.items() if post.role is Role.TRAIN}
             found.update(

@@ -1,13 +1,24 @@
 """What we know of the connected Label Studio project: its tasks and the order it was given."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import Column, Connection, func, select
 
+from labeler.core.posts import Post, digest
 from labeler.store.database import chunks, upsert
-from labeler.store.tables import current_labels, rankings, studio_links, studio_tasks
+from labeler.store.tables import (
+    current_labels,
+    label_revisions,
+    rankings,
+    removed_posts,
+    studio_links,
+    studio_tasks,
+)
+
+_NOT_YET_DELETED = "its post was removed, and the next sync will delete it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +35,10 @@ class Link:
     def page(self) -> str:
         """The data page. A link straight into labelling would ignore our order."""
         return f"{self.url}/projects/{self.project_id}/data"
+
+    def task_key(self, task_id: int) -> str:
+        """How a label revision names its task."""
+        return f"{self.id}:{task_id}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +59,7 @@ class KnownTask:
     adopted: bool | None = None
     """The team made it, and not labeler."""
     removed_text: str | None = None
-    """While it is still to be deleted in Label Studio: a digest of its text."""
+    """While it is still to be deleted in Label Studio: one of `deletion_marks`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,12 +154,11 @@ def labelled_once(connection: Connection, link: Link) -> list[str]:
     return list(connection.scalars(query))
 
 
-def keep_only_tasks(connection: Connection, link: Link, task_ids: set[int]) -> None:
-    """Forget tasks that Label Studio no longer has. Their posts and labels stay."""
-    known = connection.scalars(select(studio_tasks.c.task_id).filter_by(link_id=link.id))
-    delete = studio_tasks.delete().filter_by(link_id=link.id)
-    for gone in chunks(set(known) - task_ids):
-        connection.execute(delete.where(studio_tasks.c.task_id.in_(gone)))
+def annotated_task_keys(connection: Connection, link: Link) -> list[str]:
+    """Also of tasks that have been deleted."""
+    key = label_revisions.c.task
+    query = select(key).where(key.startswith(f"{link.id}:")).group_by(key)
+    return list(connection.scalars(query.order_by(func.min(label_revisions.c.id))))
 
 
 def set_aside_tasks(connection: Connection) -> list[tuple[int, str]]:
@@ -152,6 +166,76 @@ def set_aside_tasks(connection: Connection) -> list[tuple[int, str]]:
     query = select(studio_tasks.c.task_id, studio_tasks.c.problem).join(studio_links)
     query = query.where(studio_links.c.active, studio_tasks.c.problem.is_not(None))
     return [(x, y) for x, y in connection.execute(query.order_by(studio_tasks.c.task_id))]
+
+
+def keep_only_tasks(connection: Connection, link: Link, task_ids: set[int]) -> None:
+    """Forget tasks that Label Studio no longer has. Their posts and labels stay."""
+    known = connection.scalars(select(studio_tasks.c.task_id).filter_by(link_id=link.id))
+    forget_tasks(connection, link, set(known) - task_ids)
+
+
+def forget_tasks(connection: Connection, link: Link, task_ids: Iterable[int]) -> None:
+    delete = studio_tasks.delete().filter_by(link_id=link.id)
+    for chunk in chunks(task_ids):
+        connection.execute(delete.where(studio_tasks.c.task_id.in_(chunk)))
+
+
+def release_tasks(connection: Connection, posts: Iterable[Post], *, for_good: bool) -> None:
+    """Untie posts that are about to be deleted, and mark their tasks for `sync/removal.py`.
+
+    Posts that go `for_good` are never pulled in again. Otherwise an import is being undone, and
+    the tasks that the team made stay theirs: they are forgotten here, and so adopted again.
+    """
+    for chunk in chunks(posts):
+        texts = {post.id: post.text for post in chunk}
+        is_tied = studio_tasks.c.post_id.in_(texts)
+        if for_good:
+            keys = {_removal_key(x) for post in chunk for x in (post, replace(post, id=""))}
+            connection.execute(removed_posts.delete().where(removed_posts.c.key.in_(keys)))
+            connection.execute(removed_posts.insert(), [{"key": key} for key in keys])
+        else:
+            connection.execute(studio_tasks.delete().where(is_tied, studio_tasks.c.adopted))
+        untied = []
+        for row in connection.execute(select(studio_tasks).where(is_tied)):
+            removed, undone = deletion_marks(texts[row.post_id], row.annotations)
+            mark = removed if for_good else undone
+            task = KnownTask(row.task_id, None, problem=_NOT_YET_DELETED, removed_text=mark)
+            untied.append(asdict(task) | {"link_id": row.link_id})
+        upsert(connection, studio_tasks, untied)
+    connection.execute(rankings.delete())
+
+
+def deletion_marks(text: str | None, annotations: int) -> tuple[str, str]:
+    """What a task must still be like to be deleted: after `remove`, and after an undo.
+
+    Its id alone will not do, as Label Studio reuses ids. An undo also spares a task that has been
+    annotated since we last read it.
+    """
+    return digest(text), digest(text, annotations)
+
+
+def tasks_to_delete(connection: Connection, link: Link) -> dict[int, str]:
+    """Each one's id and mark."""
+    mark = studio_tasks.c.removed_text
+    query = select(studio_tasks.c.task_id, mark).filter_by(link_id=link.id)
+    return dict(connection.execute(query.where(mark.is_not(None))).all())
+
+
+def were_removed(connection: Connection, posts: Sequence[Post]) -> list[bool]:
+    keys = [*map(_removal_key, posts)]
+    query = select(removed_posts.c.key)
+    found = {
+        key
+        for chunk in chunks(keys)
+        for key in connection.scalars(query.where(removed_posts.c.key.in_(chunk)))
+    }
+    return [key in found for key in keys]
+
+
+def _removal_key(post: Post) -> str:
+    """A post is known by its text and id or, with no id, by its text, picture and columns."""
+    rest = post.id or json.dumps([post.image, post.extra or {}], sort_keys=True)
+    return digest(rest, post.text)
 
 
 def task_totals(connection: Connection, link: Link) -> tuple[int, int, int]:
@@ -166,6 +250,11 @@ def task_totals(connection: Connection, link: Link) -> tuple[int, int, int]:
 def published_ranking(connection: Connection, link: Link) -> Ranking | None:
     row = connection.execute(select(rankings).filter_by(link_id=link.id)).first()
     return None if row is None else Ranking(row.name, row.model_version, row.post_ids, row.shown)
+
+
+def forget_ranking(connection: Connection, link: Link) -> None:
+    """So that the next turn publishes a new one."""
+    connection.execute(rankings.delete().filter_by(link_id=link.id))
 
 
 def save_ranking(connection: Connection, link: Link, ranking: Ranking) -> None:

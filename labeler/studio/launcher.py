@@ -2,8 +2,10 @@
 
 import importlib.util
 import os
+import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -13,6 +15,7 @@ from labeler.processes import Child
 from labeler.studio.address import LOOPBACK, running_at
 
 _DJANGO_SETTINGS = "label_studio.core.settings.label_studio"
+_DATABASE = "label_studio.sqlite3"
 _START_SECONDS = 600
 
 
@@ -30,6 +33,15 @@ def pictures_folder(folder: Path) -> Path:
 
 def picture_url(name: str) -> str:
     return f"/data/local-files/?d=pictures/{name}"
+
+
+def erase_leftovers(folder: Path, picture_urls: Container[str | None]) -> None:
+    """Delete the pictures that are not in use, and what deleted tasks left in the database file."""
+    for path in pictures_folder(folder).glob("*"):
+        if picture_url(path.name) not in picture_urls:
+            path.unlink()
+    with closing(sqlite3.connect(folder / _DATABASE, timeout=60)) as database:
+        database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class PrivateStudio:
@@ -85,7 +97,7 @@ def _options(folder: Path, login: Login) -> dict[str, str]:
     return {
         "BASE_DATA_DIR": str(folder),
         "DJANGO_DB": "sqlite",
-        "DATABASE_NAME": str(folder / "label_studio.sqlite3"),
+        "DATABASE_NAME": str(folder / _DATABASE),
         "DEBUG": "false",
         "ALLOWED_HOSTS": f"{LOOPBACK},localhost",
         "CORS_ALLOW_ALL_ORIGINS": "false",

@@ -14,6 +14,7 @@ from labeler.studio.access import team_client, team_token
 from labeler.studio.client import COMMUNITY, StudioClient, StudioProject
 from labeler.studio.launcher import pictures_folder
 from labeler.studio.layout import Layout, read_layout
+from labeler.sync.revisions import read_again
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
 
@@ -73,18 +74,26 @@ def connect_team(
         project = (
             _own_project(workspace, client) if project_id is None else client.project(project_id)
         )
-    if previous and previous.project_created_at == project.created_at:
-        label_names = label_names or previous.label_names
-    # To refuse a config that cannot hold our labels.
-    read_layout(project.label_config, workspace.settings.task, label_names)
+    is_same = previous and previous.project_created_at == project.created_at
+    names = dict(label_names or (previous.label_names if previous and is_same else {}))
+    layout = read_layout(project.label_config, workspace.settings.task, names)
     workspace.keep_secret(f"token {url}", team_token(workspace, url))
-    return _activate(workspace, project, url=url, private=False, label_names=dict(label_names))
+    with workspace.exclusive("sync"), workspace.database.write() as connection:
+        link = links.activate_link(
+            connection, project.id, project.created_at, url=url, private=False, label_names=names
+        )
+        if label_names:  # they may correct earlier ones, under which labels were read and suggested
+            read_again(connection, link, layout)
+            links.forget_ranking(connection, link)
+    return link
 
 
 def connect_private(workspace: Workspace, client: StudioClient) -> Link:
     project = _own_project(workspace, client)
     client.serve_local_folder(project.id, str(pictures_folder(workspace.studio_folder)))
-    return _activate(workspace, project, url=client.url, private=True)
+    with workspace.database.write() as connection:
+        identity = project.id, project.created_at
+        return links.activate_link(connection, *identity, url=client.url, private=True)
 
 
 def _base_url(url: str) -> str:
@@ -113,8 +122,3 @@ def _same_project(client: StudioClient, link: Link) -> StudioProject | None:
             return None
         raise
     return project if project.created_at == link.project_created_at else None
-
-
-def _activate(workspace: Workspace, project: StudioProject, **columns: object) -> Link:
-    with workspace.database.write() as connection:
-        return links.activate_link(connection, project.id, project.created_at, **columns)

@@ -3,36 +3,27 @@
 Webhooks get lost and do not cover every change, so this polling is the only way labels come in.
 """
 
-import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from labeler.core.posts import Post, is_storable
+from labeler.core.posts import Post
 from labeler.core.progress import Progress, silent
-from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
-from labeler.pictures.decode import (
-    embedded_name,
-    inline_picture,
-    is_inline,
-    keep_picture,
-    short_name,
-)
-from labeler.store import labels, links, posts
+from labeler.core.studio_results import CONTEXT_KEY, REASON_KEY
+from labeler.store import labels, links
 from labeler.store.database import chunks
-from labeler.store.labels import REVIEW, Revision, Status
+from labeler.store.labels import Revision, Status
 from labeler.store.links import KnownTask, Link
-from labeler.store.merge import merge_posts
 from labeler.studio.layout import Layout, context_digest
-from labeler.studio.payloads import Annotation, StudioTask, annotated_aspects
+from labeler.studio.payloads import StudioTask
+from labeler.sync.adoption import adopt, known_posts
 from labeler.sync.connect import Remote
+from labeler.sync.removal import delete_marked_tasks
+from labeler.sync.revisions import changes, is_edited, review_id
 from labeler.workspace import Workspace
-
-logger = logging.getLogger(__name__)
 
 # Label Studio stamps a change a moment before it commits it.
 _COMMIT_MARGIN = timedelta(seconds=5)
@@ -50,6 +41,7 @@ def pull(
 ) -> int:
     """Read what changed, or every task. Return the number of new label revisions."""
     client, link = remote.client, remote.link
+    delete_marked_tasks(workspace, remote)  # first, or they would be read as new posts
     until, totals = link.pulled_until, remote.project.totals
     revisions = 0
     # Deletions and bulk actions leave no time stamp, but they show in the totals. So does an
@@ -83,10 +75,13 @@ def _read_tasks(
     revisions = 0
     seen: set[int] = set()
     withdrawn: list[Revision] = []
+    emails: dict[int, str] = {}
     for tasks in chunks(remote.client.tasks(remote.link.project_id, since), _CHUNK_TASKS):
+        if not emails and any(is_edited(each) for task in tasks for each in task.annotations):
+            emails = remote.client.user_emails()
         with workspace.database.write() as connection:
             added, gone = record_tasks(
-                connection, remote.link, remote.layout, tasks, workspace.pictures_folder
+                connection, remote.link, remote.layout, tasks, workspace.pictures_folder, emails
             )
         revisions, withdrawn = revisions + added, withdrawn + gone
         seen.update(task.id for task in tasks)
@@ -129,77 +124,48 @@ def follow_deletions(
 
 
 def record_tasks(
-    connection: Connection, link: Link, layout: Layout, tasks: Sequence[StudioTask], pictures: Path
+    connection: Connection,
+    link: Link,
+    layout: Layout,
+    tasks: Sequence[StudioTask],
+    pictures: Path,
+    emails: Mapping[int, str],
 ) -> tuple[int, list[Revision]]:
-    """Store the tasks' posts, and a revision for each annotation that is new or edited.
+    """Store the tasks' posts, and a revision for each annotation that is new or changed.
 
     Return their number and, not yet stored, a revision for each annotation that is gone.
     """
     before = links.tasks_by_id(connection, link, (task.id for task in tasks))
     found = known_posts(connection, layout, tasks, before)
-    new = {
-        task.id: post
-        for task in tasks
-        if task.id not in found and (post := post_of_task(layout, task, pictures))
-    }
-    merged = merge_posts(connection, list(new.values()))
-    found |= {task_id: stored for task_id, (stored, _) in zip(new, merged, strict=True)}
+    unknown = [task for task in tasks if task.id not in found]
+    adopted, problems = adopt(connection, link, layout, unknown, pictures)
+    found |= adopted
 
-    # By task, since one whose text was edited is another post now, and its older annotations
-    # belong to the first.
-    by_key = {f"{link.id}:{task.id}": task for task in tasks if task.id in found}
-    said: dict[str | None, dict[str, Revision]] = defaultdict(dict)
-    for revision in labels.revisions_of_tasks(connection, by_key):
-        said[revision.task][revision.source] = revision
+    stored = defaultdict(list)
+    for revision in labels.revisions_of_tasks(connection, map(link.task_key, found)):
+        stored[revision.task].append(revision)
     revisions = [
         revision
-        for key, task in by_key.items()
-        for revision in _changes(key, layout, task, found[task.id], said[key])
+        for task in tasks
+        if (post := found.get(task.id))
+        for revision in changes(link, layout, task, post, stored[link.task_key(task.id)], emails)
     ]
     standing = [each for each in revisions if each.status is not Status.WITHDRAWN]
     labels.add_revisions(connection, standing)
-    links.save_tasks(connection, link, (_known(layout, task, found.get(task.id)) for task in tasks))
+    known = (
+        _known(layout, x, found.get(x.id), problems.get(x.id), before.get(x.id)) for x in tasks
+    )
+    links.save_tasks(connection, link, known)
     return len(standing), [each for each in revisions if each.status is Status.WITHDRAWN]
 
 
-def known_posts(
-    connection: Connection, layout: Layout, tasks: Sequence[StudioTask], known: dict[int, KnownTask]
-) -> dict[int, Post]:
-    """The stored post of each task that names one, or was tied to one, and still has its text."""
-    named = {
-        # The tie comes last, and so wins. A restored backup may have reused the task's id.
-        task.id: [
-            str(task.data.get(POST_ID_KEY)),
-            (task.id in known and known[task.id].post_id) or "",
-        ]
-        for task in tasks
-    }
-    usable = {name for names in named.values() for name in names if is_storable(name)}
-    stored = posts.posts_by_id(connection, usable)
-    return {
-        task.id: post
-        for task in tasks
-        for name in named[task.id]
-        if (post := stored.get(name)) and post.text == layout.text_of(task.data)
-    }
-
-
-def post_of_task(layout: Layout, task: StudioTask, pictures: Path | None = None) -> Post | None:
-    """A picture inside the task is kept in `pictures`. A task never names a file on our disk."""
-    text, image = layout.text_of(task.data), layout.image_of(task.data)
-    if text is None:
-        return None
-    name, content = inline_picture(image) if image and is_inline(image) else (image, None)
-    path = keep_picture(pictures, embedded_name(content), content) if content and pictures else None
-    return Post("", text, name and short_name(name), path)
-
-
-def _review_id(task: StudioTask) -> int | None:
-    number = task.data.get(REVIEW_KEY)
-    return number if type(number) is int and 0 < number < 2**31 else None
-
-
-def _known(layout: Layout, task: StudioTask, post: Post | None) -> KnownTask:
+def _known(
+    layout: Layout,
+    task: StudioTask,
+    post: Post | None,
+    problem: str | None,
+    before: KnownTask | None,
+) -> KnownTask:
     skips = sum(annotation.was_cancelled for annotation in task.annotations)
     reason = task.data.get(REASON_KEY)
     return KnownTask(
@@ -208,50 +174,12 @@ def _known(layout: Layout, task: StudioTask, post: Post | None) -> KnownTask:
         reason=reason if isinstance(reason, str) else None,
         annotations=len(task.annotations) - skips,
         skips=skips,
-        review_id=_review_id(task),
+        review_id=review_id(task),
         overlap=task.overlap,
+        context_digest=context_digest(task.data.get(CONTEXT_KEY)),
         notes=task.notes(layout),
         is_skipped=task.is_skipped,
-        context_digest=context_digest(task.data.get(CONTEXT_KEY)),
+        problem=problem,
+        # A task of ours is new to us only if we died between sending and recording it.
+        adopted=before.adopted if before else not reason,
     )
-
-
-def _changes(
-    key: str, layout: Layout, task: StudioTask, post: Post, said: dict[str, Revision]
-) -> Iterator[Revision]:
-    standing = {source: x for source, x in said.items() if x.status is not Status.WITHDRAWN}
-    for annotation in sorted(task.annotations, key=lambda each: (str(each.updated_at), each.id)):
-        revision = _revision(key, layout, task, post, annotation)
-        old = standing.pop(revision.source, None)
-        if annotation.was_cancelled:  # Skip on a submitted task cancels it, and the label stays
-            continue
-        # An invalid annotation may have become readable, if its label has since been named.
-        is_freed = old and old.status is Status.INVALID and revision.status is not Status.INVALID
-        if old is None or old.submitted != revision.submitted or is_freed:
-            if revision.status is Status.INVALID:
-                logger.warning("Task %d has an annotation that is no valid label.", task.id)
-            yield revision
-    for source, gone in standing.items():
-        yield Revision(gone.post_id, source, Status.WITHDRAWN, task=key)
-
-
-def _revision(
-    key: str, layout: Layout, task: StudioTask, post: Post, annotation: Annotation
-) -> Revision:
-    invalid = Revision(
-        post_id=post.id,
-        source=f"{REVIEW if _review_id(task) else 'studio'}:{key}:{annotation.id}",
-        task=key,
-        status=Status.INVALID,
-        annotator=annotation.annotator,
-        labelled_at=annotation.updated_at,
-        seconds_spent=annotation.lead_time,
-        submitted=annotation.result,
-        shown=task.shown_with(annotation),
-    )
-    try:
-        aspects = annotated_aspects(layout, post, annotation.result)
-    except ValueError:
-        return invalid
-    status = Status.UNUSABLE if aspects is None else Status.LABEL
-    return replace(invalid, status=status, aspects=aspects or ())

@@ -68,7 +68,9 @@ def studio(project):
         )
         with database.write() as connection:
             link = links.activate_link(connection, 1, "then", url="", private=True)
-            _, gone = record_tasks(connection, link, layout, [task], project.folder / "pictures")
+            _, gone = record_tasks(
+                connection, link, layout, [task], project.folder / "pictures", {}
+            )
             follow_deletions(connection, link, gone, is_all=True, accept=False)
             return connection.execute(select(tables.label_revisions)).all()
 
