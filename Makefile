@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: run test lint install browser docs
+.PHONY: run test lint install browser docs old-studio
 
 run: install
 	$(BIN)/labeler up $(ARGS)
@@ -35,3 +35,11 @@ browser: install
 	@command -v chromium >/dev/null \
 	|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -qy chromium fonts-noto-color-emoji; } \
 	|| $(BIN)/playwright install chromium
+
+# A release that treats stored addresses differently. Without it, its one test is skipped.
+old-studio: .venv-old-studio/installed
+
+.venv-old-studio/installed:
+	$(PYTHON) -m venv .venv-old-studio
+	.venv-old-studio/bin/python -m pip install --quiet --no-compile label-studio==1.22.0
+	touch $@
