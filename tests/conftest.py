@@ -33,6 +33,8 @@ def tiny_models(tmp_path_factory):
 def tiny_settings(tiny_models):
     """A labeler.toml with which a retrain takes a few seconds."""
     return f"""
+        [scheme]
+        aspects = "names"
         [model]
         backbone = {json.dumps(tiny_models.backbone)}
         image_encoder = {json.dumps(tiny_models.image_encoder)}
