@@ -2,21 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from labeler.cli.options import open_project
 from labeler.cli.output import counted, note
 
-if TYPE_CHECKING:
-    pass
+Format = Literal[
+    "jsonl", "csv", "tsv", "xlsx", "parquet", "conll", "label-studio", "twitter", "huggingface"
+]
 
 
 def export(
     context: typer.Context,
     format: Annotated[
-        Literal["jsonl", "csv", "xlsx", "conll", "label-studio", "twitter", "huggingface"] | None,
+        Format | None,
         typer.Option(help="Default: by the suffix, where .json is twitter; otherwise jsonl."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Add the unlabelled posts.")] = False,

@@ -35,6 +35,7 @@ def _options(
     label_column: Annotated[str | None, _column("the sentiment")] = None,
     aspect_column: Annotated[str | None, _column("the aspect's words")] = None,
     caption_column: Annotated[str | None, _column("the picture's caption")] = None,
+    annotator_column: Annotated[str | None, _column("who gave the label")] = None,
     labels: Annotated[
         str, typer.Option(metavar="LIST", help="Labels whose names do not say: 0=NEG,1=NEU,2=POS.")
     ] = "",
@@ -42,18 +43,29 @@ def _options(
         str | None,
         typer.Option(
             metavar="F",
-            help="If the suffix misleads: csv, xlsx, json, jsonl, parquet, xml, conll, lines.",
+            help="If the suffix misleads: csv, xlsx, json, jsonl, parquet, xml, conll, apc, "
+            "tuples, lines.",
         ),
     ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Default: UTF-8, UTF-16 or Windows-1252, as it fits."),
+    ] = None,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Take the good rows of a file that has bad ones.")
+    ] = False,
 ) -> "ReadOptions":
     columns = {"text": text_column, "image": image_column, "id": id_column}
     columns |= {"sentiment": label_column, "aspect": aspect_column, "caption": caption_column}
+    columns["annotator"] = annotator_column
     return {
         "images": images,
         "captions": captions,
         "columns": {field: name for field, name in columns.items() if name is not None},
         "labels": label_names(labels),
         "format": format,
+        "encoding": encoding,
+        "skip_bad": skip_bad,
     }
 
 

@@ -1,17 +1,47 @@
 """From a label as a file or Label Studio gives it to ours. What is unclear is never guessed."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from labeler.core.posts import MAX_ASPECTS, Aspect, Post, Span, in_reading_order, trimmed_aspect
+import regex
+
+from labeler.core.posts import (
+    MAX_ASPECTS,
+    Aspect,
+    Post,
+    Span,
+    in_reading_order,
+    one_line,
+    trimmed_aspect,
+)
 from labeler.core.scheme import SCHEME, Sentiment
 from labeler.core.tasks import Task
 
 _ZERO_DECIMALS = re.compile(r"(?<=\d)\.0+$")
-_OFFSET = re.compile(r"\s*(\d{1,9})(\.0*)?\s*")
+_WHOLE_NUMBER = re.compile(r"\s*(\d{1,9})(\.0*)?\s*")
+_UNSPACED = regex.compile(r"[^\p{ASCII}\p{Latin}\p{Cyrillic}\p{Greek}]")
+_MISSING = frozenset({"", "NA", "N/A", "#N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null", r"\N"})
+
+
+class Dropped(StrEnum):
+    """What a file can hold that labeler does not take."""
+
+    IMPLICIT_ASPECTS = "implicit_aspects"
+    CATEGORIES = "categories"
+    OTHER_SPANS = "other_spans"
+    PREDICTIONS = "predictions"
+    SKIPS = "skips"
+    DRAFTS = "drafts"
+    REJECTED = "rejected"
+    OTHER_PICTURES = "other_pictures"
+    BROKEN_CHARACTERS = "broken_characters"
 
 
 class Mark(NamedTuple):
@@ -40,6 +70,7 @@ class Claim:
     """Of the whole post."""
     annotator: str | None = None
     is_ruling: bool = field(default=False, kw_only=True)
+    labelled_at: datetime | None = field(default=None, kw_only=True)
     probabilities: Mapping[str, float] | None = field(default=None, kw_only=True)
     """Of each label for the whole post, if a model gave it."""
     is_unusable: bool = False
@@ -58,12 +89,20 @@ class Opinion(NamedTuple):
     as_given: Any = None
     """For the history: the claim, if it could not be used or said more than `aspects` hold."""
     is_ruling: bool = False
-    """It has Label Studio's ground-truth star, or answers a review."""
+    """It has Label Studio's ground-truth star, or is the first answer to a review."""
+    labelled_at: datetime | None = None
 
 
 def label_key(name: str) -> str:
     """A column of whole numbers that has gaps is often saved as 1.0, 2.0."""
     return _ZERO_DECIMALS.sub("", name.strip().casefold())
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a cell is empty, or holds what R, pandas or a database writes for an empty one."""
+    if isinstance(value, str):
+        return value.strip() in _MISSING
+    return value is None or value != value
 
 
 class LabelReader:
@@ -72,45 +111,73 @@ class LabelReader:
     def __init__(self, task: Task, names: Mapping[str, Sentiment]) -> None:
         self._task = task
         self._names = {label_key(name): each for name, each in names.items()}
+        self._named = lru_cache(256)(self._sentiment_named)
+        self.dropped: Counter[Dropped] = Counter()
 
     def sentiment(self, name: Any) -> Sentiment | None:
         """None for an empty cell. Raises ValueError for a label that we do not have."""
-        spelt = "" if name is None else str(name).strip()
-        found = self._names.get(label_key(spelt)) or SCHEME.label_named(spelt)
-        if spelt and found is None:
-            raise ValueError(f"the sentiment {spelt[:40]!r} is not {SCHEME}")
+        if isinstance(name, list):  # as tools that allow several labels give even one
+            name = " and ".join(map(str, name))
+        return None if name is None else self._named(str(name).strip())
+
+    def _sentiment_named(self, name: str) -> Sentiment | None:
+        found = self._names.get(label_key(name)) or SCHEME.label_named(name)
+        if found is None and not is_missing(name):
+            raise ValueError(f"the sentiment {name[:40]!r} is not {SCHEME}")
         return found
 
     def opinion(self, post: Post, claim: Claim) -> Opinion | None:
         """None if the claim is no label at all."""
-        if claim.is_unusable:
-            return Opinion(None, claim.annotator)
-        try:
-            aspects = self._aspects(post, claim)
-        except ValueError as error:
-            return Opinion(None, claim.annotator, str(error), asdict(claim))
-        return None if aspects is None else Opinion(aspects, claim.annotator)
+        aspects, problem, says_more = None, None, False
+        if not claim.is_unusable:
+            says_more = self._count_dropped(claim)
+            try:
+                if (aspects := self._aspects(post, claim)) is None:
+                    return None
+            except ValueError as error:
+                problem = str(error)
+        as_given = _as_given(claim) if problem or says_more else None
+        return Opinion(
+            aspects, claim.annotator, problem, as_given, claim.is_ruling, claim.labelled_at
+        )
+
+    def _count_dropped(self, claim: Claim) -> bool:
+        """Count what a label cannot hold, and say whether there was any."""
+        dropped = [Dropped.OTHER_SPANS] * claim.left_out
+        for mark in claim.marks or ():
+            if mark.is_implicit:
+                dropped.append(Dropped.IMPLICIT_ASPECTS)
+            if mark.category:
+                dropped.append(Dropped.CATEGORIES)
+        if dropped:
+            self.dropped.update(dropped)
+        return bool(dropped)
 
     def _aspects(self, post: Post, claim: Claim) -> tuple[Aspect, ...] | None:
         if claim.problem:
             raise ValueError(claim.problem)
         if self._task.labels_whole_post:
-            if sentiment := self.sentiment(claim.sentiment):
-                return post.with_sentiment(sentiment).aspects
-            if claim.marks:
-                raise ValueError("it labels aspects, and not the post as a whole")
-            return None
+            return self._of_whole_post(post, claim)
         if claim.marks is None:
             raise ValueError("it labels no aspects, so it may need a sentence project")
         if len(claim.marks) > MAX_ASPECTS:
             raise ValueError(f"it has over {MAX_ASPECTS:,} aspects")
-        spans = [located(post.text, mark) for mark in claim.marks]
-        sentiments = self._sentiments(claim.marks)
+        marks = [mark for mark in claim.marks if not mark.is_implicit]
+        spans = [located(post.text, mark) for mark in marks]
+        sentiments = self._sentiments(marks)
         if self._task.spans_are_given and spans and not any(sentiments):
             return None
         aspects = in_reading_order(Aspect(*x, y) for x, y in zip(spans, sentiments, strict=True))
         self._task.check_label(post, aspects)
         return aspects
+
+    def _of_whole_post(self, post: Post, claim: Claim) -> tuple[Aspect, ...] | None:
+        sentiment = self.sentiment(claim.sentiment)
+        if sentiment is None and claim.marks:
+            if _clear_spans(post.text, claim.marks) != (post.whole_span,):
+                raise ValueError("it labels aspects, and not the post as a whole")
+            sentiment = self.sentiment([*{str(mark.sentiment or "") for mark in claim.marks}])
+        return None if sentiment is None else (Aspect(*post.whole_span, sentiment),)
 
     def _sentiments(self, marks: list[Mark]) -> list[Sentiment | None]:
         if self._task.judges_sentiment:
@@ -121,27 +188,48 @@ class LabelReader:
         return [None] * len(marks)
 
 
+def _as_given(claim: Claim) -> dict[str, Any]:
+    def plain(fields: Mapping[str, Any]) -> dict[str, Any]:
+        given = ((name, x) for name, x in fields.items() if x is not None and x is not False)
+        return {name: x if isinstance(x, int) else one_line(str(x)) for name, x in given}
+
+    marks = None if claim.marks is None else [plain(mark._asdict()) for mark in claim.marks]
+    return {"marks": marks} | plain({"sentiment": claim.sentiment, "problem": claim.problem})
+
+
 def given_spans(text: str, claims: list[Claim]) -> tuple[Span, ...]:
-    """For MASC: the first claim's spans, if they are clear, whatever its sentiments."""
-    for claim in claims:
-        with suppress(ValueError):
-            aspects = (
-                Aspect(*located(text, mark), None) for mark in (claim.marks or [])[:MAX_ASPECTS]
-            )
-            return tuple(each.span for each in in_reading_order(aspects))
-    return ()
+    """For MASC: the spans of the first claim that has clear ones, whatever its sentiments."""
+    found = (_clear_spans(text, claim.marks or []) for claim in claims)
+    return next(filter(None, found), ())
+
+
+def _clear_spans(text: str, marks: list[Mark]) -> tuple[Span, ...]:
+    try:
+        return checked_spans(text, marks)
+    except ValueError:
+        return ()
+
+
+def checked_spans(text: str, marks: list[Mark]) -> tuple[Span, ...]:
+    """In reading order. Raises ValueError if one is unclear, or two overlap."""
+    explicit = (mark for mark in marks[:MAX_ASPECTS] if not mark.is_implicit)
+    aspects = in_reading_order(Aspect(*located(text, mark), None) for mark in explicit)
+    return tuple(each.span for each in aspects)
 
 
 def located(text: str, mark: Mark) -> Span:
     """Raises ValueError unless the mark can be only one span."""
     words = None if mark.text is None else str(mark.text).strip()
-    start, end = map(_offset, (mark.start, mark.end))
+    start, end = _whole_number(mark.start), _whole_number(mark.end)
     if start is None:
-        return _found(text, words or "")
+        if not words:
+            raise ValueError("it has a sentiment and no aspect")
+        ordinal = _whole_number(mark.ordinal)
+        return _found(text, words) if ordinal is None else _by_ordinal(text, words, ordinal)
     if end is None:
         end = start + len(words or "")
     span = trimmed_aspect(text, start, end, None).span
-    if words is not None and words != (held := text[slice(*span)]):
+    if words is not None and words != (held := text[span.start : span.end]):
         raise ValueError(
             f"the span {start}-{end} holds {held[:80]!r}, not {words[:80]!r} "
             "(offsets count code points, and the end is exclusive)"
@@ -149,24 +237,34 @@ def located(text: str, mark: Mark) -> Span:
     return span
 
 
-def _offset(value: Any) -> int | None:
-    if value is None or not str(value).strip():
+def _whole_number(value: Any) -> int | None:
+    if type(value) is int and value >= 0:
+        return value
+    if is_missing(value):
         return None
-    match = _OFFSET.fullmatch(str(value))
+    match = _WHOLE_NUMBER.fullmatch(str(value))
     if match is None:
         raise ValueError(f"the offset {str(value)[:40]!r} is not a whole number")
     return int(match[1])
 
 
+def _by_ordinal(text: str, words: str, ordinal: int) -> Span:
+    """As SetFit counts them: in this very case, and inside other words too."""
+    start = -1
+    for _ in range(ordinal + 1):
+        if (start := text.find(words, start + 1)) < 0:
+            raise ValueError(f"the text has no {words[:80]!r} with the ordinal {ordinal}")
+    return Span(start, start + len(words))
+
+
+def occurrences(text: str, words: str) -> list[Span]:
+    """Where the text has these whole words, in any case and with any spacing."""
+    matches = _whole_words(words.strip()).finditer(text) if words.strip() else ()
+    return [Span(*match.span()) for match in matches]
+
+
 def _found(text: str, words: str) -> Span:
-    if not words:
-        raise ValueError("it has a sentiment and no aspect")
-    pattern = r"\s+".join(map(re.escape, words.split()))
-    # Whole words, so that "bar" is not found in "barely". Some scripts have no such edges.
-    before, after = (
-        x if edge.isascii() else "" for x, edge in ((r"(?<!\w)", words[0]), (r"(?!\w)", words[-1]))
-    )
-    spans = [Span(*x.span()) for x in re.finditer(before + pattern + after, text, re.IGNORECASE)]
+    spans = occurrences(text, words)
     if not spans:
         raise ValueError(f"the aspect {words[:80]!r} is not among the text's words")
     if len(spans) > 1:
@@ -174,3 +272,11 @@ def _found(text: str, words: str) -> Span:
             f"the aspect {words[:80]!r} is ambiguous: it occurs {len(spans)} times, with no offset"
         )
     return spans[0]
+
+
+@lru_cache(8192)
+def _whole_words(words: str) -> re.Pattern[str]:
+    """So that "bar" is not found in "barely". Scripts such as Chinese have no such edges."""
+    before = "" if _UNSPACED.match(words[0]) else r"(?<!\w)"
+    after = "" if _UNSPACED.match(words[-1]) else r"(?!\w)"
+    return re.compile(before + r"\s+".join(map(re.escape, words.split())) + after, re.IGNORECASE)

@@ -1,9 +1,11 @@
 """Writing stored posts to a file, or to a folder that Hugging Face `datasets` loads."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -17,8 +19,9 @@ from labeler.formats import conll, jsonl, studio, table, twitter
 from labeler.formats.output import PREDICTION_KEY, Output, predicted_fields
 from labeler.models.versions import required_version
 from labeler.queue.few_shot import current_set
+from labeler.settings import SETTINGS_FILE
 from labeler.store import labels, models, posts
-from labeler.store.database import chunks
+from labeler.store.database import chunks, database_url
 from labeler.workspace import Workspace, partial_path, writing
 
 logger = logging.getLogger(__name__)
@@ -26,12 +29,17 @@ logger = logging.getLogger(__name__)
 TEXT_WRITERS: dict[str, Callable[[Iterable[Post], Output, TextIO], None]] = {
     "jsonl": jsonl.write,
     "csv": table.write,
+    "tsv": partial(table.write, separator="\t"),
     "conll": conll.write,
     "label-studio": studio.write,
     "twitter": twitter.write,
 }
-_TABLES = ("csv", "xlsx", "huggingface")
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "twitter", ".xlsx": "xlsx", ".conll": "conll"}
+_TABLES = ("csv", "tsv", "xlsx", "parquet", "huggingface")
+_FORMAT_OF_SUFFIX = {f".{name}": name for name in ("csv", "tsv", "xlsx", "parquet", "conll")}
+_FORMAT_OF_SUFFIX |= {".json": "twitter", ".bio": "conll", ".iob": "conll"}
+# JSON Lines under one of these names would not open in the program that the user has in mind.
+_NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".xml", ".gz", ".zip", ".arrow", ".feather", ".pkl")
+_BESIDE_DATABASE = r"(-wal|-shm|-journal|\..*backup)?"
 _LISTED_LOSSES = 20
 
 Step = Callable[[Sequence[Post]], Sequence[Post]]
@@ -48,11 +56,10 @@ def export(
     progress: Progress,
 ) -> int:
     """Return how many posts were written. Without a format, the file's suffix decides."""
-    suffix = target.suffix.lower() if isinstance(target, Path) else ""
-    kind = file_format or _FORMAT_OF_SUFFIX.get(suffix, "jsonl")
-    if kind not in (known := dict.fromkeys([*TEXT_WRITERS, *_TABLES])):
-        raise LabelerError(f"There is no format {kind!r}. Use {', '.join(known)}.")
-    steps = [_with_pictures(workspace)] if kind == "huggingface" else []
+    if isinstance(target, Path):
+        check_target(workspace, target)
+    kind = _format_of(target, file_format)
+    steps = [_with_pictures(workspace)] if kind in ("parquet", "huggingface") else []
     steps += [_with_predictions(workspace)] if predictions else []
     written = 0
 
@@ -83,11 +90,37 @@ def export(
 
             with partial_path(target) as path:
                 workbook.write(items, output, path)
+        elif kind == "parquet":
+            from labeler.formats import parquet
+
+            with partial_path(target) as path:
+                parquet.write(items, output, path)
         else:
             _write_data_set(connection, items, output, target, part)
         disputed = labels.count_set_aside(connection).get(labels.Status.LABEL)
     _note(output.losses, disputed)
-    return written
+    return written - output.left_out
+
+
+def _format_of(target: Path | TextIO, chosen: str | None) -> str:
+    known = dict.fromkeys([*TEXT_WRITERS, *_TABLES])
+    suffix = target.suffix.lower() if isinstance(target, Path) else ""
+    kind = chosen or (suffix if suffix in _NOT_WRITTEN else _FORMAT_OF_SUFFIX.get(suffix, "jsonl"))
+    if kind not in known:
+        raise LabelerError(f"There is no format {kind!r}. Use {', '.join(known)}.")
+    return kind
+
+
+def check_target(workspace: Workspace, target: Path) -> None:
+    """Raises LabelerError if writing there would damage the project."""
+    path, folder = target.resolve(), workspace.folder
+    database = Path(database_url(folder, workspace.settings.database).database or "").resolve()
+    own = [folder / SETTINGS_FILE, folder / "secrets.json", folder / "locks", workspace.run_file]
+    own += [workspace.models_folder, workspace.studio_folder, workspace.logs_folder]
+    own += [workspace.pictures_folder, workspace.templates_folder]
+    is_database = re.fullmatch(f"{re.escape(str(database))}{_BESIDE_DATABASE}", str(path))
+    if is_database or any(path.is_relative_to(each.resolve()) for each in own):
+        raise LabelerError(f"{target} is among the project's own files. Give -o another path.")
 
 
 def _chosen_posts(connection: Connection, *, unlabelled: bool, part: Role | None) -> Iterable[Post]:
@@ -151,12 +184,12 @@ def _write_data_set(
             counts[post.role or Role.TRAIN][name] += 1
             yield post
 
-    with partial_path(folder) as partial:
-        parquet.write_splits(counted(), output, partial)
+    with partial_path(folder) as path:
+        parquet.write_splits(counted(), output, path)
         if not any(counts.values()):
             raise LabelerError("There are no labelled posts yet. --all adds the unlabelled.")
         card = data_card(connection, output, counts, labelled, is_few_shot=part is not None)
-        (partial / "README.md").write_text(card, "utf-8")
+        (path / "README.md").write_text(card, "utf-8")
 
 
 def _note(losses: list[str], disputed: int | None) -> None:
@@ -164,7 +197,8 @@ def _note(losses: list[str], disputed: int | None) -> None:
         logger.warning("%s", loss)
     if len(losses) > _LISTED_LOSSES:
         logger.warning(
-            "In all, %d things did not fit this format. JSON Lines holds them.", len(losses)
+            "And %d more like these. JSON Lines holds every post as it is.",
+            len(losses) - _LISTED_LOSSES,
         )
     if disputed:
         logger.warning(

@@ -8,13 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+from labeler.core.claims import Dropped
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, content_key
+from labeler.core.posts import Post, Role, content_key
 from labeler.core.progress import Progress
 from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
-from labeler.formats import files_of, format_of, read_captions, read_entries
+from labeler.formats import read_captions
 from labeler.formats.entries import Entry, Interpreter, Skipped
+from labeler.formats.folders import files_of
+from labeler.formats.recognise import format_of, read_rows
+from labeler.formats.source import Source, check_encoding, opened
 from labeler.pictures.decode import embedded_name, is_remote, keep_picture
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
@@ -22,6 +26,18 @@ from labeler.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 _NAMED_BAD_ROWS = 10
+_DROPPED_NOTES = {
+    Dropped.IMPLICIT_ASPECTS: "Implicit aspects, kept in the history and not in the labels",
+    Dropped.CATEGORIES: "Categories, kept in the history and not in the labels",
+    Dropped.OTHER_SPANS: "Spans left out, being opinion words or on another text",
+    Dropped.PREDICTIONS: "Predictions left out, since they are never labels",
+    Dropped.SKIPS: "Skips left out, since they are never labels",
+    Dropped.DRAFTS: "Drafts left out, since they are never labels",
+    Dropped.REJECTED: "Rejected labels left out",
+    Dropped.OTHER_PICTURES: "Pictures left out, since a post keeps only its first",
+    Dropped.BROKEN_CHARACTERS: "Halves of cut emoji, replaced by U+FFFD",
+}
+_NOT_ABOUT_LABELS = (Dropped.OTHER_PICTURES, Dropped.BROKEN_CHARACTERS)
 
 
 class ReadOptions(TypedDict, total=False):
@@ -35,6 +51,8 @@ class ReadOptions(TypedDict, total=False):
     """Sentiments that the file spells otherwise, such as {"0": "NEG"}."""
     format: str | None
     """Where the suffix does not say."""
+    encoding: str | None
+    """Such as "cp1251". UTF-8, UTF-16 and Windows-1252 need not be named."""
     skip_bad: bool
     """Read the good rows of a file that has bad ones."""
 
@@ -67,6 +85,9 @@ class FileReader:
         self._columns = options.get("columns", {})
         self._label_names = SCHEME.labels_named(options.get("labels", {}))
         self._format = options.get("format")
+        self._encoding = options.get("encoding")
+        if self._encoding:
+            check_encoding(self._encoding)
         self._skip_bad = options.get("skip_bad", False)
         self._bad_rows = 0
         self._first_bad: list[str] = []
@@ -94,29 +115,73 @@ class FileReader:
             advice = f"{count} bad, so nothing was taken. --skip-bad takes the other rows."
             raise LabelerError("\n".join([*self._first_bad, advice]))
 
-    def read(self, source: Path, *, with_labels: bool) -> Iterator[tuple[Path, Entry]]:
-        """The rows that give posts."""
-        for path, row in self.rows(source, with_labels=with_labels):
+    def read(
+        self, source: Path, *, with_labels: bool, suggestions: bool = False
+    ) -> Iterator[tuple[Path, Entry]]:
+        """The rows that give posts. The others are only counted, in the log."""
+        skipped: Counter[str] = Counter()
+        for path, row in self.rows(source, with_labels=with_labels, suggestions=suggestions):
             if isinstance(row, Entry):
                 yield path, row
+            else:
+                skipped["that have no text" if row.outcome == "no_text" else "that are bad"] += 1
         self.check()
+        for kind, count in skipped.items():
+            logger.warning("%s: left out the rows %s: %d.", source, kind, count)
 
-    def rows(self, source: Path, *, with_labels: bool) -> Iterator[tuple[Path, Entry | Skipped]]:
-        """Every row. Call `check` once all the files have been read."""
-        for path in files_of(source):
+    def rows(
+        self, source: Path, *, with_labels: bool, suggestions: bool = False
+    ) -> Iterator[tuple[Path, Entry | Skipped]]:
+        """Every row. Call `check` once all the files have been read.
+
+        With `suggestions`, an entry's claims and opinions are a model's, and its post has no label.
+        They are the file's predictions or, in a layout that has no place for those, its labels.
+        """
+        for path, role in files_of(source):
             folder = str((self._images or path.parent).resolve())
-            kind = format_of(path, self._format)
             names = self._columns, self._label_names
-            interpreter = Interpreter(self._task, *names, with_labels=with_labels)
-            for entry in read_entries(path, kind, interpreter):
-                if entry.post.image or entry.picture:
-                    entry.post = self._attached(entry, folder)
-                    entry.picture = None
-                yield path, entry
-            for doubt in sorted(interpreter.columns.doubts):
-                logger.warning("%s: %s", path, doubt)
-            used = {field: name.strip() for name, field in interpreter.used.items()}
-            self.summaries.append(FileSummary(str(path), kind, used, [*interpreter.others]))
+            interpreter = Interpreter(
+                self._task, *names, with_labels=with_labels, suggestions=suggestions
+            )
+            with opened(path, self._encoding) as file:
+                kind = format_of(file, interpreter.columns, self._format)
+                for row in interpreter.entries(read_rows(file, kind, interpreter.columns)):
+                    if isinstance(row, Entry):
+                        self._complete(row, folder, role)
+                    elif row.outcome == "bad":
+                        self._count_bad(path, row)
+                    yield path, row
+            self._summarise(file, kind, interpreter, with_labels=with_labels)
+
+    def _summarise(
+        self, file: Source, kind: str, interpreter: Interpreter, *, with_labels: bool
+    ) -> None:
+        counts = file.dropped + interpreter.dropped
+        dropped = {x: n for x, n in counts.items() if with_labels or x in _NOT_ABOUT_LABELS}
+        notes = [*file.notes, *sorted(interpreter.columns.doubts)]
+        if not self._encoding and file.encoding not in (None, "UTF-8"):
+            notes.insert(0, f"Read as {file.encoding}. If letters look wrong, give --encoding.")
+        notes += [f"{_DROPPED_NOTES[name]}: {count:,}." for name, count in dropped.items()]
+        for note in notes:
+            logger.warning("%s: %s", file.path, note)
+        self.summaries.append(
+            FileSummary(
+                str(file.path),
+                kind,
+                {field: name.strip() for field, name in interpreter.used.items()},
+                [*interpreter.others],
+                file.encoding,
+                {str(name): count for name, count in dropped.items()},
+            )
+        )
+
+    def _complete(self, entry: Entry, folder: str, role: Role | None) -> None:
+        """`role` is from the file's name. A row's own is kept, unless it would be trained on."""
+        if role and entry.post.role in (None, Role.TRAIN):
+            entry.post = replace(entry.post, role=role)
+        if entry.post.image or entry.picture:
+            entry.post = self._attached(entry, folder)
+            entry.picture = None
 
     def _attached(self, entry: Entry, folder: str) -> Post:
         post, embedded = entry.post, entry.picture

@@ -1,69 +1,22 @@
-"""Reading and writing files of posts. Each format's module is loaded when it is needed."""
+"""Reading and writing files of posts.
+
+A format's module turns a file into rows, and `entries` turns the rows into posts with labels.
+"""
 
 from collections.abc import Iterator
-from importlib import import_module
-from itertools import islice
 from pathlib import Path
 
 from labeler.core.contexts import Context
 from labeler.core.errors import LabelerError
 from labeler.core.posts import is_storable
-from labeler.formats import conll, contexts, header, jsonl, msed
-from labeler.formats.entries import Entry, Interpreter
-from labeler.formats.rows import at_row, in_file, lines_of, read_json
-
-_READER_OF_FORMAT = {
-    "jsonl": "jsonl",
-    "json": "twitter",
-    "csv": "table",
-    "xlsx": "workbook",
-    "parquet": "parquet",
-    "xml": "semeval",
-    "conll": "conll",
-    "lines": "lines",
-}
-_FORMAT_OF_SUFFIX = {name: name for name in _READER_OF_FORMAT} | {
-    "ndjson": "jsonl",
-    "tsv": "csv",
-    "xlsm": "xlsx",
-    "bio": "conll",
-    "iob": "conll",
-}
-
-
-def files_of(path: Path) -> list[Path]:
-    """A folder stands for its tables, if it is MSED or a data set in Parquet files."""
-    return msed.files_in(path) or sorted(path.glob("data/*.parquet")) or [path]
-
-
-def format_of(path: Path, chosen: str | None = None) -> str:
-    suffix = path.suffix.lower().removeprefix(".")
-    if chosen is None and suffix == "txt":
-        with in_file(path):
-            opening = list(islice(lines_of(path), header.ROWS_TO_SEARCH))
-        if conll.looks_like(opening):
-            return "conll"
-        if any(line.count("\t") for line in opening[:1]):
-            raise LabelerError(f"{path} may be a table. Add --format csv, or --format lines.")
-        return "lines"
-    if (found := _FORMAT_OF_SUFFIX.get(chosen or suffix)) is None:
-        raise LabelerError(
-            f"{path}: cannot read this kind of file. Save it as .csv, .xlsx, .jsonl, .json, "
-            f".parquet, .xml, .conll or .txt, or give --format: {', '.join(_READER_OF_FORMAT)}."
-        )
-    return found
-
-
-def read_entries(path: Path, file_format: str, interpreter: Interpreter) -> Iterator[Entry]:
-    reader = import_module(f"{__name__}.{_READER_OF_FORMAT[file_format]}")
-    with in_file(path):
-        yield from interpreter.entries(reader.read(path, interpreter.columns))
+from labeler.formats import contexts
+from labeler.formats.source import opened
 
 
 def read_captions(path: Path) -> dict[str, str | None]:
     """Read a JSON object that maps picture names to captions."""
-    with in_file(path):
-        captions = read_json(path)
+    with opened(path) as source:
+        captions = source.json()
     if not isinstance(captions, dict):
         raise LabelerError(f'{path}: captions must be a JSON object such as {{"a.jpg": "A dog"}}.')
     for name, caption in captions.items():
@@ -73,13 +26,10 @@ def read_captions(path: Path) -> dict[str, str | None]:
 
 
 def read_contexts(path: Path) -> Iterator[Context]:
-    with in_file(path):
-        for row in (contexts.read_object if path.suffix.lower() == ".json" else jsonl.read)(path):
-            with at_row(row.place):
-                context = contexts.parse_context(row.cells)
-            yield context
+    with opened(path) as source:
+        yield from contexts.read(source)
 
 
 def read_text(path: Path) -> str:
-    with in_file(path):
-        return path.read_text("utf-8-sig")
+    with opened(path) as source:
+        return source.text().replace("\r\n", "\n")

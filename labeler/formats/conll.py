@@ -1,64 +1,107 @@
-"""CoNLL: a word and its tag on each line, and an empty line after each post."""
+"""CoNLL: a word and its tag on each line, and an empty line after each post.
+
+PyABSA's ATEPC files add the sentiment as a third column, and repeat a post for each aspect.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any, TextIO
 
 from labeler.core.claims import Claim, Mark
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Span, word_spans
 from labeler.formats.output import Output, post_record
-from labeler.formats.rows import Row, at_row, lines_of
+from labeler.formats.rows import NO_ASPECT_AT_ALL, Row, Skipped, bad_row
+from labeler.formats.source import Source
 from labeler.formats.tokens import tokenised
 
 _TAG = re.compile(r"O|_|(?P<place>[BIESTLU])(?:[-_](?P<label>\S+))?", re.IGNORECASE)
 _NOTE = re.compile(r"# ?(?P<name>\w+) ?= (?P<value>.*)")
 _PICTURE = re.compile(r"IMGID:(\S+)")  # as the Twitter entity data sets give it
+_ATEPC = re.compile(r"(.*)[ \t](?:O[ \t]+-\d+|([BI]-ASP)[ \t]+(\S+))")
+_NO_SENTIMENT = ("-100", "-999")
+_OURS = "# json = "
 _UNLABELLED = "_"
 _ANY_ASPECT = "ASP"
 
 
 def looks_like(lines: Iterable[str]) -> bool:
-    rows = [line.split() for line in lines if line.strip() and not _is_about_post(line.strip())]
-    is_tagged = all(len(row) > 1 and _TAG.fullmatch(row[-1]) for row in rows)
-    return is_tagged and any(row[-1] in ("O", _UNLABELLED) for row in rows)
+    tagged = [line for line in lines if not _is_about_post(line)]
+    try:
+        tags = [_word_and_tag(line)[1] for line in tagged]
+    except ValueError:
+        return False
+    return all(map(_TAG.fullmatch, tags)) and any(x in ("O", _UNLABELLED) or "-" in x for x in tags)
 
 
 def _is_about_post(line: str) -> bool:
     return bool(_NOTE.match(line) or _PICTURE.fullmatch(line) or line.startswith("-DOCSTART-"))
 
 
-def read(path: Path, _: object) -> Iterator[Row]:
-    numbered = ((number, line.strip(" \t\r\n")) for number, line in enumerate(lines_of(path), 1))
+def read(source: Source, _: object) -> Iterator[Row | Skipped]:
+    """A file in which every tag is O was never labelled, unless labeler wrote it."""
+    is_labelled = any(line.startswith(_OURS) for line in source.opening) or any(
+        isinstance(row, Row) and row.claims and row.claims[0].marks for row in _rows(source)
+    )
+    if not is_labelled:
+        source.notes.append(NO_ASPECT_AT_ALL)
+    for row in _rows(source):
+        if isinstance(row, Row) and not is_labelled:
+            row.claims = []
+        yield row
+
+
+def _rows(source: Source) -> Iterator[Row | Skipped]:
+    numbered = ((number, line.strip(" \t\r\n")) for number, line in enumerate(source.lines(), 1))
     for is_filled, block in groupby(numbered, lambda each: bool(each[1])):
         if is_filled and (row := _row(list(block))):
             yield row
 
 
-def _row(lines: list[tuple[int, str]]) -> Row | None:
+def _row(lines: list[tuple[int, str]]) -> Row | Skipped | None:
     cells: dict[str, Any] = {}
-    words: list[str] = []
-    tags: list[re.Match[str]] = []
-    for number, line in lines:
-        with at_row(f"line {number}"):
-            if not words and (note := _NOTE.fullmatch(line)):
+    tagged: list[tuple[str, str]] = []
+    place = first = f"line {lines[0][0]}"
+    try:
+        for number, line in lines:
+            place = f"line {number}"
+            if not tagged and (note := _NOTE.fullmatch(line)):
                 cells |= _noted(note["name"], note["value"])
             elif picture := _PICTURE.fullmatch(line):
                 cells["image"] = picture[1] if "." in picture[1] else f"{picture[1]}.jpg"
             elif not line.startswith("-DOCSTART-"):
-                word, *rest = re.split(r"[ \t]+", line)
-                if not rest or not (tag := _TAG.fullmatch(rest[-1])):
-                    raise ValueError("it is not a word followed by a tag such as O, B-POS or I-POS")
-                words.append(word)
-                tags.append(tag)
-    if not words:
-        return None
-    place = f"line {lines[0][0]}"
-    with at_row(place):
-        spans = _aligned(words, str(cells.setdefault("text", " ".join(words))))
+                tagged.append(_word_and_tag(line))
+        place = first
+        row = row_of_words(place, tagged, cells) if tagged else None
+    except (ValueError, RecursionError) as error:
+        return bad_row(place, error, [line for _, line in lines])
+    if row and row.claims and _ATEPC.fullmatch(lines[-1][1]):
+        marks = row.claims[0].marks or []
+        row.claims[0].marks = [mark for mark in marks if mark.sentiment] or marks
+        row.is_one_aspect = True
+    return row
+
+
+def _word_and_tag(line: str) -> tuple[str, str]:
+    word, *rest = re.split(r"[ \t]+", line)
+    if rest and _TAG.fullmatch(rest[-1]):
+        return word, rest[-1]
+    if not (atepc := _ATEPC.fullmatch(line)):
+        raise ValueError("it is not a word followed by a tag such as O, B-POS or I-POS")
+    word, tag, sentiment = atepc.groups()
+    has_sentiment = tag and sentiment not in _NO_SENTIMENT
+    return word.strip(), f"{tag[0]}-{sentiment}" if has_sentiment else tag or "O"
+
+
+def row_of_words(place: str, tagged: Sequence[tuple[str, str]], cells: dict[str, Any]) -> Row:
+    """Raises ValueError unless each word has a tag, and the words are those of any `text`."""
+    words = [word for word, _ in tagged]
+    tags = [tag for _, each in tagged if (tag := _TAG.fullmatch(each))]
+    if len(tags) < len(words):
+        raise ValueError("a word has no tag such as O, B-POS or T-POS")
+    spans = _aligned(words, str(cells.setdefault("text", " ".join(words))))
     is_labelled = any(tag[0] != _UNLABELLED for tag in tags)
     return Row(place, cells, [Claim(_marks(spans, tags))] if is_labelled else [])
 
@@ -111,7 +154,7 @@ def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
         fields.pop("aspects", None)
         simple = {name: fields.pop(name) for name in ("id", "text") if _is_one_line(fields[name])}
         file.writelines(f"# {name} = {value}\n" for name, value in simple.items())
-        file.write(f"# json = {json.dumps(fields)}\n")
+        file.write(f"{_OURS}{json.dumps(fields)}\n")
         file.writelines(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True))
         file.write("\n")
 

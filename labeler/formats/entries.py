@@ -1,40 +1,30 @@
 """From a reader's rows to posts, each with the labels that the file gives it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
-from labeler.core.claims import Claim, LabelReader, Mark, Opinion, given_spans
-from labeler.core.posts import Post
+from labeler.core.claims import Claim, Dropped, LabelReader, Opinion, checked_spans, given_spans
+from labeler.core.columns import ColumnError, Columns, Plan
+from labeler.core.posts import Aspect, Post, one_line
+from labeler.core.records import NoTextError, RecordError, check_is_no_address, post_of
 from labeler.core.scheme import Sentiment
 from labeler.core.settling import Vote, settle
 from labeler.core.tasks import Task
-from labeler.formats import studio
-from labeler.formats.columns import Columns
-from labeler.formats.output import FIELDS, PREDICTED_KEYS, PREDICTION_KEY
-from labeler.formats.records import carried, parse_record
-from labeler.formats.rows import Row, RowError, at_row
+from labeler.formats import joining, label_cells, other_tools, studio
+from labeler.formats.joining import Part
+from labeler.formats.output import PREDICTED_KEYS, PREDICTION_KEY
+from labeler.formats.rows import Entry as Entry
+from labeler.formats.rows import Row, RowError, bad_row, excerpt
 from labeler.formats.rows import Skipped as Skipped
 from labeler.pictures.decode import inline_picture, is_inline
 
-_PLACEHOLDER = "$T$"  # where the aspect stands, in the layout of many sentiment data sets
+_OPENING_ROWS = 50
+_MOST_ROWS_WITHOUT_A_TEXT_COLUMN = 1000
 
-
-@dataclass(slots=True)
-class Entry:
-    place: str
-    post: Post
-    """Its id is empty if the file gives none. Its label is the one that `opinions` settle on."""
-    opinions: list[Opinion] = field(default_factory=list)
-    picture: bytes | None = None
-    """A picture that the file itself holds."""
-    is_task: bool = False
-    """From Label Studio, where anyone in the team may have written it."""
-    rows: int = 1
-    """How many of the file's rows it stands for. A table may have one per aspect or annotator."""
-    claims: Sequence[Claim] = ()
-    """When a file is read as suggestions, what its models said."""
+Join = Callable[[list[Part]], Iterator[Part]]
 
 
 class Interpreter:
@@ -47,126 +37,193 @@ class Interpreter:
         label_names: Mapping[str, Sentiment],
         *,
         with_labels: bool,
+        suggestions: bool,
     ) -> None:
         self._task = task
         self._labels = LabelReader(task, label_names)
-        self._with_labels = with_labels
-        self._reserved = {*FIELDS, "delta", task.label_field}
+        self._with_labels = with_labels or suggestions
+        self._suggestions = suggestions
+        self._chosen = {field: name.strip() for field, name in columns.items()}
         self.columns = Columns(task, columns)
+        self.dropped: Counter[Dropped] = self._labels.dropped
         self.used: dict[str, str] = {}
-        """Column name to field."""
+        """Field to column."""
         self.others: dict[str, None] = {}
+        self._last_plan: Plan | None = None
+        self._without_text: list[str] = []
 
-    def entries(self, rows: Iterable[Row]) -> Iterator[Entry]:
-        """Rows that are one aspect each are held back until all of their post's have come."""
-        by_post: dict[tuple[str, str | None], list[tuple[Entry, Mark]]] = defaultdict(list)
-        for row in rows:
-            with at_row(row.place):
-                unpacked = studio.unpacked(row)
-                entry, claims, mark = self._entry(unpacked)
-            entry.is_task = unpacked is not row
-            if mark is None:
-                yield self._labelled(entry, claims)
+    def entries(self, rows: Iterator[Row | Skipped]) -> Iterator[Entry | Skipped]:
+        """Rows that may belong to one post are held back until the file ends."""
+        opening = list(islice(rows, _OPENING_ROWS))
+        if "text" not in self._chosen and (key := studio.text_key(opening, self.columns)):
+            self.columns = Columns(self._task, self._chosen | {"text": key})
+        held: dict[tuple[Join, Hashable], list[Part]] = defaultdict(list)
+        with_spans: list[Entry] = []
+        for row in chain(opening, rows):
+            part = row if isinstance(row, Skipped) else self._part_or_skipped(row)
+            if isinstance(part, Skipped):
+                yield part
+            elif (group := self._group(row, part)) is not None:
+                held[group].append(part)
+            elif self._task.spans_are_given and not (part.entry.is_task or self._suggestions):
+                with_spans.append(self._labelled(*part))
             else:
-                by_post[entry.post.text.strip(), entry.post.image].append((entry, mark))
-        for parts in by_post.values():
-            for entry, claims in _joined(parts):
-                yield self._labelled(entry, claims)
-        chosen = self.columns.chosen
-        if self.used and (lacking := {x for x in chosen if chosen[x]} - {*self.used.values()}):
+                yield self._labelled(*part)
+        for (join, _), parts in held.items():
+            yield from (self._labelled(*part) for part in join(parts))
+        yield from joining.joined_spans(with_spans)
+        self._check_columns()
+
+    def _check_columns(self) -> None:
+        if self._without_text and "text" not in self.used:
+            raise RowError(self._without_text[0])
+        lacking = {field for field, name in self._chosen.items() if name} - self.used.keys()
+        if self.used and lacking:
             raise RowError(
-                f"the header: {chosen[min(lacking)]!r} was not read as the {min(lacking)}. Check "
-                "its name. Aspects need both an aspect column and a label column."
+                f"the header: {self._chosen[min(lacking)]!r} was not read as the {min(lacking)}. "
+                "Check its name. Aspects need both an aspect column and a label column."
             )
 
-    def _entry(self, row: Row) -> tuple[Entry, list[Claim], Mark | None]:
-        """Also the row's claims, or its mark if it is one aspect of a post."""
-        fields, others = self._sorted_cells(row)
-        mark, claims, picture = None, row.claims or [], row.picture
-        if "aspect" in fields:
-            mark = Mark(*map(fields.get, ("aspect", "start", "end", "sentiment")))  # type: ignore[arg-type]
-            before, found, after = str(fields["text"]).partition(_PLACEHOLDER)
-            if found and (words := str(mark.text or "").strip()):
-                fields["text"] = before + words + after
-                mark = Mark(words, len(before), None, mark.sentiment)
-        elif "sentiment" in fields and row.claims is None:
-            claims = [Claim(None, fields["sentiment"])]
-        if isinstance(image := fields.get("image"), str) and is_inline(image):
-            fields["image"], picture = inline_picture(image)
+    def _group(self, row: Any, part: Part) -> tuple[Join, Hashable] | None:
+        post = part.entry.post
+        if row.is_one_aspect:
+            return joining.joined_aspects, (post.text.strip(), post.image)
+        if row.answer_to is not None:
+            return joining.joined_answers, (post.id, post.text, post.image, str(row.answer_to))
+        if self._last_plan and "annotator" in self._last_plan.read:
+            return joining.joined_answers, joining.identity(post, of_an_answer=True)
+        return None
 
-        post = parse_record(fields, self._task, self._labels, with_labels=self._with_labels)
-        is_bare = fields.get("aspects") is None and mark is None and row.claims is None
-        if self._task.spans_are_given and is_bare:
+    def _part_or_skipped(self, row: Row) -> Part | Skipped:
+        given = row.cells
+        try:
+            return self._part(row)
+        except ColumnError as error:
+            raise RowError(f"{row.place}: {error}.") from None
+        except NoTextError as error:
+            remedy = "If it should be a post, give it a text."
+            return Skipped(row.place, "no_text", str(error), remedy, as_given=excerpt(given))
+        except (ValueError, RecursionError) as error:
+            return bad_row(row.place, error, given)
+
+    def _part(self, row: Row) -> Part:
+        """The row is changed into the plain cells and claims that it stands for."""
+        self._unpack(row)
+        plan = self._plan(row)
+        claims = row.claims
+        if claims is None:
+            claims = label_cells.claims_in(row, plan, self._task, with_labels=self._with_labels)
+        try:
+            post = post_of(row.cells, plan, self.dropped)
+        except NoTextError:
+            if row.is_one_aspect and claims:  # or its post's label would lack an aspect
+                cause = "it has an aspect and no text"
+                raise RecordError(cause, "Repeat the post's text on each of its rows.") from None
+            raise
+        if row.is_task:
+            check_is_no_address(post.text)
+            if self._task.spans_are_given and not any(claim.marks for claim in claims):
+                data = Row(row.place, row.cells), self.columns.plan(tuple(row.cells), True)
+                claims = label_cells.on_given_spans(*data, self._task, claims)
+        elif row.is_our_layout:
+            self._check_our_layout(post, claims[0])
+        elif (
+            self._task.spans_are_given and row.claims is None and not (claims or row.is_one_aspect)
+        ):
             raise ValueError("it has no aspects, and in a masc project they come with the post")
-        if self._task.labels_whole_post and post.aspects is not None and not post.sentiment:
-            marks = [Mark(None, *each.span, each.sentiment) for each in post.aspects]
-            post, claims = self._task.without_label(post), claims or [Claim(marks)]
-        if extra := carried(others):
-            post = replace(post, extra=extra)
-            self.others |= dict.fromkeys(extra)
-        return Entry(row.place, post, picture=picture), claims, mark
+        return Part(self._entry(row, post), claims)
 
-    def _sorted_cells(self, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The fields, and the other columns."""
+    def _check_our_layout(self, post: Post, claim: Claim) -> None:
+        marks = claim.marks or []
+        checked_spans(post.text, marks)
+        if self._with_labels:
+            for mark in marks:
+                self._labels.sentiment(mark.sentiment)
+            label_cells.check_sentiments(claim, self._task)
+
+    def _entry(self, row: Row, post: Post) -> Entry:
+        picture = row.picture
+        if post.image and is_inline(post.image):
+            name, picture = inline_picture(post.image)
+            post = replace(post, image=name)
+        if post.extra and not post.extra.keys() <= self.others.keys():
+            self.others |= dict.fromkeys(post.extra)
+        return Entry(row.place, post, picture=picture, is_task=row.is_task)
+
+    def _unpack(self, row: Row) -> None:
         cells = row.cells
         if not isinstance(cells, dict):
             raise ValueError('a post must be an object such as {"text": "Loved Paris"}')
-        try:
-            field_of = self.columns.fields_of(tuple(cells))
-        except RowError as error:
-            raise RowError(f"{row.place}: {error}") from None
-        self.used |= field_of
-        fields = {field: cells[name] for name, field in field_of.items()}
-        others = {name: value for name, value in cells.items() if name not in field_of}
-        others.pop(PREDICTION_KEY, None)
-        if "delta" in others and fields.keys() & {"aspects", "sentiment"}:
-            if self._with_labels:
-                raise ValueError("these are predictions, which are never labels: add --unlabelled")
-            others = {name: x for name, x in others.items() if name not in PREDICTED_KEYS}
-        return fields, {self._free_name(name): value for name, value in others.items()}
+        if row.claims is None and "aspects" not in cells:
+            if not studio.KEYS.isdisjoint(cells):
+                studio.unpack(row, self.columns, self.dropped, suggestions=self._suggestions)
+            if row.claims is None and not other_tools.KEYS.isdisjoint(cells):
+                other_tools.unpack(row, self.dropped)
+        if PREDICTION_KEY in row.cells or "delta" in row.cells:
+            self._take_predictions(row)
 
-    def _free_name(self, name: str) -> str:
-        """An export has our fields' names, so another column must not."""
-        name = name.strip()
-        return f"original_{name}" if name.casefold() in self._reserved else name
+    def _take_predictions(self, row: Row) -> None:
+        """Those of `export --predictions`, or of `predict`."""
+        cells = row.cells
+        predicted = cells.pop(PREDICTION_KEY, None)
+        if "delta" in cells and cells.keys() & {"aspects", "sentiment"}:
+            if self._with_labels and not self._suggestions:
+                raise RecordError(
+                    "these are predictions, which are never labels", "Add --unlabelled."
+                )
+            predicted = dict(cells)
+            row.cells = {name: x for name, x in cells.items() if name not in PREDICTED_KEYS}
+        if self._suggestions:
+            row.cells = {x: y for x, y in row.cells.items() if x not in ("aspects", "sentiment")}
+            row.claims = label_cells.predicted_claims(predicted) if predicted else row.claims or []
+        elif predicted:
+            self.dropped[Dropped.PREDICTIONS] += 1
+
+    def _plan(self, row: Row) -> Plan:
+        plan = self.columns.plan(tuple(row.cells), row.claims is None)
+        if "text" not in plan.read and "text" not in self.used:
+            self._without_text.append(f"{row.place}: {self.columns.no_text(row.cells)}")
+            if len(self._without_text) > _MOST_ROWS_WITHOUT_A_TEXT_COLUMN:
+                self._check_columns()
+        if plan is not self._last_plan:
+            self._last_plan = plan
+            self.used |= plan.read
+        return plan
 
     def _labelled(self, entry: Entry, claims: list[Claim]) -> Entry:
+        if not claims:
+            return entry
         post = entry.post
-        if self._task.spans_are_given and claims:
+        if self._task.spans_are_given:
             post = replace(post, spans=given_spans(post.text, claims))
-        if post.aspects is not None:
-            entry.opinions = [Opinion(post.aspects)]
-        elif self._with_labels and claims:
-            entry.opinions = [x for claim in claims if (x := self._labels.opinion(post, claim))]
-            votes = [Vote(x.aspects, x.annotator) for x in entry.opinions if x.aspects is not None]
-            if (winner := settle(votes)) is not None:
-                post = replace(post, aspects=votes[winner].aspects)
+        if self._task.labels_whole_post and entry.rows > 1:
+            claims = [each for claim in claims for each in _as_votes(claim)]
+        if self._with_labels:
+            for claim in claims:
+                if claim.annotator is not None:
+                    claim.annotator = one_line(str(claim.annotator))[:200] or None
+                if opinion := self._labels.opinion(post, claim):
+                    entry.opinions.append(opinion)
+        if self._suggestions:
+            entry.claims = claims
+        elif (aspects := _settled(entry.opinions)) is not None:
+            post = replace(post, aspects=aspects)
         entry.post = post
         return entry
 
 
-def _joined(parts: list[tuple[Entry, Mark]]) -> Iterator[tuple[Entry, list[Claim]]]:
-    """Rows with one text and picture are one post, even if each has an id of its own.
-
-    They are several if an aspect comes again under another id, as a retweet's does.
-    """
-    by_id: dict[str, list[tuple[Entry, Mark]]] = defaultdict(list)
-    for entry, mark in parts:
-        by_id[entry.post.id].append((entry, mark))
-    places = [{str(mark[:3]) for _, mark in rows} for rows in by_id.values()]
-    is_one = sum(map(len, places)) == len(set().union(*places))
-    for rows in [parts] if is_one else by_id.values():
-        first = rows[0][0]
-        first.rows = len(rows)
-        first.post = replace(
-            first.post, extra=_pooled([entry.post.extra or {} for entry, _ in rows])
-        )
-        marks = [mark for _, mark in rows if any(str(x).strip() for x in mark[:4] if x is not None)]
-        yield first, [Claim(marks)] if marks else []
+def _as_votes(claim: Claim) -> list[Claim]:
+    """In a sentence project, rows whose aspects have different sentiments dispute the post's."""
+    sentiments = dict.fromkeys(str(mark.sentiment) for mark in claim.marks or ())
+    if len(sentiments) < 2 or claim.annotator or claim.sentiment:
+        return [claim]
+    return [Claim(None, sentiment) for sentiment in sentiments]
 
 
-def _pooled(extras: list[Mapping[str, Any]]) -> dict[str, Any] | None:
-    """A column that differs between a post's rows becomes a list."""
-    names = dict.fromkeys(name for each in extras for name in each)
-    columns = {name: [each.get(name) for each in extras] for name in names}
-    return {name: x[0] if x.count(x[0]) == len(x) else x for name, x in columns.items()} or None
+def _settled(opinions: Iterable[Opinion]) -> tuple[Aspect, ...] | None:
+    valid = [opinion for opinion in opinions if not opinion.problem]
+    if len(valid) < 2:
+        return valid[0].aspects if valid else None
+    valid = [x for x in valid if x.is_ruling] or valid
+    winner = settle([Vote(x.aspects or (), x.annotator or str(n)) for n, x in enumerate(valid)])
+    return None if winner is None else valid[winner].aspects

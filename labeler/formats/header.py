@@ -7,10 +7,9 @@ from itertools import zip_longest
 from pathlib import Path
 
 from labeler.core.claims import label_key
+from labeler.core.columns import FIELDS, Columns, is_field_name, plain_name
 from labeler.formats import msed
-from labeler.formats.columns import Columns, plain_name
-from labeler.formats.output import FIELDS
-from labeler.formats.rows import Row, RowError
+from labeler.formats.rows import Row, RowError, Skipped, excerpt
 
 ROWS_TO_SEARCH = 20
 
@@ -25,17 +24,28 @@ def is_tombert(cells: Sequence[str]) -> bool:
 
 
 def header_index(candidates: Sequence[Sequence[str]], columns: Columns) -> int | None:
-    """The first row with a name for the text. A lone "Review" is a title if a wider one follows."""
-    lone = None
+    """The first row with a name for the text, unless it is a title or a row of data."""
+    lone, widest_above = None, 0
     for index, cells in enumerate(candidates):
         names = [cell for cell in cells if cell.strip()]
-        if is_tombert(cells) or any(map(columns.could_be_text, names)):
-            if len(names) > 1:
+        if is_tombert(cells):
+            return index
+        if any(map(columns.could_be_text, names)):
+            # Under "id,feedback,type", the row "1,Loved Paris,tweet" is no header.
+            is_plain = "text" in columns.chosen or sum(map(is_field_name, names)) > 1
+            if len(names) > 1 and (is_plain or len(names) > widest_above):
                 return index
-            lone = index if lone is None else lone
-            if plain_name(names[0]) == "text":
-                break
-    return lone
+            if len(names) == 1 and lone is None and widest_above < 2:
+                lone = index
+                if plain_name(names[0]) == "text":
+                    return index
+        widest_above = max(widest_above, len(names)) if names else 0
+    if lone is None or "text" in columns.chosen:
+        return lone
+    # A lone "Review" is a title if every row under it has the same several cells.
+    widths = [len(cells) for cells in candidates[lone + 1 :] if any(cells)]
+    last = [cells[-1] for cells in candidates[lone + 1 :] if any(cells)]
+    return None if len(widths) > 1 and min(widths) == max(widths) > 1 and any(last) else lone
 
 
 def no_header(candidates: Iterable[Sequence[str]], columns: Columns) -> RowError:
@@ -44,30 +54,34 @@ def no_header(candidates: Iterable[Sequence[str]], columns: Columns) -> RowError
     return RowError(f"row 1: {problem}")
 
 
-def is_our_export(header: Sequence[str]) -> bool:
-    names = tuple(cell.strip().lower() for cell in header[: len(FIELDS) + 1])
-    return names in ((*FIELDS, "aspects"), (*FIELDS, "sentiment"))
-
-
 def rows_under(
-    header: Sequence[str], rows: Iterable[tuple[str, Sequence[str]]], path: Path
-) -> Iterator[Row]:
+    header: Sequence[str], rows: Iterable[tuple[str, Sequence[str]] | Skipped], path: Path
+) -> Iterator[Row | Skipped]:
     """`rows` are places with their cells."""
     has_numbers = is_tombert(header)
     names = _TOMBERT_NAMES if has_numbers else _distinct(header)
     is_msed = msed.has_columns(names)
-    filled = ((place, cells) for place, cells in rows if any(map(str.strip, cells)))
-    for count, (place, cells) in enumerate(filled, 1):
-        if any(map(str.strip, cells[len(names) :])):
-            raise RowError(
-                f"{place}: it has {len(cells)} cells, and the header has {len(names)}. "
-                'Name every column, and put "quotes" around text that holds the separator.'
-            )
-        named = {name: cell or "" for name, cell in zip_longest(names, cells) if name}
+    count = 0
+    for row in rows:
+        if isinstance(row, Skipped):
+            count += 1
+            yield row
+            continue
+        place, cells = row
+        # Files that were joined have a header each. In one column, "text" may be a post.
+        if not "".join(cells).strip() or (cells == header and len(header) > 1):
+            continue
+        count += 1
+        if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
+            cause = f"it has {len(cells)} cells, and the header has {len(names)}"
+            remedy = 'Name every column, and put "quotes" around text that holds the separator.'
+            yield Skipped(place, "bad", cause, remedy, as_given=excerpt(cells))
+            continue
+        named = dict(zip_longest(names, cells, fillvalue=""))
+        named.pop("", None)
         if has_numbers:
-            named["sentiment"] = _TOMBERT_LABELS.get(
-                label_key(named["sentiment"]), named["sentiment"]
-            )
+            number = label_key(named["sentiment"])
+            named["sentiment"] = _TOMBERT_LABELS.get(number, named["sentiment"])
         yield Row(place, msed.record(named, path, count) if is_msed else named)
 
 

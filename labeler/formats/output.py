@@ -1,14 +1,15 @@
 """The one shape of a post in a written file. Every writer starts from it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TextIO
 
+from labeler.core.columns import FIELDS
 from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.tasks import Task
 
-FIELDS = ("id", "text", "image", "caption", "split")
 PREDICTION_KEY = "model_prediction"
 PREDICTED_KEYS = frozenset({"delta", "model", "probabilities", "raw_probabilities"})
 
@@ -20,6 +21,8 @@ class Output:
     task: Task
     other_columns: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
+    left_out: int = 0
+    """Posts that were not written at all."""
 
     @property
     def columns(self) -> list[str]:
@@ -42,6 +45,14 @@ def as_cell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def write_list(records: Iterable[dict[str, Any]], file: TextIO) -> None:
+    """As one JSON list, with a record per line."""
+    file.write("[")
+    for index, record in enumerate(records):
+        file.write(("," if index else "") + "\n" + json.dumps(record, ensure_ascii=False))
+    file.write("\n]\n")
+
+
 def post_record(post: Post, task: Task) -> dict[str, Any]:
     record: dict[str, Any] = {"id": post.id, "text": post.text, "image": post.image}
     if post.caption:
@@ -57,7 +68,9 @@ def post_record(post: Post, task: Task) -> dict[str, Any]:
 
 
 def with_others(record: dict[str, Any], post: Post) -> dict[str, Any]:
-    return record | {name: x for name, x in (post.extra or {}).items() if name not in record}
+    """A carried column with a name that the format needs gets `original_` in front."""
+    others = (post.extra or {}).items()
+    return record | {f"original_{name}" if name in record else name: x for name, x in others}
 
 
 def written_aspects(post: Post) -> list[Aspect] | None:

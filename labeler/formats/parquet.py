@@ -3,15 +3,18 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from labeler.core.columns import USUAL, plain_name
 from labeler.core.posts import Post, Role
 from labeler.formats.output import Output, as_cell, post_record
 from labeler.formats.rows import Row, RowError
+from labeler.formats.source import Source
 from labeler.pictures.decode import open_picture
 
 SPLIT_FILES = {
@@ -20,6 +23,7 @@ SPLIT_FILES = {
     Role.TEST: "data/test.parquet",
 }
 _ROWS_AT_ONCE = 100  # they hold their pictures
+_PICTURE_NAME = "image_name"
 _EXACT_FLOATS = 2**53
 _PICTURE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 _ASPECT = pa.struct(
@@ -28,16 +32,26 @@ _ASPECT = pa.struct(
 _FEATURES = {"info": {"features": {"image": {"_type": "Image"}}}}
 
 
-def read(path: Path, _: object) -> Iterator[Row]:
+def read(source: Source, _: object) -> Iterator[Row]:
     try:
-        with path.open("rb") as source:
-            file = pq.ParquetFile(source)
+        with source.file.open("rb") as binary:
+            file = pq.ParquetFile(binary)
             classes = _class_names(file.schema_arrow)
-            batches = file.iter_batches(_ROWS_AT_ONCE)
+            names = [x for x in file.schema_arrow.names if not x.startswith("__index_level_")]
+            batches = map(_with_plain_times, file.iter_batches(_ROWS_AT_ONCE, columns=names))
             for number, cells in enumerate((x for y in batches for x in y.to_pylist()), 1):
                 yield _row(f"row {number}", cells, classes)
     except (pa.ArrowException, ValueError) as error:
         raise RowError(f"row 1: it is damaged, or not Parquet ({error}).") from None
+
+
+def _with_plain_times(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """pandas writes nanoseconds, which Python's times cannot hold."""
+    for index, field in enumerate(batch.schema):
+        if pa.types.is_timestamp(field.type) and field.type.unit == "ns":
+            times = batch.column(index).cast(pa.timestamp("us", field.type.tz), safe=False)
+            batch = batch.set_column(index, field.name, times)
+    return batch
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
@@ -60,17 +74,27 @@ def _row(place: str, cells: dict[str, Any], classes: dict[str, dict[int, str]]) 
             cells[name] = int(value)  # pandas makes floats of whole numbers that have gaps
         elif isinstance(value, dict) and value.keys() == {"bytes", "path"}:
             cells[name], picture = value["path"], picture or value["bytes"]
-    if "image" in cells and "image_name" in cells:
-        cells["image"] = cells.pop("image_name") or cells["image"]
+        elif isinstance(value, bytes):
+            try:
+                cells[name] = value.decode()  # Hive and Impala do not mark text as text
+            except UnicodeDecodeError:
+                is_picture = plain_name(name) in ("image", *USUAL["image"])
+                cells[name], picture = (None, value) if is_picture else (value, picture)
+    if "image" in cells and _PICTURE_NAME in cells:
+        cells["image"] = cells.pop(_PICTURE_NAME) or cells["image"]
     return Row(place, cells, picture=picture)
 
 
+def write(posts: Iterable[Post], output: Output, path: Path) -> None:
+    with pq.ParquetWriter(path, _schema(output)) as writer:
+        records = (_record(post, output) for post in posts)
+        while chunk := list(islice(records, _ROWS_AT_ONCE)):
+            writer.write_table(pa.Table.from_pylist(chunk, writer.schema))
+
+
 def write_splits(posts: Iterable[Post], output: Output, folder: Path) -> None:
-    """A file per role that has posts. Other columns are text, since their types may vary."""
-    types = dict.fromkeys([*output.columns, "image_name"], pa.string()) | {"image": _PICTURE}
-    if not output.task.labels_whole_post:
-        types["aspects"] = pa.list_(_ASPECT)
-    schema = pa.schema(types, {"huggingface": json.dumps(_FEATURES)})
+    """A file per role that has posts."""
+    schema = _schema(output)
     (folder / "data").mkdir(parents=True)
     waiting: dict[Role, list[dict[str, Any]]] = {role: [] for role in Role}
     with ExitStack() as stack:
@@ -85,15 +109,30 @@ def write_splits(posts: Iterable[Post], output: Output, folder: Path) -> None:
 
         for post in posts:
             role = post.role or Role.TRAIN
-            record = post_record(post, output.task)
-            record |= {name: as_cell(record.get(name)) or None for name in output.other_columns}
-            waiting[role].append(
-                record | {"image": _picture(post, output), "image_name": post.image}
-            )
+            waiting[role].append(_record(post, output))
             if len(waiting[role]) == _ROWS_AT_ONCE:
                 flush(role)
         for role in (role for role in Role if waiting[role]):
             flush(role)
+
+
+def _schema(output: Output) -> pa.Schema:
+    """Other columns are text, since their types may vary."""
+    names = [*map(_free_name, output.columns), _PICTURE_NAME]
+    types = dict.fromkeys(names, pa.string()) | {"image": _PICTURE}
+    if not output.task.labels_whole_post:
+        types["aspects"] = pa.list_(_ASPECT)
+    return pa.schema(types, {"huggingface": json.dumps(_FEATURES)})
+
+
+def _free_name(column: str) -> str:
+    return f"original_{column}" if column == _PICTURE_NAME else column
+
+
+def _record(post: Post, output: Output) -> dict[str, Any]:
+    record = post_record(post, output.task)
+    record |= {_free_name(x): as_cell(record.get(x)) or None for x in output.other_columns}
+    return record | {"image": _picture(post, output), _PICTURE_NAME: post.image}
 
 
 def _picture(post: Post, output: Output) -> dict[str, Any] | None:

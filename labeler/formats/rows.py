@@ -1,28 +1,56 @@
 """What every reader yields, and how it names the place of a problem."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
-from labeler.core.claims import Claim
-from labeler.core.errors import LabelerError
+from labeler.core.claims import Claim, Opinion
+from labeler.core.posts import Post, one_line
+from labeler.core.records import RecordError
 
-MAX_LINE = 70_000_000  # room for the largest picture, as a data URI
-MAX_WHOLE_BYTES = 500_000_000
+NO_ASPECT_AT_ALL = "No post in it has an aspect, as in a test file, so all are taken as unlabelled."
+_KEPT_CHARACTERS = 1000
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     place: str
     """Such as "row 7"."""
     cells: Any
     claims: list[Claim] | None = None
     """None if any label is in the cells."""
     picture: bytes | None = None
+    is_one_aspect: bool = False
+    """Its claim is only a part of the post's label. Rows with the same text give the rest."""
+    answer_to: Hashable | None = None
+    """In a file with a row per annotation: the other tool's id of what was annotated."""
+    is_task: bool = False
+    """It is from Label Studio."""
+    is_our_layout: bool = False
+    """Its `aspects` are as labeler writes them, so a mistake there makes the row bad."""
+
+
+@dataclass(slots=True)
+class Entry:
+    """A post, with what the file says about it."""
+
+    place: str
+    post: Post
+    """Its id is empty if the file gives none. Its label is the one that `opinions` settle on."""
+    opinions: list[Opinion] = field(default_factory=list)
+    """Oldest first."""
+    picture: bytes | None = None
+    """A picture that the file itself holds."""
+    is_task: bool = False
+    """From Label Studio, where anyone in the team may have written it."""
+    rows: int = 1
+    """How many of the file's rows it stands for. A table may have one per aspect or annotator."""
+    claims: Sequence[Claim] = ()
+    """When a file is read as suggestions, what its models said."""
 
 
 class Skipped(NamedTuple):
@@ -38,69 +66,35 @@ class Skipped(NamedTuple):
 
 
 class RowError(Exception):
-    """A problem at one place in a file. Its message lacks only the file's name."""
+    """A problem that stops a whole file. Its message has the place, and lacks the file's name."""
 
 
-@contextmanager
-def in_file(path: Path) -> Iterator[None]:
+def bad_row(place: str, error: Exception, content: Any) -> Skipped:
+    remedy = error.remedy if isinstance(error, RecordError) else "Correct it and try again."
+    return Skipped(place, "bad", cause_of(error), remedy, as_given=excerpt(content))
+
+
+def excerpt(content: Any) -> str:
+    """Enough of a row to know it by."""
     try:
-        yield
-    except RowError as error:
-        raise LabelerError(f"{path}, {error}") from None
-    except UnicodeDecodeError:
-        raise LabelerError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except OSError as error:
-        raise LabelerError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        return one_line(str(content)[:_KEPT_CHARACTERS])
+    except (RecursionError, ValueError):
+        return ""
 
 
-def lines_of(path: Path) -> Iterator[str]:
-    """Each with its line end."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
-            if len(line) > MAX_LINE:
-                raise RowError(f"line {number}: it has over {MAX_LINE:,} characters. Split it.")
-            yield line
-
-
-def check_whole_size(size: int) -> None:
-    """For the formats that have to be held in memory."""
-    if size > MAX_WHOLE_BYTES:
-        raise RowError(
-            f"line 1: it holds over {MAX_WHOLE_BYTES:,} bytes. Split it, or save it as JSON Lines "
-            "or CSV, which may be of any size."
-        )
+def cause_of(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg}, column {error.colno})"
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
 @contextmanager
 def at_row(place: str) -> Iterator[None]:
+    """For a file that one bad row makes useless."""
     try:
         yield
-    except UnicodeDecodeError:
-        raise  # the whole file's problem
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
-        raise RowError(f"{place}: {name}: {problem['msg']}. Correct it and try again.") from None
-    except json.JSONDecodeError as error:
-        raise RowError(f"{place}: {_json_problem(error)}. Correct it and try again.") from None
     except (ValueError, RecursionError) as error:
-        raise RowError(f"{place}: {error}. Correct it and try again.") from None
-
-
-def read_json(path: Path) -> Any:
-    check_whole_size(path.stat().st_size)
-    try:
-        return json.loads(path.read_text("utf-8-sig"))
-    except json.JSONDecodeError as error:
-        hint = " If it has a post per line, name it .jsonl." if error.msg == "Extra data" else ""
-        raise RowError(f"line {error.lineno}: {_json_problem(error)}.{hint}") from None
-    except RecursionError:
-        raise RowError("line 1: the JSON is nested too deeply to be posts.") from None
-    except UnicodeDecodeError:
-        raise
-    except ValueError as error:  # a number with thousands of digits
-        raise RowError(f"line 1: {error}.") from None
-
-
-def _json_problem(error: json.JSONDecodeError) -> str:
-    return f"not valid JSON ({error.msg}, column {error.colno})"
+        raise RowError(f"{place}: {cause_of(error)}. Correct it and try again.") from None

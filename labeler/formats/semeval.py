@@ -1,37 +1,49 @@
 """The XML of SemEval's aspect tasks of 2014 to 2016, and of MAMS."""
 
+import re
 from collections.abc import Iterator
-from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
 from labeler.core.claims import Claim, Mark
-from labeler.formats.rows import Row, RowError, check_whole_size
+from labeler.formats.aspect_lists import term_mark
+from labeler.formats.rows import NO_ASPECT_AT_ALL, Row, RowError
+from labeler.formats.source import Source, check_encoding
+
+# Editors leave "UTF-8" or "UTF-16" in the declaration whatever they save, so those are not trusted.
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=.((?![Uu][Tt][Ff])[\w-]+)")
 
 
-def read(path: Path, _: object) -> Iterator[Row]:
-    check_whole_size(path.stat().st_size)
+def read(source: Source, _: object) -> Iterator[Row]:
+    with source.file.open("rb") as file:
+        declared = _DECLARED_ENCODING.match(file.read(200))
+    if declared and not source.encoding:
+        check_encoding(name := declared[1].decode())
+        source.encoding = name
     try:
-        root = ElementTree.parse(path).getroot()
+        root = ElementTree.fromstring(source.text().lstrip())
     except ParseError as error:
         raise RowError(f"line {error.position[0]}: not valid XML ({error}). Correct it.") from None
-    except (DefusedXmlException, LookupError, ValueError):
-        raise RowError(
-            "line 1: it defines entities, or has an odd encoding. Save plain UTF-8 XML."
-        ) from None
-    sentences = [] if root is None else _named(root, "sentence")
+    except DefusedXmlException:
+        raise RowError("line 1: it defines entities. Save it as plain XML.") from None
+    sentences = _named(root, "sentence")
     if not sentences:
         raise RowError(
             "line 1: it has no <sentence>, so it is not SemEval's XML. Use another format."
         )
     marks = [_marks(each) for each in sentences]
     # A test file has no aspects at all, and that does not say that its sentences have none.
-    is_labelled = any(marks)
+    is_labelled = any(not mark.is_implicit for each in marks for mark in each)
+    if not is_labelled:
+        source.notes.append(NO_ASPECT_AT_ALL)
     for number, (sentence, found) in enumerate(zip(sentences, marks, strict=True), 1):
         text = "".join(part for each in _named(sentence, "text") for part in each.itertext())
         cells = {name.lower(): value for name, value in sentence.attrib.items()} | {"text": text}
-        yield Row(f"sentence {number}", cells, [Claim(found)] if is_labelled else [])
+        claim = Claim(
+            found, problem=None if is_labelled else "it has only categories, and no spans"
+        )
+        yield Row(f"sentence {number}", cells, [claim] if is_labelled or found else [])
 
 
 def _named(parent: Element, *names: str) -> list[Element]:
@@ -39,9 +51,11 @@ def _named(parent: Element, *names: str) -> list[Element]:
 
 
 def _marks(sentence: Element) -> list[Mark]:
-    """An opinion whose target is NULL is about nothing in the text."""
+    """An opinion whose target is NULL is implicit. So is a category of 2014, which has none."""
     return [
-        Mark(words, each.get("from"), each.get("to"), each.get("polarity"))
-        for each in _named(sentence, "aspectterm", "opinion")
-        if (words := each.get("term", each.get("target", "NULL"))) != "NULL"
+        term_mark(
+            each.get("term", each.get("target", "NULL")),
+            *map(each.get, ("polarity", "category", "from", "to")),
+        )
+        for each in _named(sentence, "aspectterm", "opinion", "aspectcategory")
     ]

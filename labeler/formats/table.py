@@ -2,28 +2,42 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain, count, islice
 from typing import TextIO
 
+from labeler.core.columns import Columns, is_field_name, is_our_export
 from labeler.core.posts import Post
 from labeler.formats import header as headers
-from labeler.formats.columns import Columns
 from labeler.formats.output import Output
-from labeler.formats.rows import MAX_LINE, Row, RowError, lines_of
+from labeler.formats.rows import Row, RowError, Skipped, excerpt
+from labeler.formats.source import MAX_LINE, Source
 
 _SEPARATORS = ",;\t|"
+_MOST_LINES_READ_AGAIN = 3_000_000
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. A cell that
 # already has apostrophes there gets one more, so that reading can always take exactly one off.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Tokenised text has a space after a quotation mark of its own.
-_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )(?:[^"]|"")*"')
+_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )(?:[^"]|"")*+"')
+
+Placed = tuple[str, list[str]] | Skipped
 
 
-def read(path: Path, columns: Columns) -> Iterator[Row]:
+def is_header(line: str, columns: Columns, *, may_be_alone: bool) -> bool:
+    """For a file whose name does not say that it is a table. "Hello, comment" is no header."""
+    splits = [_split(line[:10_000], each) for each in _SEPARATORS]
+    cells = splits[_likeliest(splits, columns)]
+    if not any(map(columns.could_be_text, cells)):
+        return False
+    is_plain = "text" in columns.chosen or sum(map(is_field_name, cells)) > 1
+    return may_be_alone or (len(cells) > 1 and (is_plain or "text" in map(str.lower, cells)))
+
+
+def read(source: Source, columns: Columns) -> Iterator[Row | Skipped]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    file = lines_of(path)
+    file = source.lines()
     opening = list(islice(file, headers.ROWS_TO_SEARCH))
     splits = [[_split(line, each) for each in _SEPARATORS] for line in opening]
     found = [_likeliest(each, columns) for each in splits]
@@ -32,23 +46,89 @@ def read(path: Path, columns: Columns) -> Iterator[Row]:
     if index is None:
         raise headers.no_header(candidates, columns)
     header, separator = candidates[index], _SEPARATORS[found[index]]
-    if len(header) == 1 and path.suffix.lower() == ".tsv":
+    if len(header) == 1 and source.suffix == "tsv":
         separator = "\t"
-    is_bare = separator == "\t" and headers.is_tombert(header)  # it quotes nothing
-    rows = csv.reader(
-        chain(opening[index + 1 :], file),
-        delimiter=separator,
+    lines = chain(opening[index + 1 :], file)
+    rows: Iterator[Placed]
+    if separator == "\t" and headers.is_tombert(header):  # it quotes nothing
+        rows = ((f"row {n}", _as_typed(line, separator)) for n, line in enumerate(lines, index + 2))
+    else:
         # Otherwise a text's leading space is its own, and offsets count it.
-        skipinitialspace=f"{separator} " in opening[index],
-        quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
-        strict=True,
-    )
-    placed = _placed(rows, index + 2)
-    if is_bare or headers.is_our_export(header):
-        tidy = _unquoted if is_bare else _unguarded
-        header = [*map(tidy, header)]
-        placed = ((place, [*map(tidy, cells)]) for place, cells in placed)
-    yield from headers.rows_under(header, placed, path)
+        is_spaced = f"{separator} " in opening[index]
+        rows = _Splitter(lines, header, separator, is_spaced).rows(index + 2)
+    if is_our_export(header):
+        header = [*map(_unguarded, header)]
+        rows = (x if isinstance(x, Skipped) else (x[0], [*map(_unguarded, x[1])]) for x in rows)
+    yield from headers.rows_under(header, rows, source.path)
+
+
+class _Splitter:
+    """Splits lines into cells by CSV's rules, or as typed where a quotation mark is just text."""
+
+    def __init__(
+        self, lines: Iterator[str], header: list[str], separator: str, is_spaced: bool
+    ) -> None:
+        self._lines = lines
+        self._width = len(header)
+        self._separator = separator
+        self._is_spaced = is_spaced
+        # Many programs write TSV with no quoting at all.
+        self._may_be_bare = separator == "\t" and len(header) > 1 and not is_our_export(header)
+        self._taken: list[str] = []
+        self._put_back: deque[str] = deque()
+        self._lines_read_again = 0
+
+    def _next_line(self) -> str | None:
+        line = self._put_back.popleft() if self._put_back else next(self._lines, None)
+        if line is not None:
+            self._taken.append(line)
+        return line
+
+    def _reader(self) -> Iterator[list[str]]:
+        lines = iter(self._next_line, None)
+        spaced = self._is_spaced
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=spaced, strict=True)
+
+    def rows(self, first: int) -> Iterator[Placed]:
+        reader, taken = self._reader(), self._taken
+        for number in count(first):
+            place = f"row {number}"
+            taken.clear()
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                yield self._first_line_alone(place, str(error))
+                reader = self._reader()
+                continue
+            if len(taken) > 1 and self._may_be_bare and all(map(self._is_whole_row, taken)):
+                yield self._first_line_alone(place, "")
+            elif self._width == 1 and len(cells) > 1 and not taken[0].startswith('"'):
+                yield place, [taken[0].rstrip("\r\n\t")]  # in one column, a comma is text
+            else:
+                yield place, cells
+
+    def _is_whole_row(self, line: str) -> bool:
+        """A cell that really spans lines leaves each of them short of separators."""
+        return line.isspace() or line.count(self._separator) >= self._width - 1
+
+    def _first_line_alone(self, place: str, error: str) -> Placed:
+        line, *later = self._taken
+        self._put_back.extendleft(reversed(later))
+        self._lines_read_again += len(later)
+        if self._lines_read_again > _MOST_LINES_READ_AGAIN:
+            raise RowError(f"{place}: many rows open a quote and never close it. Save it again.")
+        cells = [line.rstrip("\r\n")] if self._width == 1 else _as_typed(line, self._separator)
+        is_closed = line.count('"') % 2 == 0 and len(cells) == self._width
+        if is_closed or (self._may_be_bare and self._is_whole_row(line)):
+            return place, cells
+        remedy = 'Check its quotes. Inside a quoted cell, write " as "".'
+        return Skipped(place, "bad", error, remedy, as_given=excerpt(line))
+
+
+def _as_typed(line: str, separator: str) -> list[str]:
+    return [*map(_unquoted, line.rstrip("\r\n").split(separator))]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -64,20 +144,15 @@ def _likeliest(splits: list[list[str]], columns: Columns) -> int:
     return max(range(len(splits)), key=fitness)
 
 
-def _placed(rows: Iterable[list[str]], first: int) -> Iterator[tuple[str, list[str]]]:
-    number = first - 1
-    try:
-        for number, cells in enumerate(rows, first):
-            yield f"row {number}", cells
-    except csv.Error as error:
-        raise RowError(f"row {number + 1}: {error}. Check its quotes.") from None
+def write(posts: Iterable[Post], output: Output, file: TextIO, separator: str = ",") -> None:
+    write_rows(chain([output.columns], map(output.cells, posts)), file, separator)
 
 
-def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
+def write_rows(rows: Iterable[Iterable[str]], file: TextIO, separator: str = ",") -> None:
+    """The header is the first row."""
     # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
     file.write("\ufeff")
-    rows = chain([output.columns], map(output.cells, posts))
-    csv.writer(file).writerows(map(_guarded, cells) for cells in rows)
+    csv.writer(file, delimiter=separator).writerows(map(_guarded, cells) for cells in rows)
 
 
 def _guarded(cell: str) -> str:

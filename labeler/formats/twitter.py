@@ -1,17 +1,14 @@
-"""A JSON list, and in it the records of the GMP authors' Twitter sets, whose spans count words."""
+"""The records of the GMP authors' Twitter sets, whose spans count words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, TextIO
 
 from pydantic import BaseModel, Field
 
 from labeler.core.posts import Post, Span
-from labeler.formats import jsonl
-from labeler.formats.output import Output, with_others, written_aspects
-from labeler.formats.rows import Row, RowError, at_row, read_json
+from labeler.formats.output import Output, with_others, write_list, written_aspects
 from labeler.formats.tokens import tokenised
 
 _WORD = re.compile(r"\S+")
@@ -32,30 +29,7 @@ class _Tweet(BaseModel):
     aspects: list[_Aspect] | None = None
 
 
-def read(path: Path, _: object) -> Iterator[Row]:
-    """An item without `words` is an ordinary record."""
-    for number, item in enumerate(_items(read_json(path)), 1):
-        place = f"row {number}"
-        with at_row(place):
-            is_tweet = isinstance(item, dict) and "words" in item and "text" not in item
-            record = _record(item) if is_tweet else item
-        yield Row(place, record)
-
-
-def _items(document: Any) -> list[Any]:
-    """The list may be the one list of objects in an object, as many APIs give it."""
-    if isinstance(document, dict) and "text" not in document:
-        lists = [x for x in document.values() if isinstance(x, list) and x and type(x[0]) is dict]
-        document = lists[0] if len(lists) == 1 and "words" not in document else None
-    if not isinstance(document, list):
-        raise RowError(
-            "line 1: a .json file must hold a list of posts. Put [ ] around them. "
-            "Captions go with --captions."
-        )
-    return document
-
-
-def _record(item: dict[str, Any]) -> dict[str, Any]:
+def record_of(item: dict[str, Any]) -> dict[str, Any]:
     tweet = _Tweet.model_validate(item)
     starts = [0, *accumulate(len(word) + 1 for word in tweet.words)]
 
@@ -80,7 +54,7 @@ def _record(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
-    jsonl.write_list((_tweet(post, output) for post in posts), file)
+    write_list((_tweet(post, output) for post in posts), file)
 
 
 def _tweet(post: Post, output: Output) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Excel workbooks."""
 
-import logging
 import re
 import warnings
+import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from itertools import chain, islice
@@ -12,52 +13,83 @@ from zipfile import BadZipFile, ZipFile
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
+from labeler.core.columns import Columns, plain_name
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post
 from labeler.formats import header as headers
-from labeler.formats.columns import Columns
 from labeler.formats.output import Output
-from labeler.formats.rows import Row, RowError, check_whole_size
-
-logger = logging.getLogger(__name__)
+from labeler.formats.rows import Row, RowError, Skipped
+from labeler.formats.source import Source, check_whole_size
 
 _EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits of a number
 _CELL_CHARACTERS = 32_767
 _SHEET_ROWS = 1_048_576
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def read(path: Path, columns: Columns) -> Iterator[Row]:
+def read(source: Source, columns: Columns) -> Iterator[Row | Skipped]:
     """Every visible sheet that has a text column."""
     try:
-        with path.open("rb") as file:
+        with source.file.open("rb") as file:
             check_whole_size(sum(part.file_size for part in ZipFile(file).infolist()))
             with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            yield from _sheets(book, columns, path)
-    except (BadZipFile, KeyError, SyntaxError, ValueError):
+            yield from _sheets(book, columns, source)
+    except (BadZipFile, KeyError, SyntaxError, ValueError, zlib.error):
         raise RowError("sheet 1: it is damaged, or no workbook. Save it again as .xlsx.") from None
 
 
-def _sheets(book: Any, columns: Columns, path: Path) -> Iterator[Row]:
-    passed: dict[str, list[list[str]]] = {}
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs record too few rows
-        rows = ([*map(_as_text, cells)] for cells in sheet.iter_rows(values_only=True))
-        opening = list(islice(rows, headers.ROWS_TO_SEARCH))
-        index = headers.header_index(opening, columns)
-        if index is None or sheet.sheet_state != "visible":
-            passed[sheet.title] = opening
-            continue
-        numbered = enumerate(chain(opening[index + 1 :], rows), index + 2)
-        placed = ((f"sheet {sheet.title}, row {n}", cells) for n, cells in numbered)
-        yield from headers.rows_under(opening[index], placed, path)
-    if len(passed) == len(book.worksheets):
-        raise headers.no_header(chain(*passed.values()), columns)
-    if names := [name for name, rows in passed.items() if any(map(any, rows))]:
-        logger.warning("%s: not read, being hidden or having no text: %s.", path, ", ".join(names))
+def _sheets(book: Any, columns: Columns, source: Source) -> Iterator[Row | Skipped]:
+    openings = {x.title: list(islice(_rows(x), headers.ROWS_TO_SEARCH)) for x in book.worksheets}
+    visible = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    found = {name: headers.header_index(openings[name], columns) for name in visible}
+    tables = {name: openings[name][index:] for name, index in found.items() if index is not None}
+    read = [name for name, rows in tables.items() if not _is_codebook(rows, tables.values())]
+    if not read:
+        raise headers.no_header(chain(*openings.values()), columns)
+    for name in read:
+        first = (found[name] or 0) + 2
+        rows = _with_merged(book[name], first)
+        placed = ((f"sheet {name}, row {n}", cells) for n, cells in enumerate(rows, first))
+        yield from headers.rows_under(tables[name][0], placed, source.path)
+    if passed := [x for x, rows in openings.items() if x not in read and any(map(any, rows))]:
+        source.notes.append(
+            f"Sheets not read, being hidden or having no posts: {', '.join(passed)}."
+        )
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs record too few rows
+    return ([*map(_as_text, cells)] for cells in sheet.iter_rows(values_only=True))
+
+
+def _is_codebook(rows: list[list[str]], tables: Iterable[list[list[str]]]) -> bool:
+    """Whether its first column lists the columns of another sheet, the text among them."""
+    listed = {plain_name(cells[0]) for cells in rows if cells} - {""}
+    others = ({*map(plain_name, table[0])} for table in tables if table is not rows)
+    return any(len(listed & names) > 1 for names in others)
+
+
+def _with_merged(sheet: Any, first: int) -> Iterator[list[str]]:
+    """The rows from `first` on. Cells that are merged down a column all get the top one's value."""
+    with sheet._get_source() as xml:  # openpyxl lists merged cells only if it loads every cell
+        ranges = [range_boundaries(x.decode()) for x in _MERGED.findall(xml.read())]
+    starting: dict[int | None, list[tuple[int, int]]] = defaultdict(list)
+    for left, top, _, bottom in ranges:
+        starting[top].append(((left or 1) - 1, bottom or 0))
+    running: dict[int, tuple[int, str]] = {}
+    for number, cells in enumerate(islice(_rows(sheet), first - 1, None), first):
+        running = {column: each for column, each in running.items() if each[0] >= number}
+        for column, (_, value) in running.items() if any(cells) else ():
+            cells += [""] * (column + 1 - len(cells))
+            cells[column] = value
+        for column, bottom in starting.get(number, ()):
+            running[column] = bottom, cells[column] if column < len(cells) else ""
+        yield cells
 
 
 def _as_text(value: Any) -> str:
@@ -73,6 +105,19 @@ def _as_text(value: Any) -> str:
 
 
 def write(posts: Iterable[Post], output: Output, path: Path) -> None:
+    rows = (cells for post in posts if fits(post, cells := output.cells(post), output))
+    write_rows(chain([output.columns], rows), path)
+
+
+def fits(post: Post, cells: Iterable[str], output: Output) -> bool:
+    """A post that does not is reported as left out."""
+    if is_too_long := max(map(len, cells)) > _CELL_CHARACTERS:
+        output.lose(post, f"left out, since a cell holds {_CELL_CHARACTERS:,} characters")
+        output.left_out += 1
+    return not is_too_long
+
+
+def write_rows(rows: Iterable[Iterable[str]], path: Path) -> None:
     """Every cell is text, so no id is rounded and no post runs as a formula."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Posts")
@@ -82,13 +127,8 @@ def write(posts: Iterable[Post], output: Output, path: Path) -> None:
         made.data_type, made.number_format = "s", "@"
         return made
 
-    sheet.append([*map(cell, output.columns)])
-    for number, post in enumerate(posts, 2):
-        cells = output.cells(post)
+    for number, cells in enumerate(rows, 1):
         if number > _SHEET_ROWS:
             raise LabelerError(f"A sheet holds {_SHEET_ROWS:,} rows. Export CSV or JSON Lines.")
-        if max(map(len, cells)) > _CELL_CHARACTERS:
-            output.lose(post, f"left out, since a cell holds {_CELL_CHARACTERS:,} characters")
-        else:
-            sheet.append([cell(text) if text else None for text in cells])
+        sheet.append([cell(text) if text else None for text in cells])
     book.save(path)

@@ -21,7 +21,9 @@ from labeler.formats.output import Output
 FILES = {
     "jsonl": "a.jsonl",
     "csv": "a.csv",
+    "tsv": "a.tsv",
     "xlsx": "a.xlsx",
+    "parquet": "a.parquet",
     "conll": "a.conll",
     "label-studio": "a.json",
     "huggingface": "folder",
@@ -37,7 +39,8 @@ def round_trip(tmp_path_factory):
             with path.open("w", encoding="utf-8", newline="") as file:
                 TEXT_WRITERS[kind](items, output, file)
         else:
-            (workbook.write if kind == "xlsx" else parquet.write_splits)(items, output, path)
+            writers = {"xlsx": workbook.write, "parquet": parquet.write}
+            writers.get(kind, parquet.write_splits)(items, output, path)
         return read_file(path, task=task), output.losses
 
     return run

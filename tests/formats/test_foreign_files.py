@@ -62,7 +62,7 @@ def test_a_row_per_aspect_becomes_one_post(file, ids):
     ]
     lines = (f"{post_id},{row}\n" for post_id, row in zip(ids, rows, strict=True))
     found = read_file(file("a.csv", "id,sentence,term,polarity,topic\n" + "".join(lines)))
-    expected = replace(post("[Oslo+] barely has a [bar-]"), extra={"topic": ["drink", None]})
+    expected = replace(post("[Oslo+] barely has a [bar-]"), extra={"topic": [None, "drink"]})
     assert found == [replace(expected, id=ids[0]), Post(ids[1], "Hello")]
 
 
