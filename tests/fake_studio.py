@@ -145,9 +145,9 @@ class FakeStudio:
         self._call("task")
         return next((_listed(x) for x in self._of(project_id) if x.id == task_id), None)
 
-    def task_data(self, task_id):
+    def task_data(self, project_id, task_id):
         self._call("task_data")
-        return deepcopy(_found(self._tasks, task_id).data)
+        return deepcopy(_found({x.id: x for x in self._of(project_id)}, task_id).data)
 
     def import_tasks(self, project_id, data):
         self._call("import_tasks")
@@ -168,7 +168,7 @@ class FakeStudio:
             self.annotator(email, project_id).skip(task_id)
         return task_id
 
-    def change_task_data(self, task_id, changes):
+    def change_task_data(self, project_id, task_id, changes):
         self._call("change_task_data")
         self._changed(task_id).data |= changes
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from labeler.core.picks import quoted
 from labeler.core.posts import Aspect, Post, Role, digest
 from labeler.core.progress import Progress
 from labeler.core.settling import settle
@@ -17,8 +18,6 @@ from labeler.store.labels import Status
 from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
-
-_QUOTED_CHARACTERS = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +63,13 @@ def _disagreements(connection: Connection) -> Iterator[Finding]:
 
 
 def _invalid(connection: Connection) -> Iterator[Finding]:
-    reason = "Second look: its label cannot be used. Spans may not overlap, for example."
-    return (Finding(x, "invalid", reason) for x in labels.set_aside_ids(connection, Status.INVALID))
+    post_ids = labels.set_aside_ids(connection, Status.INVALID)
+    causes = {x.post_id: x.problem for x in labels.revisions_of_posts(connection, post_ids)}
+    for post_id in post_ids:
+        cause = causes.get(post_id) or reviews.NO_CAUSE
+        yield Finding(
+            post_id, "invalid", f"Second look: an earlier answer was no label, as {cause}."
+        )
 
 
 def _likely_errors(workspace: Workspace, train: list[Post], progress: Progress) -> list[Finding]:
@@ -89,7 +93,7 @@ def _described(post: Post, aspects: Iterable[Aspect]) -> str:
     def one(aspect: Aspect) -> str:
         if aspect.sentiment and aspect.span == post.whole_span:
             return aspect.sentiment
-        words = post.text[slice(*aspect.span)][:_QUOTED_CHARACTERS]
-        return f'{aspect.sentiment} for "{words}"' if aspect.sentiment else f'"{words}"'
+        words = quoted(post.text, aspect.span)
+        return f"{aspect.sentiment} for {words}" if aspect.sentiment else words
 
     return ", ".join(map(one, aspects)) or "no aspect"

@@ -9,6 +9,9 @@ from sqlalchemy import Connection, exists, func, select
 from labeler.store.labels import REVIEW, Status, last_revision_id
 from labeler.store.tables import few_shot_sets, label_revisions, reviews
 
+NO_CAUSE = "its marks overlap, or do not fit the post"
+"""For an invalid annotation from 0.3.0 or earlier, which kept no cause."""
+
 
 class Review(NamedTuple):
     id: int
@@ -22,6 +25,7 @@ class InvalidAnswer(NamedTuple):
     task_id: int
     result: Any
     """As Label Studio has it."""
+    problem: str
 
 
 def add_reviews(connection: Connection, reasons: Mapping[str, str]) -> None:
@@ -55,14 +59,14 @@ def uncorrected(connection: Connection, link_id: int, since: datetime) -> list[I
         | (later.round.is_not(None) & (later.status != Status.INVALID)),
     )
     query = (
-        select(invalid.post_id, invalid.annotator, invalid.task, invalid.submitted)
+        select(invalid.post_id, invalid.annotator, invalid.task, invalid.submitted, invalid.problem)
         .where(invalid.status == Status.INVALID, invalid.task.startswith(f"{link_id}:"))
         .where(invalid.annotator.is_not(None), invalid.labelled_at >= since, ~is_replaced)
         .order_by(invalid.id)
     )
     return [
-        InvalidAnswer(post_id, annotator, int(task.rpartition(":")[2]), result)
-        for post_id, annotator, task, result in connection.execute(query)
+        InvalidAnswer(post_id, annotator, int(task.rpartition(":")[2]), result, problem or NO_CAUSE)
+        for post_id, annotator, task, result, problem in connection.execute(query)
     ]
 
 

@@ -138,10 +138,12 @@ class StudioClient:
         with self._calling(f"read task {task_id}"):
             return next(map(_parsed, self._list(project_id, _selecting(task_id)).items), None)
 
-    def task_data(self, task_id: int) -> dict[str, Any]:
+    def task_data(self, project_id: int, task_id: int) -> dict[str, Any]:
         with self._calling(f"read task {task_id}"):
-            unresolved = {"additional_query_parameters": {"resolve_uri": "false"}}
-            return dict(self._sdk.tasks.get(str(task_id), request_options=unresolved).data)
+            found = self._list(project_id, _selecting(task_id), only="id,data").items
+            if not found:
+                raise ApiError(status_code=httpx.codes.NOT_FOUND, body={"detail": "it is gone"})
+        return dict(found[0].data)
 
     def _list(
         self, project_id: int, query: Mapping[str, Any], size: int = _PAGE_SIZE, only: str = ""
@@ -170,9 +172,9 @@ class StudioClient:
             reply = self._sdk.projects.import_tasks(project_id, request=tasks, return_task_ids=True)
         return list(reply.task_ids)
 
-    def change_task_data(self, task_id: int, changes: Mapping[str, str]) -> None:
+    def change_task_data(self, project_id: int, task_id: int, changes: Mapping[str, str]) -> None:
         # An update replaces all of `data`.
-        self._update(task_id, data=self.task_data(task_id) | dict(changes))
+        self._update(task_id, data=self.task_data(project_id, task_id) | dict(changes))
 
     def give_to_two(self, task_id: int) -> None:
         """Let a second person have it. Label Studio never serves a task twice to the same one."""

@@ -94,7 +94,3 @@ def main() -> None:
     ours = without_tips, with_our_script, waiting_for_next_task
     settings.MIDDLEWARE[:0] = [f"labeler.studio.private.{each.__name__}" for each in ours]
     server.main()
-
-
-if __name__ == "__main__":
-    main()

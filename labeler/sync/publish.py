@@ -4,31 +4,23 @@ The Community edition serves the lowest prediction score of one version first. S
 a new version whose scores are ranks.
 """
 
-import base64
-import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
 
 from labeler.contexts.templates import contexts_shown
-from labeler.core.picks import Pick
-from labeler.core.posts import Post
-from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress, silent
-from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
-from labeler.pictures.decode import display_copy
-from labeler.queue.head import next_posts
-from labeler.store import links, posts, predictions
-from labeler.store.database import chunks
-from labeler.store.links import KnownTask, Ranking
-from labeler.studio import launcher
-from labeler.studio.access import picture_fetcher
-from labeler.studio.layout import context_digest
+from labeler.queue.few_shot import current_set
+from labeler.queue.head import annotators_at_work, next_posts
+from labeler.store import labels, links, posts, predictions
+from labeler.store.links import KnownTask, Link, Ranking
 from labeler.studio.payloads import prediction_result
+from labeler.sync.config import with_current_config
 from labeler.sync.connect import Remote
 from labeler.sync.old_rankings import prune_rankings, ranking_name
-from labeler.sync.second_looks import SecondLook, second_looks
+from labeler.sync.places import Place, TaskWriter, find_tasks, returned_to
+from labeler.sync.second_looks import second_looks
 from labeler.workspace import Workspace
 
 FRONT = 20
@@ -37,24 +29,16 @@ FRONT = 20
 LABELS_PER_RANKING = 5
 """Every label shifts the order a little. The loop publishes it again after so many."""
 
-_CHUNK_TASKS = 50
-_FILE_SIDE = 1400
-_INLINE_SIDE = 800
+_POSTS_PER_ANNOTATOR = 20
 
 
 class Match(Enum):
-    """How like today's order the published one has to be."""
+    """How like today's order the published one has to be. The next marks must match in any case."""
 
     EXACT = auto()
     CLOSE = auto()
     ANY = auto()
     """While the pool is being scored or captioned, when the order changes with every chunk."""
-
-
-class _NewTask(NamedTuple):
-    post_id: str
-    reason: str
-    review_id: int | None = None
 
 
 def publish(
@@ -66,187 +50,132 @@ def publish(
     progress: Progress = silent,
 ) -> int:
     """Publish a ranking if the last one is out of date. Return its length, or 0."""
-    queue = workspace.settings.queue
+    remote = with_current_config(workspace, remote)
+    size = workspace.settings.queue.head
     with workspace.database.read() as connection:
-        picks = next_posts(connection, queue, model_version, queue.head)
-        looks = second_looks(connection, workspace.settings, remote.link)
-        post_ids = [each.post_id for each in looks] + [each.post_id for each in picks]
+        # A model that has just been replaced has lost its predictions. The next turn has the new.
+        if workspace.serving_version(connection) != model_version:
+            return 0
+        at_work = annotators_at_work(connection)
+        if at_work and match is not Match.EXACT:  # the next label may well outdate it
+            size = min(size, FRONT + _POSTS_PER_ANNOTATOR * at_work)
+        looks, places = _places(workspace, connection, remote, model_version, size)
         last = links.published_ranking(connection, remote.link)
-        waiting = predictions.open_post_ids(connection, last.post_ids if last else ())
-        tasks = links.tasks_by_post(connection, remote.link, post_ids)
-        shown = (pick.post_id for pick in picks if not pick.blind)
-        marked = (
-            {}
-            if model_version is None
-            else predictions.stored_predictions(connection, model_version, shown)
-        )
-        background = contexts_shown(
-            workspace, connection, post_ids if remote.layout.shows_context else ()
-        )
-        serving = workspace.serving_version(connection)
-    # A model that has just been replaced has lost its predictions. The next turn has the new one.
-    if not post_ids or serving != model_version:
-        return 0
-    served = [each for each in last.post_ids if each in waiting and each in tasks] if last else []
+        served, dropped = _still_served(connection, remote.link, last, places)
+        few_shot = current_set(connection)
+        short = few_shot.train.short if few_shot else {}
+        labelled = sum(labels.count_by_combination(connection).values())
+    # Each annotator has one post open, and opens another before the next look.
+    soon = min(FRONT, 1 + 2 * max(at_work, 1))
+    by_task = {each.task_id: each for each in places}
     is_current = (
         last is not None
+        and last.shown is not None
         and (last.name, last.model_version) == (remote.project.served_version, model_version)
-        and (not picks or 2 * len(served) > len(picks))
-        and _is_matched(picks, served, len(last.post_ids) - len(waiting), match)
-        and all(_is_offered(look) and look.post_id in last.post_ids for look in looks)
+        and last.shown["quotas"] == sorted(short)
+        and 2 * len(served) > len(places)
+        and all(
+            x in by_task and served.get(x) == by_task[x].marks_digest
+            for x in _front([*served], looks, soon) | looks
+        )
+        and _has_order(places, served, len(last.post_ids) - len(served), match)
     )
-    if not is_current:
-        wanted = [_NewTask(x.post_id, x.reason, x.review_id) for x in looks if x.task is None]
-        wanted += [_NewTask(x.post_id, x.reason) for x in picks if x.post_id not in tasks]
-        new = _import_tasks(workspace, remote, wanted, tasks, background, progress)
-        tasks |= {look.post_id: look.task for look in looks if look.task} | new
-        marked |= {look.post_id: look.marked for look in looks if look.marked}
-        _send_ranking(workspace, remote, model_version, post_ids, tasks, marked)
-        # Only now, or the second annotator could get the suggestion that the first one saw.
-        for look in looks:
-            if look.task and not _is_offered(look):
-                _offer_again(workspace, remote, look.task, look.reason)
-    _refresh_notes(workspace, remote, picks, tasks, background)
-    return 0 if is_current else len(post_ids)
+    if is_current:
+        places = [by_task[each] for each in served if each in by_task]
+
+    writer = TaskWriter(workspace, remote)
+    writer.create(places, progress)
+    order = [each.task_id for each in places]
+    next_up, front = _front(order, looks, soon), _front(order, looks, FRONT)
+    for place in places:
+        place.progress = _progress(labelled, short) if place.task_id in next_up else ""
+        writer.refresh(place, with_reason=place.task_id in front or match is Match.EXACT)
+    for task in filter(returned_to, dropped):
+        writer.take_back(task)
+    if places and not is_current:
+        _send_ranking(workspace, remote, model_version, places, short)
+    # Only now, or the second annotator could get the suggestion that the first one saw.
+    for place in places:
+        writer.share(place)
+    return 0 if is_current else len(places)
 
 
-def _is_offered(look: SecondLook) -> bool:
-    return look.task is not None and bool(look.review_id or (look.task.overlap or 1) > 1)
+def _places(
+    workspace: Workspace, connection: Connection, remote: Remote, version: int | None, size: int
+) -> tuple[set[int], list[Place]]:
+    """The second looks' tasks, and the whole queue. They open it, unless they were skipped."""
+    settings, layout = workspace.settings.queue, remote.layout
+    looks = second_looks(connection, settings, remote)
+    picks = next_posts(connection, settings, version, size)
+    found = posts.posts_by_id(connection, (each.post_id for each in picks))
+    shown = (each.post_id for each in picks if not each.blind)
+    marked = {} if version is None else predictions.stored_predictions(connection, version, shown)
+    places = looks + [
+        Place(post, pick.reason, prediction_result(layout, post, marked.get(post.id)))
+        for pick, post in zip(picks, found.values(), strict=True)
+    ]
+    find_tasks(connection, remote.link, places)
+    if layout.shows_context:
+        background = contexts_shown(workspace, connection, [each.post.id for each in places])
+        for place in places:
+            place.context = background.get(place.post.id, "")
+    return {x.task_id for x in looks}, sorted(places, key=lambda each: bool(each.skipped))
 
 
-def _offer_again(workspace: Workspace, remote: Remote, task: KnownTask, reason: str) -> None:
-    if remote.layout.shows_reason:
-        remote.client.change_task_data(task.task_id, {REASON_KEY: reason})
-    remote.client.give_to_two(task.task_id)
-    with workspace.database.write() as connection:
-        links.save_tasks(connection, remote.link, [replace(task, reason=reason, overlap=2)])
+def _still_served(
+    connection: Connection, link: Link, last: Ranking | None, places: Sequence[Place]
+) -> tuple[dict[int, str], list[KnownTask]]:
+    """The last ranking's open tasks with their marks' digests, and those that have no place now."""
+    published = dict(last.shown["tasks"]) if last and last.shown else {}
+    placed = {each.task_id for each in places}
+    others = links.tasks_by_id(connection, link, published.keys() - placed).values()
+    dropped = [each for each in others if not each.annotations and not each.is_skipped]
+    waiting = placed | {each.task_id for each in dropped}
+    return {task_id: x for task_id, x in published.items() if task_id in waiting}, dropped
 
 
-def _is_matched(picks: Sequence[Pick], served: Sequence[str], answered: int, match: Match) -> bool:
-    if match is Match.ANY or _same_front(picks, served):
+def _front(order: Sequence[int], looks: set[int], size: int) -> set[int]:
+    """The tasks that someone may get next. Many second looks are not for everyone."""
+    return {*order[:size], *[each for each in order if each not in looks][:size]}
+
+
+def _has_order(
+    places: Sequence[Place], served: Mapping[int, str], answered: int, match: Match
+) -> bool:
+    wanted, actual = [each.task_id for each in places], [*served]
+    if match is Match.EXACT:
+        return [(each.task_id, each.marks_digest) for each in places] == [*served.items()]
+    if match is Match.ANY or wanted[:FRONT] == actual[:FRONT]:
         return True
-    next_few = {pick.post_id for pick in picks[:LABELS_PER_RANKING]}
-    is_near = 2 * len(next_few & {*served[:FRONT]}) > len(next_few)
-    return match is Match.CLOSE and is_near and answered < LABELS_PER_RANKING
+    next_few = set(wanted[:LABELS_PER_RANKING])
+    is_near = 2 * len(next_few & {*actual[:FRONT]}) > len(next_few)
+    return is_near and answered < LABELS_PER_RANKING
 
 
-def _same_front(picks: Sequence[Pick], served: Sequence[str]) -> bool:
-    """Blind posts are left out: they keep every fifth place, so each label would shift them."""
-    chosen = [pick.post_id for pick in picks if not pick.blind]
-    is_chosen = set(chosen)
-    blind_in_front = {pick.post_id for pick in picks[:FRONT] if pick.blind}
-    in_order = [each for each in served if each in is_chosen][:FRONT] == chosen[:FRONT]
-    return in_order and blind_in_front <= set(served)
-
-
-def _import_tasks(
-    workspace: Workspace,
-    remote: Remote,
-    wanted: Sequence[_NewTask],
-    originals: Mapping[str, KnownTask],
-    background: Mapping[str, str],
-    progress: Progress,
-) -> dict[str, KnownTask]:
-    """If we die before recording a task, the next pull finds it by the post id in its data."""
-    imported: dict[str, KnownTask] = {}
-    fetcher = picture_fetcher(workspace)
-
-    def data_of(new: _NewTask, post: Post) -> dict[str, Any]:
-        notes = remote.layout.notes(new.reason, background.get(post.id, ""))
-        if original := originals.get(post.id):  # it may hold more of the team's data than we do
-            data = {POST_ID_KEY: post.id} | remote.client.task_data(original.task_id) | notes
-        else:
-            data = remote.layout.task_data(post, _picture_url(workspace, remote, post), notes)
-        return data | ({REVIEW_KEY: new.review_id} if new.review_id else {})
-
-    for chunk in chunks(wanted, _CHUNK_TASKS):
-        with workspace.database.read() as connection:
-            found = [*posts.posts_by_id(connection, (new.post_id for new in chunk)).values()]
-        data = [*map(data_of, chunk, fetcher.for_stored(found))]
-        task_ids = remote.client.import_tasks(remote.link.project_id, data)
-        known = [
-            KnownTask(
-                task_id,
-                new.post_id,
-                new.reason,
-                context_digest=context_digest(background.get(new.post_id)),
-                review_id=new.review_id,
-            )
-            for task_id, new in zip(task_ids, chunk, strict=True)
-        ]
-        with workspace.database.write() as connection:
-            links.save_tasks(connection, remote.link, known)
-        imported |= {new.post_id: task for new, task in zip(chunk, known, strict=True)}
-        progress("Sending tasks", len(imported), len(wanted))
-    return imported
-
-
-def _picture_url(workspace: Workspace, remote: Remote, post: Post) -> str:
-    """The private Label Studio serves files. Any other cannot see our disk, so gets them inline."""
-    if not remote.layout.image_key or not post.picture_path:
-        return ""
-    copy = display_copy(post.picture_path, _FILE_SIDE if remote.link.private else _INLINE_SIDE)
-    if copy is None:
-        return ""
-    if not remote.link.private:
-        return "data:image/jpeg;base64," + base64.b64encode(copy).decode()
-    name = f"{hashlib.sha256(copy).hexdigest()[:32]}.jpg"
-    (launcher.pictures_folder(workspace.studio_folder) / name).write_bytes(copy)
-    return launcher.picture_url(name)
+def _progress(labelled: int, short: Mapping[str, int]) -> str:
+    lacking = ", ".join(f"{count:,} {name}" for name, count in short.items())
+    return f"{labelled:,} labelled so far." + (f" The quotas lack {lacking}." if short else "")
 
 
 def _send_ranking(
     workspace: Workspace,
     remote: Remote,
     model_version: int | None,
-    post_ids: Sequence[str],
-    tasks: Mapping[str, KnownTask],
-    marked: Mapping[str, Prediction],
+    places: Sequence[Place],
+    short: Mapping[str, int],
 ) -> None:
-    with workspace.database.read() as connection:
-        found = posts.posts_by_id(connection, post_ids)
     name = ranking_name(model_version)
     # First, so that rankings that keep failing half way cannot pile up either.
     prune_rankings(remote, remote.project.served_version or name)
     remote.client.import_predictions(
         remote.link.project_id,
         [
-            {
-                "task": tasks[post_id].task_id,
-                "model_version": name,
-                "score": rank / len(post_ids),
-                "result": prediction_result(remote.layout, post, marked.get(post_id)),
-            }
-            for rank, (post_id, post) in enumerate(found.items())
+            {"task": x.task_id, "model_version": name, "score": n / len(places), "result": x.result}
+            for n, x in enumerate(places)
         ],
     )
     remote.client.serve_version(remote.link.project_id, name)
+    shown = {"quotas": sorted(short), "tasks": [(x.task_id, x.marks_digest) for x in places]}
+    ranking = Ranking(name, model_version, [each.post.id for each in places], shown)
     with workspace.database.write() as connection:
-        links.save_ranking(connection, remote.link, Ranking(name, model_version, post_ids))
-
-
-def _refresh_notes(
-    workspace: Workspace,
-    remote: Remote,
-    picks: Sequence[Pick],
-    tasks: Mapping[str, KnownTask],
-    background: Mapping[str, str],
-) -> None:
-    """Each update is a call of its own. Reasons change often, so only the front gets new ones."""
-    if not remote.layout.shows_reason:
-        return
-    for place, pick in enumerate(picks):
-        if (task := tasks.get(pick.post_id)) is None:
-            continue
-        changes = {}
-        if place < FRONT and task.reason != pick.reason:
-            changes[REASON_KEY] = pick.reason
-            task = replace(task, reason=pick.reason)
-        context = background.get(pick.post_id)
-        if context and task.context_digest != context_digest(context):
-            changes[CONTEXT_KEY] = context
-            task = replace(task, context_digest=context_digest(context))
-        if changes:
-            remote.client.change_task_data(task.task_id, changes)
-            with workspace.database.write() as connection:
-                links.save_tasks(connection, remote.link, [task])
+        links.save_ranking(connection, remote.link, ranking)

@@ -3,6 +3,7 @@
 import re
 import uuid
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import httpx
 from playwright.sync_api import expect
@@ -27,11 +28,34 @@ EDGES = """(post, [start, end]) => {
     return [point(start, "left"), point(end - 1, "right")];
 }"""
 
+# The marks on screen, as [start, end, label] in code points. A mark may be in several pieces.
+MARKS = """post => {
+    const marks = {};
+    for (const piece of post.querySelectorAll(".htx-highlight")) {
+        if (!piece.checkVisibility()) continue;
+        const before = document.createRange();
+        before.setStart(post, 0);
+        before.setEndBefore(piece);
+        const breaks = before.cloneContents().querySelectorAll("br").length;
+        const start = [...before.toString()].length + breaks;
+        const mark = (marks[piece.classList[1]] ??= [start]);
+        mark[1] = start + [...piece.textContent].length;
+        if (piece.dataset.label) mark[2] = getComputedStyle(piece, "::after").content.slice(1, -1);
+    }
+    return Object.values(marks);
+}"""
+NEXT_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
 
 def marking(label, end=2):
     """A result that marks the start of the text."""
     value = {"start": 0, "end": end, "labels": [label]}
     return [{"from_name": "aspect", "to_name": "text", "type": "labels", "value": value}]
+
+
+def is_annotation(response):
+    path = urlsplit(response.url).path
+    return response.request.method != "GET" and re.search(r"/annotations(/\d+)?/?$", path)
 
 
 def api_client(url, token=None):
@@ -57,6 +81,7 @@ class Annotator:
         self.page = page
         self.post = page.locator(".labeler-post")
         self.marks = self.post.locator(".htx-highlight")
+        self.reason = page.locator(".labeler-why")
         page.goto(address)
         page.fill("#email", email)
         page.fill("#password", password)
@@ -72,9 +97,6 @@ class Annotator:
 
     def relabel(self, index, sentiment):
         self.marks.nth(index).click()
-        self.set_selected(index, sentiment)
-
-    def set_selected(self, index, sentiment):
         expect(self.page.locator(".lsf-label_selected")).to_have_count(1)
         self.page.keyboard.press(KEYS[sentiment])
         expect(self.marks.nth(index)).to_have_attribute("data-label", re.compile(sentiment))
@@ -89,13 +111,54 @@ class Annotator:
         expect(chosen).to_have_count(0)
         self.page.keyboard.press(KEYS[aspect.sentiment])
         expect(chosen).to_contain_text(aspect.sentiment or "Aspect")
-        offsets = [len(text[:edge].encode("utf-16-le")) // 2 for edge in (aspect.start, aspect.end)]
-        start, end = self.post.evaluate(EDGES, offsets)
-        self.page.mouse.move(start[0] + 1, start[1])
-        self.page.mouse.down()
-        self.page.mouse.move(end[0] - 1, end[1], steps=5)
-        self.page.mouse.up()
+        self.drag(text, aspect.start, aspect.end)
         expect(self.marks.first).to_have_text(text[aspect.start : aspect.end])
+
+    def drag(self, text, start, end):
+        before = (text[:edge].replace("\n", "") for edge in (start, end))
+        first, last = self.post.evaluate(EDGES, [len(x.encode("utf-16-le")) // 2 for x in before])
+        self.page.mouse.move(first[0] + 1, first[1])
+        self.page.mouse.down()
+        self.page.mouse.move(last[0] - 1, last[1], steps=3)
+        self.page.mouse.up()
+        self.settle()
+
+    def select(self, words):
+        text = self.post.text_content()
+        self.drag(text, text.index(words), text.index(words) + len(words))
+
+    def click_mark(self, index):
+        """On its first letter, since a mark that wraps has its middle elsewhere."""
+        box = self.marks.nth(index).evaluate("mark => mark.getClientRects()[0].toJSON()")
+        self.page.mouse.click(box["x"] + min(9, box["width"] / 2), box["y"] + box["height"] / 2)
+        self.settle()
+
+    def types(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settle()
+
+    def settle(self):
+        """The editor acts on an input a moment later."""
+        self.page.evaluate(NEXT_FRAMES)
+
+    def shown(self):
+        return sorted(map(tuple, self.post.evaluate(MARKS)))
+
+    def ticked(self):
+        return [x.get_attribute("name") for x in self.page.locator(".labeler-work :checked").all()]
+
+    def opens(self, text):
+        expect(self.post).to_have_text(text.replace("\n", ""), timeout=60_000)
+        # Label Studio ignores a Submit that comes just after another.
+        self.page.wait_for_function("!Htx.isLoading && !Htx.isSubmitting")
+        self.settle()
+
+    def sends(self, key="Control+Enter"):
+        """Submit or skip, and wait until Label Studio has it."""
+        with self.page.expect_response(is_annotation) as reply:
+            self.page.keyboard.press(key)
+        assert reply.value.ok
 
     def press(self, button):
         text = self.post.inner_text()

@@ -117,14 +117,14 @@ def test_projects_and_tasks(scene):
     client.set_config(scene.id, CONFIG.replace("NEG", "BAD"))
     assert "BAD" in scene.project.label_config
 
-    client.change_task_data(first, {"why": "so"})
-    assert client.task_data(first) == data("post 0") | {"why": "so"}
+    client.change_task_data(scene.id, first, {"why": "so"})
+    assert client.task_data(scene.id, first) == data("post 0") | {"why": "so"}
     changed = datetime.fromisoformat(client.last_change(scene.id))
     assert [task.id for task in client.tasks(scene.id, changed)] == [first]
     assert [task.id for task in client.tasks(scene.id)] == scene.task_ids
 
     client.delete_task(last)
-    assert (scene.task(last), status_of(client.task_data, last)) == (None, 404)
+    assert (scene.task(last), status_of(client.task_data, scene.id, last)) == (None, 404)
     assert client.import_tasks(scene.id, [data("it gets the same id")]) == [last]
 
 

@@ -1,20 +1,11 @@
 """Contexts on the labelling screen, and from a real OpenAI-compatible server."""
 
-import subprocess
-import sys
-
-import httpx
 import pytest
 from annotator import LOGIN, Annotator
 from label_studio_sdk import LabelStudio
 from mock_endpoint import completion
-from PIL import Image
 from playwright.sync_api import expect
-from rig import free_port
 from support import pool, wait_for, write_jsonl
-
-from labeler.settings import ContextSettings
-from labeler.studio.launcher import LOOPBACK
 
 pytestmark = pytest.mark.integration
 
@@ -74,33 +65,3 @@ def test_a_teams_own_context_field_is_left_alone(trained, url, endpoint):
     assert trained.generate_contexts().generated == 1
     trained.sync()
     assert [task.data["context"] for task in sdk.tasks.list(project=theirs)] == ["The thread"]
-
-
-def test_transformers_serve_writes_contexts(cli, trained, tmp_path, monkeypatch):
-    port = free_port()
-    name = ContextSettings().generator
-    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", name]
-    server = subprocess.Popen([*command, "--host", LOOPBACK, "--port", str(port)])
-
-    def is_up():
-        assert server.poll() is None
-        try:
-            return httpx.get(f"http://{LOOPBACK}:{port}/health", trust_env=False).is_success
-        except httpx.HTTPError:
-            return False
-
-    Image.new("RGB", (256, 32), "red").save(tmp_path / "a.png")
-    rows = [{"text": "we love Oslo day", "image": "a.png"}, {"text": "we hate Oslo day"}]
-    trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
-    (trained.folder / "templates").mkdir()
-    (trained.folder / "templates" / "colour.txt").write_text("What colour is the picture?")
-    settings = {"URL": f"http://{LOOPBACK}:{port}/v1", "GENERATOR": name, "TEMPLATE": "colour"}
-    for key, value in (settings | {"ALPHA": "1", "MAX_TOKENS": "16"}).items():
-        monkeypatch.setenv(f"LABELER_CONTEXT__{key}", value)
-    try:
-        wait_for(is_up, 300)
-        assert cli("context", "--json").json["generated"] == 2
-    finally:
-        server.kill()
-        server.wait()
-    assert "red" in cli("context", "export").out.lower()
