@@ -53,11 +53,15 @@ services:
       studio: { condition: service_started }
     ports:
       - 127.0.0.1:9090:9090
+    networks:
+      default:
+        # Label Studio refuses a webhook whose host has no dot.
+        aliases: [labeler.internal]
     environment:
       LABEL_STUDIO_API_KEY: ${STUDIO_TOKEN:?Set it in .env}
       LABELER_DATABASE: postgresql://labeler:${POSTGRES_PASSWORD:?Set it in .env}@postgres/labeler
       LABELER_SERVER__HOST: 0.0.0.0
-      LABELER_SERVER__PUBLIC_URL: http://labeler:9090
+      LABELER_SERVER__PUBLIC_URL: http://labeler.internal:9090
     volumes:
       - labeler:/data
       - ./posts:/posts:ro

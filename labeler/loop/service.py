@@ -33,7 +33,8 @@ logger = logging.getLogger(__name__)
 
 _REGISTRATION_ADVICE = (
     "Labels and the queue still sync by polling. For Start Training and instant updates, set "
-    "server.public_url to an address that Label Studio can reach and does not block."
+    "server.public_url to an address that Label Studio can reach and does not block. Its host "
+    "needs a dot, as in http://labeler.internal:9090."
 )
 
 

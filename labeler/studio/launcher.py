@@ -61,7 +61,7 @@ class PrivateStudio:
         folder.mkdir(mode=0o700, exist_ok=True)  # its database holds the token in the clear
         pictures_folder(folder).mkdir(parents=True, exist_ok=True)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("LABEL_STUDIO_")}
-        options = _options(folder, login)
+        options = private_options(folder, login)
         self._child = Child(
             "labeler.studio.process",
             *map(str, [folder, *ports]),
@@ -91,7 +91,7 @@ class PrivateStudio:
         self._child.stop()
 
 
-def _options(folder: Path, login: Login) -> dict[str, str]:
+def private_options(folder: Path, login: Login) -> dict[str, str]:
     # Its address guard stays on, and lets through one address: that of our ML backend.
     elsewhere = [*IPv4Network("0.0.0.0/0").address_exclude(IPv4Network(LOOPBACK)), "::/0"]
     return {

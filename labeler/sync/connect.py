@@ -90,7 +90,7 @@ def connect_team(
 
 def connect_private(workspace: Workspace, client: StudioClient) -> Link:
     project = _own_project(workspace, client)
-    client.serve_local_folder(project.id, str(pictures_folder(workspace.studio_folder)))
+    client.serve_local_folder(project.id, str(pictures_folder(workspace.studio_folder).resolve()))
     with workspace.database.write() as connection:
         identity = project.id, project.created_at
         return links.activate_link(connection, *identity, url=client.url, private=True)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
+from types import MappingProxyType
 
 from sqlalchemy import Connection
 
@@ -129,7 +130,7 @@ def record_tasks(
     layout: Layout,
     tasks: Sequence[StudioTask],
     pictures: Path,
-    emails: Mapping[int, str],
+    emails: Mapping[int, str] = MappingProxyType({}),
 ) -> tuple[int, list[Revision]]:
     """Store the tasks' posts, and a revision for each annotation that is new or changed.
 

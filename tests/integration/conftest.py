@@ -74,9 +74,9 @@ def personal_token(url):
     return reply.raise_for_status().json()["token"]
 
 
-@pytest.fixture
-def page():
-    """A Chromium page that can reach nothing but loopback."""
+@pytest.fixture(scope="module")
+def browser_context():
+    """A Chromium that can reach nothing but loopback."""
 
     def only_loopback(route):
         url = urlsplit(route.request.url)
@@ -90,5 +90,12 @@ def page():
         context = browser.new_context(viewport={"width": 1360, "height": 700})
         context.route("**/*", only_loopback)
         context.set_default_timeout(30_000)
-        yield context.new_page()
+        yield context
         browser.close()
+
+
+@pytest.fixture
+def page(browser_context):
+    browser_context.clear_cookies()
+    with browser_context.new_page() as opened:
+        yield opened
