@@ -51,7 +51,9 @@ class Layout:
         notes = {REASON_KEY: reason} if self.shows_reason else {}
         return notes | ({CONTEXT_KEY: context} if self.shows_context else {})
 
-    def task_data(self, post: Post, picture_url: str, notes: Mapping[str, str] | None = None) -> dict[str, Any]:
+    def task_data(
+        self, post: Post, picture_url: str, notes: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
         values = {self.text_key: "", POST_ID_KEY: post.id} | dict.fromkeys(sorted(self.keys), "")
         values |= {**(notes or {}), POST_ID_KEY: post.id, self.text_key: post.text}
         if self.image_key:

@@ -39,7 +39,15 @@ def running_old_studio(folder, path=""):
     port = free_port()
     url = f"http://{LOOPBACK}:{port}"
     options = private_options(folder, LOGIN) | {"HOST": url + path}
-    command = [OLD_STUDIO, "start", "--no-browser", "--internal-host", LOOPBACK, "--port", str(port)]
+    command = [
+        OLD_STUDIO,
+        "start",
+        "--no-browser",
+        "--internal-host",
+        LOOPBACK,
+        "--port",
+        str(port),
+    ]
     environment = os.environ | {f"LABEL_STUDIO_{name}": x for name, x in options.items()}
     pictures_folder(folder).mkdir(parents=True, exist_ok=True)
 
