@@ -105,6 +105,13 @@ class Project:
 
         return FileReader(self.settings.task, kept_pictures or Path(self._scratch.name), **options)
 
+    def _checked(self, target: PathLike) -> Path:
+        """A path to write to. It must not be one of the project's own files."""
+        from labeler.files.export import check_target
+
+        check_target(self._workspace, Path(target))
+        return Path(target)
+
     def _created(self) -> Workspace:
         if not self.exists:
             self.init()
@@ -245,6 +252,7 @@ class Project:
         if not strategies or not set(strategies) <= set(Order):
             raise LabelerError(f"Choose the strategies from {', '.join(Order)}.")
         workspace = self._created()
+        chart = chart and self._checked(chart)
         reader = self._reader(reading, workspace.pictures_folder)
         read = (
             read_posts(workspace, Path(x), reader, self._progress, with_labels=True) if x else ()
@@ -316,9 +324,17 @@ class Project:
             items = self._read(source, reading, with_labels=False)
         else:
             items = [*(map(with_checked_spans, source) if task.spans_are_given else source)]
+        self._ask_llm(items)
         given = self._workspace, self._scorer, version, items
         found = with_contexts(*given, generate=generate_contexts, progress=self._progress)
         return zip(items, found, strict=True)
+
+    def _ask_llm(self, items: Sequence[Post]) -> None:
+        """Only while the teachers serve. A GMP has learnt from it, and answers by itself."""
+        from labeler.models.llm import ask_llm
+
+        if serving_version(self._workspace) == models.TEACHERS:
+            ask_llm(self._workspace, items, self._progress)
 
     def _read(self, file: PathLike, options: ReadOptions, *, with_labels: bool) -> list[Post]:
         from labeler.files.reader import read_posts
@@ -346,6 +362,7 @@ class Project:
             items = labelled_dev_posts(workspace, progress)
         if vlm:
             return evaluate_vlm(workspace, items, progress)
+        self._ask_llm([post for post in items if post.aspects is not None])
         return evaluate(workspace, self._scorer, items, generate_contexts, progress)
 
     def models(self) -> list[ModelRecord]:
@@ -414,7 +431,9 @@ class Project:
         """Write every context as JSON Lines, and return their number."""
         from labeler.contexts.import_export import export_contexts
 
-        return export_contexts(self._workspace, Path(target) if isinstance(target, str) else target)
+        return export_contexts(
+            self._workspace, self._checked(target) if isinstance(target, str | Path) else target
+        )
 
     def connect(
         self, url: str, *, project_id: int | None = None, labels: Mapping[str, str] | None = None
@@ -468,6 +487,7 @@ class Project:
         """
         from labeler.quality.review import review
         from labeler.sync.connect import stored_link
+        from labeler.sync.second_looks import warn_if_unexplained
 
         link = stored_link(self._workspace)
         sends = not dry_run and link and not link.private and not self._workspace.is_locked("loop")
@@ -476,6 +496,8 @@ class Project:
         findings = review(self._workspace, size, dry_run=dry_run, progress=self._progress)
         if sends and findings:
             self.sync()
+        if link and not link.private and findings:
+            warn_if_unexplained(self._workspace)
         return findings
 
     def annotators(self) -> tuple[Quality, BlindCheck | None]:
@@ -492,7 +514,8 @@ class Project:
         from labeler.report.facts import gather
         from labeler.report.page import report_page
 
+        path = self._checked(target)
         found = gather(self._workspace, self._scorer, scores_pool=True)
-        with replacing(Path(target)) as file:
+        with replacing(path) as file:
             file.write(report_page(found))
         return found

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 
 
 def completion(text):
-    return 200, {"choices": [{"message": {"role": "assistant", "content": text}}]}, {}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10}
+    return 200, {"choices": [{"message": {"content": text}}], "usage": usage}, {}
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def mock_endpoint():
                 self.send_response(307)
                 self.send_header("Location", mock.redirect)
                 return self.end_headers()
-            content = body["messages"][0]["content"]
+            content = body["messages"][-1]["content"]
             prompt = content if isinstance(content, str) else content[-1]["text"]
             text = prompt.rpartition("Post: ")[2]
             seen = {"path": self.path, "headers": self.headers, "time": time.monotonic()}

@@ -108,8 +108,8 @@ def examples_at_last_call(
 
 def llm_usage(connection: Connection) -> LlmUsage | None:
     column = suggestions.c
-    sums = map(func.sum, (column.input_tokens, column.output_tokens))
-    unanswered = func.count() - func.count(column.aspects)
-    query = select(func.count(), *sums, unanswered, func.sum(column.dropped))
-    totals = connection.execute(query.where(column.examples.is_not(None))).one()
-    return LlmUsage(*totals) if totals[0] else None
+    counts = func.count(), func.count(column.aspects)
+    sums = map(func.sum, (column.input_tokens, column.output_tokens, column.dropped))
+    query = select(*counts, *sums).where(column.examples.is_not(None))
+    calls, answered, read, wrote, dropped = [*connection.execute(query).one()]
+    return LlmUsage(calls, read, wrote, calls - answered, dropped) if calls else None

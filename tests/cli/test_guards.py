@@ -168,3 +168,10 @@ def test_logs_can_be_json(cli, tmp_path, monkeypatch):
 def test_a_full_disk_is_named(cli, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     assert "disk is full" in cli("status").out
+
+
+@pytest.mark.parametrize("command", [("report",), ("context", "export"), ("simulate", "a.csv")])
+def test_no_command_writes_over_the_projects_own_files(cli, trained, command):
+    before = (trained.folder / "labeler.toml").read_bytes()
+    assert "labeler.toml" in cli(*command, "-o", trained.folder / "labeler.toml").err
+    assert (trained.folder / "labeler.toml").read_bytes() == before
