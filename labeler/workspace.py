@@ -32,7 +32,7 @@ class Workspace:
             )
         self.folder = folder.resolve()
         self.settings = settings or load_settings(folder)
-        self.database = Database(database_url(self.folder, self.settings.database))
+        self.database = Database(database_url(self.folder, self.settings.database), self.folder)
         self.cache = cache or self.database
         """For what is kept by content: features and captions."""
         self.models_folder = self.folder / "models"

@@ -20,6 +20,8 @@ else:
     folder = default_project_folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     engine = make_engine(database_url(folder, load_settings(folder).database))
-    with engine.execution_options(writes=True).begin() as opened:
+    with engine.execution_options(
+        writes=True, folder_prefix=f"{folder.resolve()}/"
+    ).begin() as opened:
         migrate(opened)
     engine.dispose()

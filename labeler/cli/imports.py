@@ -76,7 +76,7 @@ def import_summary(report: "ImportReport") -> str:
 
 
 def note_import_gaps(report: "ImportReport") -> None:
-    from labeler.formats.columns import USUAL, plain_name
+    from labeler.core.columns import USUAL, plain_name
 
     others = [*dict.fromkeys(name for each in report.files for name in each.other_columns)]
     if others:

@@ -1,9 +1,10 @@
 """Posts and their labels."""
 
 import hashlib
+import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
@@ -22,7 +23,7 @@ REMOTE_PREFIXES = ("http://", "https://", "/data/upload/", "/data/local-files/")
 
 
 class Role(StrEnum):
-    """What a post may be used for. It never changes, and only train posts are trained on."""
+    """What a post may be used for. Only train posts are trained on."""
 
     TRAIN = "train"
     DEV = "dev"
@@ -116,9 +117,12 @@ def with_checked_spans(post: Post) -> Post:
 
 
 # A link, a run of letters and digits, or any other single grapheme. Scripts written without
-# spaces go by the character, since a run of them is a whole clause.
+# spaces go by the character, since a run of them is a whole clause. A flag is matched by
+# itself, since \X would count back through a whole run of flags to see where each one starts.
 _TOKEN = regex.compile(
-    r"https?://[!-~]+|[[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+|(?=\S)\X", regex.V1
+    r"https?://[!-~]+|[[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
+    r"|\p{Regional_Indicator}{1,2}\p{M}*|(?=\S)\X",
+    regex.V1,
 )
 
 
@@ -146,24 +150,54 @@ def digest(*parts: object) -> str:
 
 
 def content_key(text: str, image: str | None) -> str:
-    """What identifies a post that came without an id."""
+    """What twins share: posts with the same text and picture."""
     return digest(text, image or "")
+
+
+def row_id(post: Post, repeat: int) -> str:
+    """The id of a row that has none. `repeat` counts the equal rows before it in its file."""
+    if not post.extra and not repeat:
+        return content_key(post.text, post.image)
+    # As text, so that a number from JSON equals the same number from a CSV.
+    columns = sorted((name, str(value)) for name, value in (post.extra or {}).items())
+    return digest(post.text, post.image or "", json.dumps(columns), repeat)
 
 
 _RETWEET_PREFIX = re.compile(r"^\s*(?:rt\s*@\s*\w+\s*:?\s*)+")
 _LINK = re.compile(r"https?://\S+")
-_WORD = re.compile(r"\w+")
+_EMOTICON = r"[:;=]['-]?[()]"
+# Vowel signs belong to their word. An emoji, an emoticon and a Chinese character are a word each.
+_WORD = regex.compile(
+    r"[[\p{L}\p{N}_]--\p{Han}][[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Variation_Selector}]]*"
+    rf"|[\p{{Han}}\p{{So}}\p{{Extended_Pictographic}}]|{_EMOTICON}",
+    regex.V1,
+)
+_ASCII_WORD = re.compile(rf"\w+|{_EMOTICON}", re.ASCII)  # the same, in a third of the time
+SHARED_WORDS = 0.8
+PICTURE_MARK = "\0"
+"""Parts a text from its picture's name, where the two are compared as one string."""
 
 
 def plain_words(text: str) -> list[str]:
     """Without `RT @name:`, links, case and punctuation. A text with nothing else is one word."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return _WORD.findall(_LINK.sub("", _RETWEET_PREFIX.sub("", folded))) or [folded]
+    folded = unicodedata.normalize("NFKC", text.partition(PICTURE_MARK)[0]).casefold()
+    pattern = _ASCII_WORD if folded.isascii() else _WORD
+    return pattern.findall(_LINK.sub("", _RETWEET_PREFIX.sub("", folded))) or [folded]
+
+
+def words_key(words: Iterable[str]) -> str:
+    return digest(" ".join(words))
 
 
 def text_key(text: str) -> str:
     """A hash that retweets share."""
-    return digest(" ".join(plain_words(text)))
+    return words_key(plain_words(text))
+
+
+def are_near_duplicates(words: Set[object], others: Set[object]) -> bool:
+    """Whether four fifths of the words in either text are in both."""
+    shared = len(words & others)
+    return shared >= SHARED_WORDS * (len(words) + len(others) - shared)
 
 
 def default_role(key: str) -> Role:

@@ -1,22 +1,24 @@
 """Bringing files of posts into the store."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from labeler.core.claims import Opinion
-from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Role
+from labeler.core.posts import Post, Role, content_key, one_line
 from labeler.core.progress import Progress
 from labeler.files.reader import FileReader, FileSummary
-from labeler.formats.entries import Entry
+from labeler.formats.entries import Entry, Skipped
 from labeler.pictures.decode import is_remote
-from labeler.store.database import chunks
-from labeler.store.labels import UNREAD, Revision, Status, add_revisions, revisions_of_posts
-from labeler.store.merge import IdTakenError, merge_posts
+from labeler.store import imports, posts
+from labeler.store.database import CHUNK
+from labeler.store.imported_labels import ImportedLabels
+from labeler.store.imports import SkippedRow
+from labeler.store.merge import Match, Merger
 from labeler.workspace import Workspace
 
 _LISTED_PROBLEMS = 1000
@@ -25,22 +27,38 @@ _PREVIEW_POSTS = 5
 
 @dataclass(slots=True)
 class ImportReport:
+    number: int
+    """For `imports undo`."""
     rows: int = 0
-    """Posts in the files. A table's rows for one post count once."""
+    outcomes: dict[str, int] = field(default_factory=dict)
+    """What became of the rows: `added`, `already_there`, `joined` to another row of the same post,
+    `no_text` or `bad`."""
     added: int = 0
     added_by_role: dict[str, int] = field(default_factory=dict)
     already_there: int = 0
     """Rows whose post was imported before, or stands earlier in the same import."""
     labels_added: int = 0
+    labels_replaced: int = 0
+    """Posts that had a label, and now have another."""
+    labels_disputed: int = 0
+    """Posts whose labels now disagree, so that none holds."""
+    labels_outvoted: int = 0
+    """New labels that are not in force, as a ruling or a majority says otherwise."""
+    labels_outdated: int = 0
+    """Labels that their posts had before and no longer have. They change nothing."""
     labels_left_out: int = 0
     problems: list[str] = field(default_factory=list)
     """Why labels were left out, each with its place: the first thousand."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    """What the files hold and labeler does not take, such as {"predictions": 3}."""
     missing_pictures: int = 0
     first_missing_picture: str | None = None
     linked_pictures: int = 0
     """They are fetched when they are first needed."""
     roles_kept: int = 0
     """Rows that asked for another role than the one their post has."""
+    held_back: int = 0
+    """Train posts, new or old, that cannot be trained on now that a copy of each is dev or test."""
     files: list[FileSummary] = field(default_factory=list)
     preview: list[Post] = field(default_factory=list)
     """In a dry run, the first few posts."""
@@ -54,95 +72,133 @@ def import_files(
     role: Role | None,
     with_labels: bool,
     dry_run: bool,
+    overrule: bool = False,
     progress: Progress,
 ) -> ImportReport:
     """Import all the files in one transaction, so that a bad row leaves the store as it was."""
-    report = ImportReport(files=reader.summaries)
     with workspace.database.write() as connection:
+        run = _Import(connection, reader, role, overrule)
         for source in paths:
-            labels_seen: Counter[tuple[str, str]] = Counter()
-            for chunk in chunks(reader.read(source, with_labels=with_labels)):
-                posts = [replace(x.post, role=role) if role else x.post for _, x in chunk]
-                merged = _merged(connection, chunk, posts)
-                _count(posts, merged, report)
-                _add_labels(connection, chunk, merged, labels_seen, report)
-                for post, (stored, _) in zip(posts, merged, strict=True) if dry_run else ():
-                    if len(report.preview) < _PREVIEW_POSTS:
-                        report.preview.append(replace(stored, aspects=post.aspects))
-                progress("Importing", report.rows, None)
+            for path, rows in groupby(reader.rows(source, with_labels=with_labels), itemgetter(0)):
+                for done in run.add_file(path, (row for _, row in rows)):
+                    progress("Importing", done, None)
+        reader.check()
+        report = run.finish()
         if dry_run:
+            report.preview = run.preview()
             connection.rollback()
     progress("Importing", report.rows, report.rows)
     return report
 
 
-def _merged(
-    connection: Connection, chunk: Sequence[tuple[Path, Entry]], posts: Sequence[Post]
-) -> list[tuple[Post, bool]]:
-    try:
-        return merge_posts(connection, posts)
-    except IdTakenError as error:
-        path, entry = chunk[error.index]
-        raise LabelerError(
-            f"{path}, {entry.place}: the id {entry.post.id!r} belongs to a post with another "
-            "text. Give it an id of its own, or do without the file's ids: --id-column ''."
-        ) from None
+class _Import:
+    def __init__(
+        self, connection: Connection, reader: FileReader, role: Role | None, overrule: bool
+    ) -> None:
+        self._connection = connection
+        self._reader = reader
+        self._role = role
+        self._number = imports.next_number(connection)
+        self._held_back_before = posts.count_held_back(connection)
+        self._merger = Merger(connection, self._number)
+        self._labels = ImportedLabels(connection, self._number, overrule=overrule)
+        self._report = ImportReport(self._number, files=reader.summaries)
+        self._outcomes = Counter({"added": 0, "already_there": 0})
+        self._skipped: list[SkippedRow] = []
+        self._first_ids: list[str] = []
 
+    def add_file(self, path: Path, rows: Iterable[Entry | Skipped]) -> Iterator[int]:
+        """Yields how many rows are done."""
+        for batch in self._merger.merge(self._entries(path, rows)):
+            for match in batch:
+                self._count(path, match)
+            self._add_labels(path, [each for each in batch if each.row.opinions])
+            yield self._outcomes.total()
 
-def _count(posts: Sequence[Post], merged: list[tuple[Post, bool]], report: ImportReport) -> None:
-    for post, (stored, is_new) in zip(posts, merged, strict=True):
-        report.rows += 1
-        if is_new:
-            report.added += 1
-            role = str(stored.role)
-            report.added_by_role[role] = report.added_by_role.get(role, 0) + 1
-        else:
-            report.already_there += 1
-        report.roles_kept += post.role not in (None, stored.role)
+    def finish(self) -> ImportReport:
+        connection, report = self._connection, self._report
+        self._store_skipped()
+        self._labels.finish(self._merger.unsettled)
+        changes = self._merger.finish()
+        report.rows, report.outcomes = self._outcomes.total(), dict(self._outcomes)
+        report.added = self._outcomes["added"]
+        report.already_there = self._outcomes["already_there"]
+        report.added_by_role = imports.added_by_role(connection, self._number)
+        report.labels_added = self._labels.counts["added"]
+        report.labels_outdated = self._labels.counts["outdated"]
+        report.labels_replaced = changes["replaced"]
+        report.labels_disputed = changes["disputed"]
+        report.labels_outvoted = changes["outvoted"]
+        report.dropped = self._reader.dropped
+        report.roles_kept = self._merger.other_roles
+        report.held_back = posts.count_held_back(connection) - self._held_back_before
+        files = [_full_name(each.file) for each in report.files]
+        imports.add_import(connection, self._number, files, report.outcomes, report.labels_added)
+        return report
+
+    def preview(self) -> list[Post]:
+        return [*posts.posts_by_id(self._connection, self._first_ids).values()]
+
+    def _entries(self, path: Path, rows: Iterable[Entry | Skipped]) -> Iterator[Entry]:
+        for row in rows:
+            if isinstance(row, Skipped):
+                self._skip(path, row)
+                continue
+            if self._role:
+                row.post = replace(row.post, role=self._role)
+            yield row
+
+    def _skip(self, path: Path, row: Skipped) -> None:
+        self._outcomes[row.outcome] += row.rows
+        told = row.place, row.outcome, row.cause, row.remedy
+        self._skipped.append(SkippedRow(_full_name(path), *map(one_line, told)))
+        if len(self._skipped) >= CHUNK:
+            self._store_skipped()
+
+    def _store_skipped(self) -> None:
+        imports.add_skipped(self._connection, self._number, self._skipped)
+        self._skipped = []
+
+    def _count(self, path: Path, match: Match[Entry]) -> None:
+        entry, report = match.row, self._report
+        if not match.posts:
+            cause = f"the id {entry.post.id!r} belongs to a post with another text"
+            remedy = "Give it an id of its own, or do without the file's ids: --id-column ''."
+            self._skip(path, self._reader.reject(path, entry, cause, remedy))
+            return
+        self._outcomes["added" if match.is_new else "already_there"] += 1
+        if entry.rows > 1:
+            self._outcomes["joined"] += entry.rows - 1
+        stored = match.posts[0]
+        if len(self._first_ids) < _PREVIEW_POSTS:
+            self._first_ids.append(stored.id)
         if stored.image and not stored.picture_path:
             if is_remote(stored.image):
                 report.linked_pictures += 1
             else:
                 report.missing_pictures += 1
                 report.first_missing_picture = report.first_missing_picture or stored.image
+        for problem in (each.problem for each in entry.opinions if each.problem):
+            report.labels_left_out += 1
+            if len(report.problems) < _LISTED_PROBLEMS:
+                report.problems.append(f"{path}, {entry.place}: {problem}.")
+
+    def _add_labels(self, path: Path, labelled: Sequence[Match[Entry]]) -> None:
+        for_new_posts = []
+        for match in labelled:
+            entry = match.row
+            for post in match.posts:
+                self._merger.unsettled[content_key(post.text, post.image)] = None
+                revisions = self._labels.revisions(
+                    post.id, entry.opinions, f"{path}, {entry.place}"
+                )
+                if post.id in self._merger.new_ids:
+                    for_new_posts += revisions
+                else:
+                    self._labels.offer(revisions, by_id=bool(entry.post.id))
+        self._labels.add_for_new_posts(for_new_posts)
 
 
-def _add_labels(
-    connection: Connection,
-    chunk: Sequence[tuple[Path, Entry]],
-    merged: list[tuple[Post, bool]],
-    labels_seen: Counter[tuple[str, str]],
-    report: ImportReport,
-) -> None:
-    old_posts = {stored.id for stored, is_new in merged if not is_new}
-    said = {(x.post_id, x.source): x for x in revisions_of_posts(connection, old_posts)}
-    revisions = []
-    for (path, entry), (stored, _) in zip(chunk, merged, strict=True):
-        for opinion in entry.opinions:
-            new = _revision(stored.id, opinion, labels_seen)
-            old = said.get((new.post_id, new.source))
-            if old is None or (old.status, old.aspects) != (new.status, new.aspects):
-                revisions.append(new)
-            if opinion.problem:
-                report.labels_left_out += 1
-                if len(report.problems) < _LISTED_PROBLEMS:
-                    report.problems.append(f"{path}, {entry.place}: {opinion.problem}.")
-    add_revisions(connection, revisions)
-    report.labels_added += sum(each.status is Status.LABEL for each in revisions)
-
-
-def _revision(post_id: str, opinion: Opinion, labels_seen: Counter[tuple[str, str]]) -> Revision:
-    """A file may label one post twice. Each is its own source, so that neither is lost, and
-    importing the file again changes nothing.
-    """
-    origin = ":".join(filter(None, [UNREAD if opinion.problem else "import", opinion.annotator]))
-    labels_seen[post_id, origin] += 1
-    status = Status.UNUSABLE if opinion.aspects is None else Status.LABEL
-    return Revision(
-        post_id,
-        f"{origin}:{labels_seen[post_id, origin]}",
-        Status.INVALID if opinion.problem else status,
-        opinion.aspects or (),
-        annotator=opinion.annotator,
-        submitted=opinion.as_given,
-    )
+def _full_name(file: str | Path) -> str:
+    """The same from any working folder. `-` is the standard input."""
+    return "-" if str(file) == "-" else one_line(str(Path(file).absolute()))

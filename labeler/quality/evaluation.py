@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from labeler.contexts.predict import with_contexts
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores, score_posts
-from labeler.core.posts import Post, Role, text_key
+from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
 from labeler.models.scoring import Scorer
 from labeler.models.versions import required_version
-from labeler.store import candidates, models, posts
+from labeler.store import models, posts, roles
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
 
@@ -37,8 +37,7 @@ def evaluate(
     labelled = [post for post in items if post.aspects is not None]
     with workspace.database.read() as connection:
         trained_on = models.trained_revision_ids(connection, version)
-        texts = candidates.texts(connection, posts.posts_of_revisions(connection, trained_on))
-        trained_texts = set(map(text_key, texts))
+        seen = roles.learnt_from(connection, trained_on, [post.text for post in labelled])
     found = [
         *with_contexts(workspace, scorer, version, labelled, generate=generate, progress=progress)
     ]
@@ -48,7 +47,7 @@ def evaluate(
         model=models.model_name(version),
         scores=score_posts(labelled, found, task),
         unlabelled=len(items) - len(labelled),
-        seen_in_training=sum(text_key(post.text) in trained_texts for post in labelled),
+        seen_in_training=sum(seen),
         fused=fused,
         raw_scores=score_posts(labelled, raw, task) if fused else None,
     )

@@ -26,7 +26,7 @@ class Pool:
         self.train: list[str] = []
         self.dev: list[str] = []
         self.later: list[Candidate] = []
-        """Retweets, test posts and skipped posts."""
+        """Retweets, skipped posts, and those that can neither teach nor measure."""
         outlooks, deltas, places = array("f"), array("d"), array("q")
         seen = set(labelled_keys)
         for candidate in candidates:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, func, select
 
 from labeler.core.outlook import Answer, Candidate, unpacked
-from labeler.core.posts import Role
+from labeler.core.posts import PICTURE_MARK, Role
 from labeler.store.database import CHUNK, chunks
 from labeler.store.predictions import IS_OPEN, of_post, random_order
+from labeler.store.roles import IS_TRAINABLE
 from labeler.store.tables import (
     current_labels,
     label_revisions,
@@ -19,18 +22,21 @@ from labeler.store.tables import (
 )
 
 _LATEST_ANSWERS = 500
+_QUEUED_AS = case((IS_TRAINABLE, Role.TRAIN), (posts.c.role == Role.DEV, Role.DEV), else_=Role.TEST)
 
 
 def candidates(
     connection: Connection, version: int | None, seed: int, limit: int | None = None
 ) -> Iterator[Candidate]:
-    """Stream every post that nobody has annotated, in random order."""
+    """Stream the posts that nobody has annotated, in random order. Of twins only the first comes.
+
+    A train post that is held out comes as a test post: its label can neither teach nor measure.
+    """
     is_skipped = select(studio_tasks.c.post_id).where(studio_tasks.c.skips > 0)
     skipped = set(connection.scalars(is_skipped))
     query = (
-        select(
-            posts.c.id, posts.c.role, posts.c.text_key, predictions.c.delta, predictions.c.outlook
-        )
+        select(posts.c.id, _QUEUED_AS, posts.c.text_key, posts.c.image, posts.c.content_key)
+        .add_columns(posts.c.spans, predictions.c.delta, predictions.c.outlook)
         .outerjoin_from(posts, predictions, of_post(version))
         .where(IS_OPEN)
         .order_by(*random_order(seed))
@@ -38,9 +44,21 @@ def candidates(
         .execution_options(yield_per=CHUNK)
     )
     roles = {str(role): role for role in Role}
-    for post_id, role, key, delta, packed in connection.execute(query):
-        outlook = None if packed is None else unpacked(packed)
-        yield Candidate(post_id, roles[role], key, delta, outlook, post_id in skipped)
+    for key, rows in groupby(connection.execute(query), itemgetter(2)):
+        asked = set()
+        for post_id, role, _, image, content, spans, delta, packed in rows:
+            if (question := (content, str(spans))) not in asked:
+                asked.add(question)
+                outlook = None if packed is None else unpacked(packed)
+                repeat_key = _repeat_key(key, image)
+                yield Candidate(
+                    post_id, roles[role], repeat_key, delta, outlook, post_id in skipped
+                )
+
+
+def _repeat_key(text_key: str, image: str | None) -> str:
+    """What retweets share. One text under two pictures is no retweet."""
+    return f"{text_key}{hash(image)}" if image else text_key
 
 
 def count_open(connection: Connection) -> int:
@@ -53,7 +71,7 @@ def answers(connection: Connection) -> list[Answer]:
         select(predictions.c.outlook, current_labels.c.combination)
         .select_from(current_labels.join(posts).join(predictions).join(models))
         .where(posts.c.role == Role.TRAIN, current_labels.c.combination.is_not(None))
-        .where(models.c.last_revision_id < current_labels.c.revision_id)
+        .where(~current_labels.c.is_copy, models.c.last_revision_id < current_labels.c.revision_id)
         .order_by(current_labels.c.revision_id.desc(), models.c.version.desc())
         .limit(_LATEST_ANSWERS)
     )
@@ -62,14 +80,19 @@ def answers(connection: Connection) -> list[Answer]:
 
 
 def annotated_keys(connection: Connection) -> set[str]:
-    return set(connection.scalars(select(posts.c.text_key).join(current_labels)))
+    rows = connection.execute(select(posts.c.text_key, posts.c.image).join(current_labels))
+    return {_repeat_key(*row) for row in rows}
 
 
 def texts(connection: Connection, post_ids: Iterable[str]) -> Iterator[str]:
-    """In the order of `post_ids`."""
+    """For telling repeats: each with its picture's name at the end, in the order of `post_ids`."""
     for chunk in chunks(post_ids):
-        query = select(posts.c.id, posts.c.text).where(posts.c.id.in_(chunk))
-        yield from map(dict(connection.execute(query).all()).__getitem__, chunk)
+        query = select(posts.c.id, posts.c.text, posts.c.image).where(posts.c.id.in_(chunk))
+        found = {
+            post_id: f"{text}{PICTURE_MARK}{image}" if image else text
+            for post_id, text, image in connection.execute(query)
+        }
+        yield from map(found.__getitem__, chunk)
 
 
 def count_annotators(connection: Connection, since: datetime) -> int:

@@ -1,16 +1,20 @@
 """Opening the database, at the current schema."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.core.errors import LabelerError
+from labeler.store.tables import metadata
 
 SCHEMA_REVISION = "0008"
 """The newest migration. Knowing it spares every command the import of Alembic."""
@@ -67,13 +71,36 @@ def make_engine(url: URL) -> Engine:
     return engine
 
 
+class MissingDatabaseError(LabelerError):
+    pass
+
+
 class Database:
-    def __init__(self, url: URL) -> None:
-        self._engine = make_engine(url)
+    """`folder` is the project's, to which the paths of the pictures inside it are relative."""
+
+    def __init__(self, url: URL, folder: Path | None = None, *, create: bool = True) -> None:
+        self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
+        self.name = str(self.file or url.difference_update_query(["password", "sslpassword"]))
+        self._copy = None
+        if self.file and not create and not (self.file.exists() and self.file.stat().st_size):
+            raise MissingDatabaseError(f"The database {self.name} is missing or empty.")
+        if self.file and self.file.exists() and not _is_writable(self.file):
+            # SQLite must write beside a database even to read it, and it may need upgrading too.
+            self._copy = TemporaryDirectory(prefix="labeler-")
+            url = url.set(database=_copy_database(self.file, Path(self._copy.name)))
+        prefix = f"{folder}{os.sep}" if folder else ""
+        self._engine = make_engine(url).execution_options(folder_prefix=prefix)
         with self.read() as connection:
             revision = _revision(connection)
+        if revision is None and not create:
+            self.close()
+            raise MissingDatabaseError(f"The database {self.name} is empty.")
         if revision != SCHEMA_REVISION:
             self._migrate(revision)
+
+    @property
+    def is_read_only(self) -> bool:
+        return self._copy is not None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -85,19 +112,41 @@ class Database:
         except DBAPIError as error:
             reason = str(error.orig).partition("\n")[0]
             remedy = " Check the disk's space." * ("disk" in reason)
-            shown = self._engine.url.difference_update_query(["password", "sslpassword"])
-            raise LabelerError(f"The database {shown} failed: {reason}.{remedy}") from error
+            raise LabelerError(f"The database {self.name} failed: {reason}.{remedy}") from error
+
+    def write(self) -> AbstractContextManager[Connection]:
+        """One transaction, kept whole or not at all. One writer goes at a time."""
+        if self.is_read_only:
+            raise LabelerError(f"{self.name} is read-only. Work on a copy that you can write to.")
+        return self._transaction()
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction, kept whole or not at all. One writer goes at a time."""
+    def _transaction(self) -> Iterator[Connection]:
         with self.read() as connection, connection.execution_options(writes=True).begin():
             if connection.dialect.name == "postgresql":
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITER_LOCK})"))
             yield connection
 
+    def erase_deleted(self) -> bool:
+        """Rewrite the database's files without the deleted rows. False if a reader prevented it."""
+        with self.read() as connection:
+            if self.file is None:
+                names = ", ".join(metadata.tables)
+                outside = connection.execution_options(isolation_level="AUTOCOMMIT")
+                outside.execute(text(f"VACUUM (FULL, ANALYZE) {names}"))
+                return True
+            driver = connection.connection.cursor()  # SQLAlchemy would begin a transaction
+            try:
+                driver.execute("VACUUM")
+                driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.OperationalError:
+                return False
+            return not driver.fetchall()[0][0]
+
     def close(self) -> None:
         self._engine.dispose()
+        if self._copy:
+            self._copy.cleanup()
 
     def _migrate(self, revision: str | None) -> None:
         from alembic import command
@@ -105,13 +154,12 @@ class Database:
 
         if revision is not None and revision > SCHEMA_REVISION:
             raise LabelerError(
-                f"The database {self._engine.url.database} was made by a newer labeler. "
-                "Upgrade labeler."
+                f"The database {self.name} was made by a newer labeler. Upgrade labeler."
             )
         config = Config()
         config.set_main_option("script_location", "labeler.migrations:.")
-        with self.write() as connection:
-            if revision is not None and connection.dialect.name == "sqlite":
+        with self._transaction() as connection:
+            if revision is not None and self.file and not self.is_read_only:
                 self._back_up(revision)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
@@ -135,6 +183,22 @@ class Database:
             raise LabelerError(
                 f"Cannot back up {source} before upgrading it: {error}. Free some space."
             ) from None
+
+
+def _is_writable(file: Path) -> bool:
+    return os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+
+
+def _copy_database(file: Path, folder: Path) -> str:
+    for each in (file, file.with_name(f"{file.name}-wal")):
+        if each.exists():
+            shutil.copyfile(each, folder / each.name)
+    return str(folder / file.name)
+
+
+def folder_prefix(connection: Connection) -> str:
+    """The project's folder with a slash at its end, or nothing."""
+    return str(connection.get_execution_options().get("folder_prefix", ""))
 
 
 def _revision(connection: Connection) -> str | None:

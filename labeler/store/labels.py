@@ -1,137 +1,43 @@
-"""Label revisions: the one thing that cannot be recomputed, so rows are only ever added."""
+"""Adding labels, and asking about those in force."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from enum import StrEnum
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import Column, ColumnElement, Connection, func, select
+from sqlalchemy import Connection, func, select
 
-from labeler.core.posts import Aspect
-from labeler.core.scheme import Sentiment, combination
-from labeler.core.settling import Vote, settle
-from labeler.store.database import chunks, upsert
+from labeler.core.settling import REVIEW
+from labeler.store.database import chunks
+from labeler.store.in_force import content_keys, read_twins, settle_posts
+from labeler.store.revisions import (
+    STAR,
+    Revision,
+    Status,
+    append,
+    aspects_from_json,
+    history,
+    last_revision_id,
+    latest,
+    standing,
+)
 from labeler.store.tables import current_labels, label_revisions
 
-UNREAD = "unread"
-"""How the source starts of a file's label that could not be used. It is only history."""
-REVIEW = "review"
-"""How the source starts of the answer to a review."""
-
-
-class Status(StrEnum):
-    LABEL = "label"
-    UNUSABLE = "unusable"
-    """The annotator said that the post cannot be labelled."""
-    INVALID = "flagged"
-    """Its spans overlap, do not fit the text or have a label that we do not know."""
-    WITHDRAWN = "withdrawn"
-    """The annotation was deleted."""
-
-
-@dataclass(frozen=True, slots=True)
-class Revision:
-    post_id: str
-    source: str
-    """Who says so: one imported label, or one Label Studio annotation through all its edits."""
-    status: Status
-    aspects: tuple[Aspect, ...] = ()
-    task: str | None = None
-    annotator: str | None = None
-    labelled_at: datetime | None = None
-    seconds_spent: float | None = None
-    submitted: Any = None
-    shown: Any = None
-    problem: str | None = None
-    """Why an invalid one is no label."""
-    is_starred: bool = False
-    """Label Studio's ground truth, which is a ruling."""
-
-    @property
-    def is_review(self) -> bool:
-        return self.source.startswith(REVIEW)
-
-    @property
-    def vote(self) -> Vote:
-        return Vote(self.aspects, None if self.is_review else self.annotator)
-
-
-def aspects_from_json(rows: Iterable[Sequence[Any]]) -> tuple[Aspect, ...]:
-    return tuple(Aspect(start, end, name and Sentiment(name)) for start, end, name in rows)
+__all__ = ["REVIEW", "Revision", "Status", "aspects_from_json", "last_revision_id"]
 
 
 def add_revisions(connection: Connection, revisions: Sequence[Revision]) -> None:
-    """Append revisions, and work out again which is in force for each of their posts."""
-    if not revisions:
-        return
-    rows = [
-        {name: getattr(revision, name) for name in Revision.__slots__}
-        | {"aspects": [(each.start, each.end, each.sentiment) for each in revision.aspects]}
-        for revision in revisions
-    ]
-    connection.execute(label_revisions.insert(), rows)
-    for post_ids in chunks({revision.post_id for revision in revisions}):
-        _settle(connection, post_ids)
-
-
-def _settle(connection: Connection, post_ids: Collection[str]) -> None:
-    """Without a usable label, the newest other verdict of an annotator holds the post back."""
-    standing = defaultdict(list)
-    for row in _latest_rows(connection, label_revisions.c.post_id.in_(post_ids)):
-        if row.status != Status.WITHDRAWN and not row.source.startswith(UNREAD):
-            standing[row.post_id].append(row)
-    winners = []
-    for post_id, rows in standing.items():
-        winner, name = _in_force(rows)
-        winners.append({"post_id": post_id, "revision_id": winner.id, "combination": name})
-    upsert(connection, current_labels, winners)
-    unlabelled = [post_id for post_id in post_ids if post_id not in standing]
-    connection.execute(current_labels.delete().where(current_labels.c.post_id.in_(unlabelled)))
-
-
-def _in_force(rows: Sequence[Any]) -> tuple[Any, str | None]:
-    """The revision, and its combination if it is a settled label."""
-    if rows[-1].status == Status.UNUSABLE and rows[-1].source.startswith(REVIEW):
-        return rows[-1], None
-    labelled = [row for row in rows if row.status == Status.LABEL]
-    index = 0 if len(labelled) == 1 else settle([_revision(row).vote for row in labelled])
-    if index is None:
-        return (labelled or rows)[-1], None
-    return labelled[index], combination(sentiment for _, _, sentiment in labelled[index].aspects)
-
-
-def _latest_rows(connection: Connection, condition: ColumnElement[bool]) -> list[Any]:
-    query = select(label_revisions).where(condition).order_by(label_revisions.c.id)
-    latest = {(row.post_id, row.source): row for row in connection.execute(query)}
-    return sorted(latest.values(), key=lambda row: row.id)
+    """Append revisions, and work out again which is in force for their posts and their twins."""
+    append(connection, revisions)
+    settle_posts(connection, content_keys(connection, {each.post_id for each in revisions}))
 
 
 def revisions_of_posts(connection: Connection, post_ids: Iterable[str]) -> list[Revision]:
     """What each source now says about these posts."""
-    return _latest(connection, label_revisions.c.post_id, post_ids)
+    return [x.revision for said in history(connection, post_ids).values() for x in latest(said)]
 
 
 def revisions_of_tasks(connection: Connection, tasks: Iterable[str]) -> list[Revision]:
     """What each annotation of these Label Studio tasks said when last seen, oldest first."""
-    return _latest(connection, label_revisions.c.task, tasks)
-
-
-def _latest(connection: Connection, column: Column[str], values: Iterable[str]) -> list[Revision]:
-    return [
-        _revision(row)
-        for chunk in chunks(values)
-        for row in _latest_rows(connection, column.in_(chunk))
-    ]
-
-
-def _revision(row: Any) -> Revision:
-    stored = Revision(*(getattr(row, name) for name in Revision.__slots__))
-    aspects = aspects_from_json(row.aspects)
-    return replace(
-        stored, status=Status(row.status), aspects=aspects, is_starred=bool(row.is_starred)
-    )
+    by_task = history(connection, tasks, by="task")
+    return [each.revision for said in by_task.values() for each in latest(said)]
 
 
 def annotated_post_ids(connection: Connection) -> list[str]:
@@ -142,12 +48,28 @@ def annotated_post_ids(connection: Connection) -> list[str]:
 
 
 def standing_labels(connection: Connection, post_ids: Iterable[str]) -> dict[str, list[Revision]]:
-    """By post, oldest first: what each source now says, if that is a usable label."""
-    by_post = defaultdict(list)
-    for revision in revisions_of_posts(connection, post_ids):
-        if revision.status is Status.LABEL:
-            by_post[revision.post_id].append(revision)
-    return dict(by_post)
+    """By post, oldest first: the usable labels that it is settled from."""
+    wanted = dict.fromkeys(post_ids)
+    found: dict[str, list[Revision] | None] = {}
+    for twins in read_twins(connection, content_keys(connection, wanted)):
+        by_panel = {
+            name: [x.revision for x in standing(said) if x.revision.status is Status.LABEL]
+            for name, said in twins.panels.items()
+        }
+        found |= {each.id: by_panel.get(twins.panel(each.id)) for each in twins.posts}
+    return {post_id: given for post_id in wanted if (given := found.get(post_id))}
+
+
+def ruled_ids(connection: Connection, post_ids: Iterable[str]) -> set[str]:
+    """Those whose label in force is the answer to a review, or has a star."""
+    query = select(current_labels.c.post_id).join_from(current_labels, label_revisions)
+    round_name = label_revisions.c.round
+    query = query.where(round_name.startswith(REVIEW) | round_name.startswith(STAR))
+    return {
+        post_id
+        for chunk in chunks(post_ids)
+        for post_id in connection.scalars(query.where(current_labels.c.post_id.in_(chunk)))
+    }
 
 
 def origins(connection: Connection, post_ids: Iterable[str]) -> Iterator[str]:
@@ -159,13 +81,16 @@ def origins(connection: Connection, post_ids: Iterable[str]) -> Iterator[str]:
 
 
 def set_aside_ids(connection: Connection, status: Status) -> list[str]:
-    query = select(current_labels.c.post_id).join_from(current_labels, label_revisions)
+    """One post stands for all the twins that share the verdict."""
+    query = select(label_revisions.c.id, current_labels.c.post_id)
+    query = query.join_from(current_labels, label_revisions).where(~current_labels.c.is_copy)
     query = query.where(current_labels.c.combination.is_(None), label_revisions.c.status == status)
-    return list(connection.scalars(query.order_by(label_revisions.c.id)))
+    rows = connection.execute(query.order_by(label_revisions.c.id, current_labels.c.post_id))
+    return [*dict(rows.all()).values()]
 
 
-def last_revision_id(connection: Connection) -> int:
-    return connection.scalar(select(func.max(label_revisions.c.id))) or 0
+def disputed_ids(connection: Connection) -> list[str]:
+    return set_aside_ids(connection, Status.LABEL)
 
 
 def count_by_combination(connection: Connection) -> dict[str, int]:

@@ -1,16 +1,20 @@
-"""Adding posts, so that none is stored twice and no role ever changes."""
+"""Adding posts, so that every row is kept, none is stored twice, and no given role changes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
-from labeler.core.posts import Post, Role, content_key, default_role, text_key
-from labeler.store.database import upsert
-from labeler.store.posts import read_where
+from labeler.core.matching import attached, paired
+from labeler.core.posts import Post, Role, content_key, default_role, plain_words, row_id, words_key
+from labeler.store import roles
+from labeler.store.database import chunks, upsert
+from labeler.store.in_force import settle_posts
+from labeler.store.posts import POST_COLUMNS, post_of_row, posts_by_id, stored_path
 from labeler.store.predictions import forget_predictions
-from labeler.store.tables import posts, text_groups
+from labeler.store.tables import import_matches, posts, studio_tasks, text_groups
 
 
 class IdTakenError(Exception):
@@ -20,81 +24,358 @@ class IdTakenError(Exception):
         self.index = index
 
 
-def merge_posts(connection: Connection, incoming: Sequence[Post]) -> list[tuple[Post, bool]]:
-    """Store the posts that are new. Return, for each, the stored post and whether it was new.
+class Row(Protocol):
+    post: Post
+    is_task: bool
+    """A Label Studio task is always a post of its own, with its own label."""
 
-    A post is matched by its id or, if that is empty, by its text and picture name. A match gains
-    the picture, caption, spans and columns that it is given, and keeps its role.
+
+R = TypeVar("R", bound=Row)
+
+
+@dataclass(slots=True)
+class Match(Generic[R]):
+    row: R
+    id: str
+    """Its own or, if it has none, the one that its content gives."""
+    repeat: int
+    posts: list[Post]
+    """What it stands for in the store. Empty if its id belongs to another text."""
+    is_new: bool = False
+
+
+class _Group(NamedTuple):
+    role: str
+    held_as: str | None
+    is_given: bool
+
+
+class Merger:
+    """For one import or pull, inside its transaction. Call `finish` after the last `merge`.
+
+    With `link_id`, a row without an id never takes the post of another task of that project.
     """
-    contents = [content_key(post.text, post.image) for post in incoming]
-    keys = [text_key(post.text) for post in incoming]
-    ids = [post.id or content for post, content in zip(incoming, contents, strict=True)]
-    related = list(read_where(connection, posts.c.id.in_(ids) | posts.c.content_key.in_(ids)))
-    by_id = {post.id: post for post in related}
-    by_content = {content_key(post.text, post.image): post.id for post in reversed(related)}
-    group_rows = connection.execute(select(text_groups).where(text_groups.c.key.in_(keys)))
-    groups = {row.key: row._asdict() for row in group_rows}
 
-    merged: list[tuple[Post, bool]] = []
-    new: dict[str, str] = {}
-    changed: set[str] = set()
-    for index, (post, content, key) in enumerate(zip(incoming, contents, keys, strict=True)):
-        first = {"key": key, "role": post.role or default_role(key), "held_out": False}
-        group = groups.setdefault(key, first)
-        role = post.role or Role(group["role"])
-        group["held_out"] |= role is not Role.TRAIN
+    def __init__(
+        self, connection: Connection, import_id: int | None = None, link_id: int | None = None
+    ) -> None:
+        self._connection = connection
+        self._import_id = import_id
+        self._link_id = link_id
+        self._new_texts: dict[str, bool] = {}
+        """Key to whether no row gave it a role."""
+        self._holds_out_more = False
+        self._recorded: set[str] = set()
+        self._claimed: set[str] = set()
+        self.new_ids: set[str] = set()
+        self.unsettled: dict[str, None] = {}
+        """The content keys of the posts whose labels `finish` has to work out."""
+        self.other_roles = 0
+        """Rows that asked for another role than the one their post has."""
 
-        post_id = post.id or by_content.get(content, content)
-        known = by_id.get(post_id)
-        if known is None:
-            stored = replace(post, id=post_id, role=role, aspects=None)
-            by_content.setdefault(content, post_id)
-            new[post_id] = key
-        elif known.text != post.text:
-            raise IdTakenError(index)
+    def merge(self, rows: Iterable[R]) -> Iterator[list[Match[R]]]:
+        """Store one file's rows, and yield what became of them, a batch at a time.
+
+        A row without an id finds the post that the same row made before. Failing that, it waits
+        until the file's other rows have found theirs, and then looks among the rest by its text.
+        """
+        repeats: Counter[str] = Counter()
+        texts_of_file: set[str] = set()
+        waiting: dict[str, list[Match[R]]] = defaultdict(list)
+        self._claimed = set()
+        for chunk in chunks(rows):
+            matches = [_unmatched(row, repeats) for row in chunk]
+            batch = _Batch(self._connection, [x.post for x in chunk])
+            batch.load(posts.c.id.in_([each.id for each in matches]))
+            tied = self._tied(batch.posts)
+            done = []
+            for match, key in zip(matches, batch.keys, strict=True):
+                post, known = match.row.post, batch.posts.get(match.id)
+                if key not in batch.groups:
+                    texts_of_file.add(key)
+                if known is None and (post.id or key in texts_of_file):
+                    self._create(batch, match)
+                elif known and (post.id or (known.id not in tied and _made(post, known))):
+                    self._attach(batch, match, [known] if known.text == post.text else [])
+                else:
+                    waiting[key].append(match)
+                    continue
+                self._claimed.add(match.id)
+                done.append(match)
+            self._write(batch)
+            yield done
+        for keys in chunks(waiting):
+            yield self._merge_by_text([each for key in keys for each in waiting[key]], keys)
+
+    def finish(self) -> Counter[str]:
+        """Apply the rule on near-duplicates and settle the labels. Returns as `settle_posts`."""
+        roles.place_new_texts(self._connection, self._new_texts, self._import_id)
+        if self._new_texts or self._holds_out_more:
+            roles.hold_out_near_duplicates(self._connection)
+        return settle_posts(self._connection, self.unsettled, self._import_id)
+
+    def _merge_by_text(self, matches: list[Match[R]], keys: list[str]) -> list[Match[R]]:
+        batch = _Batch(self._connection, [each.row.post for each in matches])
+        batch.load(posts.c.text_key.in_(keys))
+        tied = self._tied(batch.posts)
+        ids_of_text, asking = defaultdict(list), defaultdict(list)
+        for post in batch.posts.values():
+            if post.id not in tied:
+                ids_of_text[post.text].append(post.id)
+        for match in matches:
+            asking[match.row.post.text, match.row.post.role].append(match)
+        next_repeat: Counter[str] = Counter()
+        for (text, role), group in asking.items():
+            free = [batch.posts[x] for x in ids_of_text[text] if x not in self._claimed]
+            # A text in both the train file and the test file of one import is two rows.
+            older = [x for x in free if not role or x.id not in self.new_ids]
+            found = _partners(group, [x for x in free if x.role is role] or older)
+            for index, match in enumerate(group):
+                if index in found:
+                    self._attach(batch, match, [batch.posts[x.id] for x in found[index]])
+                else:
+                    _find_free_id(match, batch.posts, next_repeat)
+                    self._create(batch, match)
+                self._claimed.update(each.id for each in match.posts)
+        self._write(batch)
+        return matches
+
+    def _tied(self, post_ids: Iterable[str]) -> set[str]:
+        if self._link_id is None:
+            return set()
+        query = select(studio_tasks.c.post_id).filter_by(link_id=self._link_id)
+        found = (query.where(studio_tasks.c.post_id.in_(x)) for x in chunks(post_ids))
+        return {post_id for each in found for post_id in self._connection.scalars(each)}
+
+    def _create(self, batch: "_Batch", match: Match[R]) -> None:
+        given = match.row.post
+        key = batch.key_of[given.text]
+        if key in batch.groups:  # it may have twins whose label it takes
+            self.unsettled[content_key(given.text, given.image)] = None
         else:
-            stored = _with_attachments(known, post)
-            if stored != known:
-                changed.add(post_id)
-        by_id[post_id] = stored
-        merged.append((stored, known is None))
+            batch.groups[key] = _Group(given.role or default_role(key), None, False)
+            batch.new_groups[key] = given.text
+            self._new_texts[key] = True
+        role = given.role or Role(batch.groups[key].role)
+        self._note_role(batch, key, role, is_asked=given.role is not None)
+        post = Post(
+            *(match.id, given.text, given.image, given.picture_path, given.caption),
+            *(role, None, given.spans, given.extra),
+        )
+        batch.posts[post.id] = post
+        batch.new[post.id] = not given.id and not match.row.is_task
+        self.new_ids.add(post.id)
+        match.posts, match.is_new = [post], True
 
-    upsert(connection, text_groups, list(groups.values()))
-    if new:
-        rows = [_row(by_id[post_id]) | {"text_key": key} for post_id, key in new.items()]
-        connection.execute(posts.insert(), rows)
-    if changed:
-        rows = [_row(by_id[post_id]) | {"post_id": post_id} for post_id in changed]
-        connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), rows)
-        forget_predictions(connection, changed)
-    return merged
+    def _attach(self, batch: "_Batch", match: Match[R], known: list[Post]) -> None:
+        given = match.row.post
+        key = batch.key_of[given.text]
+        for old in known:
+            post = batch.posts[old.id] = _with_attachments(old, given)
+            match.posts.append(post)
+            if post != old and old.id not in batch.new:
+                batch.changed.setdefault(old.id, old)
+            batch.matched.add(old.id)
+            if given.role:
+                held_as = batch.groups[key].held_as
+                used_as = held_as if held_as and old.role is Role.TRAIN else old.role
+                self.other_roles += given.role not in (old.role, used_as)
+                if given.role != used_as:  # labeler's own export says dev for such a train post
+                    self._note_role(batch, key, given.role, is_asked=True)
+
+    def _note_role(self, batch: "_Batch", key: str, role: Role, *, is_asked: bool) -> None:
+        if is_asked and key in self._new_texts:
+            self._new_texts[key] = False
+        if role is not Role.TRAIN and not (group := batch.groups[key]).is_given:
+            batch.groups[key] = _Group(group.role, role, True)
+            batch.held.add(key)
+            self._holds_out_more = True
+
+    def _write(self, batch: "_Batch") -> None:
+        batch.write(self._import_id)
+        for old in batch.changed.values():
+            for post in (old, batch.posts[old.id]):
+                self.unsettled[content_key(post.text, post.image)] = None
+        if self._import_id is not None:
+            self._record(batch)
+
+    def _record(self, batch: "_Batch") -> None:
+        """For `imports undo`: the older posts that the import met, as they were before it."""
+        rows = []
+        for post_id in batch.matched - self.new_ids - self._recorded:
+            old = batch.changed.get(post_id)
+            before = old and _attachments(self._connection, old)
+            rows.append({"import_id": self._import_id, "post_id": post_id, "before": before})
+        upsert(self._connection, import_matches, rows)
+        self._recorded.update(batch.changed)
+
+
+class _Batch:
+    """Some rows' posts and text groups: read once, changed in memory, and written once."""
+
+    def __init__(self, connection: Connection, incoming: Sequence[Post]) -> None:
+        self._connection = connection
+        self._words = {post.text: plain_words(post.text) for post in incoming}
+        self.key_of = {text: words_key(words) for text, words in self._words.items()}
+        self.keys = [self.key_of[post.text] for post in incoming]
+        group = text_groups.c
+        query = select(group.key, group.role, group.given_as, group.near)
+        rows = connection.execute(query.where(group.key.in_({*self.keys})))
+        self.groups = {key: _Group(role, x or near, bool(x)) for key, role, x, near in rows}
+        self.new_groups: dict[str, str] = {}
+        """Key to text."""
+        self.held: set[str] = set()
+        """Keys of the groups that have just been given as dev or test."""
+        self.posts: dict[str, Post] = {}
+        self.new: dict[str, bool] = {}
+        """Id to whether it shares its label with its twins."""
+        self.changed: dict[str, Post] = {}
+        """As they were."""
+        self.matched: set[str] = set()
+
+    def load(self, condition: ColumnElement[bool]) -> None:
+        query = select(*POST_COLUMNS, posts.c.role).where(condition).order_by(posts.c.position)
+        rows = self._connection.execute(query).all()
+        self.posts = {row[0]: post_of_row(self._connection, row) for row in rows}
+
+    def write(self, import_id: int | None) -> None:
+        self._write_groups(import_id)
+        run = self._connection.execute
+        if self.new:
+            run(posts.insert(), [self._new_row(x, y, import_id) for x, y in self.new.items()])
+        if self.changed:
+            save_attachments(
+                self._connection,
+                {x: _attachments(self._connection, self.posts[x]) for x in self.changed},
+            )
+
+    def _new_row(self, post_id: str, shares_label: bool, import_id: int | None) -> dict[str, Any]:
+        post = self.posts[post_id]
+        return _attachments(self._connection, post) | {
+            "id": post_id,
+            "text": post.text,
+            "role": post.role,
+            "text_key": self.key_of[post.text],
+            "shares_label": shares_label,
+            "import_id": import_id,
+        }
+
+    def _write_groups(self, import_id: int | None) -> None:
+        def row(key: str) -> dict[str, Any]:
+            role, held_as, _ = self.groups[key]
+            return {
+                "key": key,
+                "role": role,
+                "given_as": held_as,
+                "given_by": held_as and import_id,
+            }
+
+        upsert(self._connection, text_groups, [*map(row, self.held - self.new_groups.keys())])
+        if self.new_groups:
+            from labeler.core.near_duplicates import sketches  # it loads numpy
+
+            made = sketches(self._words[text] for text in self.new_groups.values())
+            rows = [row(x) | {"sketch": y} for x, y in zip(self.new_groups, made, strict=True)]
+            self._connection.execute(text_groups.insert(), rows)
+
+
+def _unmatched(row: R, repeats: Counter[str]) -> Match[R]:
+    if row.post.id:
+        return Match(row, row.post.id, 0, [])
+    first = row_id(row.post, 0)
+    # Rows that differ only in their given spans are one post, whose spans add up.
+    kind = f"{first}{row.post.spans}" if row.post.spans and not row.is_task else first
+    repeat = repeats[kind]
+    repeats[kind] += 1
+    return Match(row, row_id(row.post, repeat) if repeat else first, repeat, [])
+
+
+def _made(row: Post, known: Post) -> bool:
+    """Whether this row made the post with its id. Up to 0.3.0, ids left the columns out."""
+    is_same_kind = bool(row.extra or not known.extra) and row.role in (None, known.role)
+    return is_same_kind and row.text == known.text
+
+
+def _partners(matches: Sequence[Match[R]], free: Sequence[Post]) -> dict[int, list[Post]]:
+    rows = {index: each.row.post for index, each in enumerate(matches)}
+    whole = {x: post for x, post in rows.items() if post.extra or matches[x].row.is_task}
+    pairs = paired(whole, free)
+    taken = {post.id for post in pairs.values()}
+    bare = {index: post for index, post in rows.items() if index not in whole}
+    rest = [post for post in free if post.id not in taken]
+    return {index: [post] for index, post in pairs.items()} | attached(bare, rest)
+
+
+def _find_free_id(match: Match[R], known: dict[str, Post], next_repeat: Counter[str]) -> None:
+    first = row_id(match.row.post, 0)
+    while match.id in known:
+        match.id = row_id(match.row.post, next_repeat[first])
+        next_repeat[first] += 1
 
 
 def _with_attachments(known: Post, given: Post) -> Post:
+    """Only a row with an id can change a picture or a column. Others add what is lacking."""
     if given.image and known.image and given.image != known.image:
+        if not given.id:
+            return known
         known = replace(known, picture_path=None, caption=None)  # they were another picture's
     kept = (
         x for x in known.spans if all(x.end <= y.start or y.end <= x.start for y in given.spans)
     )
-    return replace(
-        known,
-        spans=tuple(sorted([*kept, *given.spans])),
+    columns = {**(known.extra or {}), **(given.extra or {})}
+    return Post(
+        known.id,
+        known.text,
         image=given.image or known.image,
         picture_path=given.picture_path or known.picture_path,
         caption=given.caption or known.caption,
-        extra={**(known.extra or {}), **(given.extra or {})} or None,
+        role=known.role,
+        spans=tuple(sorted([*kept, *given.spans])),
+        extra=(columns if given.id else columns | dict(known.extra or {})) or None,
     )
 
 
-def _row(post: Post) -> dict[str, Any]:
+def _attachments(connection: Connection, post: Post) -> dict[str, Any]:
+    """The columns that a later row can change."""
     return {
-        "id": post.id,
-        "text": post.text,
         "image": post.image,
-        "picture_path": post.picture_path,
+        "picture_path": post.picture_path and stored_path(connection, post.picture_path),
         "caption": post.caption,
-        "role": post.role,
         "spans": post.spans or None,
         "extra": post.extra,
         "content_key": content_key(post.text, post.image),
     }
+
+
+def save_attachments(connection: Connection, by_post: dict[str, dict[str, Any]]) -> None:
+    rows = [columns | {"post_id": post_id} for post_id, columns in by_post.items()]
+    connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), rows)
+    forget_predictions(connection, by_post)
+
+
+@dataclass(slots=True)
+class _Given:
+    post: Post
+    is_task: bool
+    index: int
+
+
+def merge_posts(
+    connection: Connection, incoming: Sequence[Post], *, link_id: int | None = None
+) -> list[tuple[Post, bool]]:
+    """Store the posts that are new. Return, for each, the stored post and whether it was new.
+
+    Give `link_id` for the tasks of a Label Studio project. After IdTakenError nothing is stored.
+    """
+    if not incoming:
+        return []
+    merger = Merger(connection, link_id=link_id)
+    rows = [_Given(post, link_id is not None, index) for index, post in enumerate(incoming)]
+    with connection.begin_nested():
+        matches = [each for batch in merger.merge(rows) for each in batch]
+        matches.sort(key=lambda each: each.row.index)
+        if taken := [each.row.index for each in matches if not each.posts]:
+            raise IdTakenError(taken[0])
+        merger.finish()
+    stored = posts_by_id(connection, (each.posts[0].id for each in matches))
+    return [(stored[each.posts[0].id], each.is_new) for each in matches]

@@ -1,16 +1,21 @@
 """Reading posts, with the labels in force."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, or_, select
 
 from labeler.core.posts import REMOTE_PREFIXES, Post, Role, Span, text_key
-from labeler.store.database import CHUNK, chunks
-from labeler.store.labels import aspects_from_json
-from labeler.store.tables import current_labels, label_revisions, posts, text_groups
+from labeler.store.database import CHUNK, chunks, folder_prefix
+from labeler.store.revisions import aspects_from_json
+from labeler.store.roles import IS_HELD_BACK, IS_TRAINABLE, USED_AS, serves_as
+from labeler.store.tables import current_labels, label_revisions, posts
 
+POST_COLUMNS = [
+    posts.c[name] for name in ("id", "text", "image", "picture_path", "caption", "spans", "extra")
+]
 _IS_LABELLED = current_labels.c.combination.is_not(None)
 _HAS_PICTURE = or_(
     posts.c.picture_path.is_not(None), *map(posts.c.image.istartswith, REMOTE_PREFIXES)
@@ -24,20 +29,30 @@ class LabelledPost:
     revision_id: int
 
 
+def stored_path(connection: Connection, path: str) -> str:
+    """Relative if it is inside the project, so that the project can be moved."""
+    return path.removeprefix(folder_prefix(connection))
+
+
+def post_of_row(connection: Connection, row: Sequence[Any], label: Any = None) -> Post:
+    """From `POST_COLUMNS` and a role."""
+    post_id, text, image, path, caption, spans, extra, role = row
+    path = path and os.path.join(folder_prefix(connection), path)  # noqa: PTH118 (Path is slow)
+    aspects = None if label is None else aspects_from_json(label)
+    spans = tuple(Span(*each) for each in spans or ())
+    return Post(post_id, text, image, path, caption, Role(role), aspects, spans, extra)
+
+
 def read_where(connection: Connection, *conditions: ColumnElement[bool]) -> Iterator[Post]:
+    """Each with the role that it may be used in."""
     query = (
-        select(posts, current_labels.c.combination, label_revisions.c.aspects)
+        select(*POST_COLUMNS, USED_AS, current_labels.c.aspects)
         .select_from(posts.outerjoin(current_labels))
-        .outerjoin(label_revisions, label_revisions.c.id == current_labels.c.revision_id)
         .where(*conditions)
         .order_by(posts.c.position)
         .execution_options(yield_per=CHUNK)
     )
-    for row in connection.execute(query):
-        aspects = None if row.combination is None else aspects_from_json(row.aspects)
-        spans = tuple(Span(*each) for each in row.spans or ())
-        described = row.id, row.text, row.image, row.picture_path, row.caption
-        yield Post(*described, Role(row.role), aspects, spans, row.extra)
+    return (post_of_row(connection, row[:-1], row[-1]) for row in connection.execute(query))
 
 
 def all_posts(connection: Connection, *, labelled_only: bool) -> Iterator[Post]:
@@ -55,10 +70,9 @@ def posts_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Post]:
 
 
 def _labelled(role: Role, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-    """A train post whose text was ever imported as dev or test is left out, or it would leak."""
+    """A label that twins share counts once."""
     query = select(*columns).select_from(posts.join(current_labels))
-    query = query.where(_IS_LABELLED, posts.c.role == role)
-    return query.join(text_groups).where(~text_groups.c.held_out) if role is Role.TRAIN else query
+    return query.where(_IS_LABELLED, ~current_labels.c.is_copy, serves_as(role))
 
 
 def labelled_posts(connection: Connection, role: Role) -> list[LabelledPost]:
@@ -71,13 +85,13 @@ def labelled_posts(connection: Connection, role: Role) -> list[LabelledPost]:
 def pool_ids(connection: Connection, size: int, *, apart_from: Iterable[Post]) -> list[str]:
     """Train posts for teachers to label, one per text: a random sample that rarely changes.
 
-    Posts that were set aside are left out, and so is any text that was ever dev or test.
+    Posts that were set aside are left out.
     """
     taken = {text_key(post.text) for post in apart_from}
     query = (
         select(posts.c.text_key, func.min(posts.c.id))
-        .select_from(posts.join(text_groups).outerjoin(current_labels))
-        .where(posts.c.role == Role.TRAIN, ~text_groups.c.held_out)
+        .select_from(posts.outerjoin(current_labels))
+        .where(IS_TRAINABLE)
         .where(current_labels.c.post_id.is_(None) | _IS_LABELLED)
         .group_by(posts.c.text_key)
         .order_by(posts.c.text_key)
@@ -104,7 +118,8 @@ def has_pictures(connection: Connection) -> bool:
 
 def save_picture_paths(connection: Connection, found: Iterable[Post]) -> None:
     is_same = (posts.c.id == bindparam("post_id")) & (posts.c.image == bindparam("name"))
-    rows = [{"post_id": x.id, "name": x.image, "picture_path": x.picture_path} for x in found]
+    paths = ((x, stored_path(connection, x.picture_path)) for x in found if x.picture_path)
+    rows = [{"post_id": x.id, "name": x.image, "picture_path": path} for x, path in paths]
     connection.execute(posts.update().where(is_same), rows)
 
 
@@ -122,6 +137,14 @@ def count_labelled(connection: Connection, role: Role, after_revision: int = 0) 
 def count_by_role(connection: Connection) -> dict[str, int]:
     counts = connection.execute(select(posts.c.role, func.count()).group_by(posts.c.role))
     return dict.fromkeys(map(str, Role), 0) | dict(counts.all())
+
+
+def count_held_back(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    """Train posts that cannot be trained on, as their text or a near-duplicate is dev or test."""
+    return (
+        connection.scalar(select(func.count()).select_from(posts).where(IS_HELD_BACK, *conditions))
+        or 0
+    )
 
 
 def posts_of_revisions(connection: Connection, revision_ids: Iterable[int]) -> dict[str, int]:

@@ -49,7 +49,10 @@ text_groups = Table(
     metadata,
     Column("key", Text, primary_key=True),
     Column("role", Text, nullable=False),  # its first post's, which later ones take by default
-    Column("held_out", Boolean, nullable=False),  # it was dev or test in some import
+    Column("given_as", Text),  # dev or test, if any row gave it that role
+    Column("given_by", Integer),  # that row's import
+    Column("near", Text),  # dev or test, if a near-duplicate of it was given that role
+    Column("sketch", LargeBinary),  # see core/near_duplicates.py
 )
 
 posts = Table(
@@ -59,13 +62,37 @@ posts = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("text", Text, nullable=False),
     Column("image", Text),
-    Column("picture_path", Text),
+    Column("picture_path", Text),  # relative, if it is inside the project
     Column("caption", Text),
     Column("role", Text, nullable=False),
     Column("content_key", Text, nullable=False, index=True),
-    Column("text_key", Text, ForeignKey("text_groups.key"), nullable=False),
+    Column("text_key", Text, ForeignKey("text_groups.key"), nullable=False, index=True),
     Column("spans", JSON(none_as_null=True)),  # MASC's given aspects: [[start, end], ...]
     Column("extra", JSON(none_as_null=True)),  # the other columns of its file
+    Column("shares_label", Boolean),  # it had no id, so it is settled with its twins
+    Column("import_id", Integer),  # the import that added it
+)
+
+# The older posts that an import's rows stood for.
+import_matches = Table(
+    "import_matches",
+    metadata,
+    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
+    Column("import_id", Integer, primary_key=True, autoincrement=False),
+    Column("before", JSON(none_as_null=True)),  # the post's columns, if the import changed them
+)
+
+# Rows that gave no post.
+skipped_rows = Table(
+    "skipped_rows",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("import_id", Integer, nullable=False),
+    Column("file", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("remedy", Text, nullable=False),
 )
 
 # Append-only. Of the rows with one post and `source`, the last says what that source says now.
@@ -90,14 +117,19 @@ label_revisions = Table(
     Column("import_id", Integer),
 )
 
-# Another model's answers, from `import --as-suggestions`. They are never labels.
+# Other models' answers, by text. They are never labels.
 suggestions = Table(
     "suggestions",
     metadata,
-    Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
-    Column("source", Text, primary_key=True),
-    Column("aspects", JSON, nullable=False),
+    Column("id", Integer, primary_key=True),
+    Column("text_digest", Text, nullable=False, index=True),
+    Column("source", Text, nullable=False),
+    Column("aspects", JSON(none_as_null=True)),  # offsets and labels, with no text
     Column("import_id", Integer),
+    Column("examples", Integer),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("dropped", Integer),
 )
 
 # The revision in force for each post. It is derived from label_revisions.
@@ -107,6 +139,26 @@ current_labels = Table(
     Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
     Column("revision_id", Integer, ForeignKey("label_revisions.id"), nullable=False),
     Column("combination", Text),  # null if the revision is no usable label, or is disputed
+    Column("aspects", JSON(none_as_null=True)),  # the label, which in MASC may join several
+    Column("is_copy", Boolean),  # a twin with the same role has it too, and that one counts
+)
+
+# What is left of a label after `imports undo` or `remove`, since a model may have learnt from it.
+undone_labels = Table(
+    "undone_labels",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # the revision's
+    Column("text_key", Text),  # null after `remove`
+    Column("sketch", LargeBinary),
+)
+
+# Each value that the setting `task` has had, with the newest revision at the time that it began.
+task_changes = Table(
+    "task_changes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("task", Text, nullable=False),
+    Column("after_revision_id", Integer, nullable=False),
 )
 
 # A request for a second look at a post. Any later ruling on the post answers it.
@@ -127,6 +179,7 @@ few_shot_sets = Table(
     Column("quotas", JSON, nullable=False),
     Column("seed", Integer, nullable=False),
     Column("with_dev", Boolean, nullable=False),
+    Column("derived_at", Integer),  # train labels when the quotas were derived; null if given
     _created_at(),
 )
 
@@ -168,6 +221,23 @@ predictions = Table(
     Column("missed", Float),  # the probability of a further aspect
     Column("outlook", LargeBinary),  # derived, for the queue: see core/outlook.py
     Column("taught_by", Text),  # a digest of the labels that the teachers had
+)
+
+# What each model said of the dev posts: {digest of a post's id: [[start, end, sentiment], ...]}
+dev_answers = Table(
+    "dev_answers",
+    metadata,
+    Column("model_version", Integer, ForeignKey("models.version"), primary_key=True),
+    Column("answers", JSON, nullable=False),
+)
+
+# From `insights --collect`: blind posts go first until there are so many. The newest holds.
+blind_requests = Table(
+    "blind_requests",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("dev_labels", Integer, nullable=False),
+    _created_at(),
 )
 
 fusions = Table(

@@ -104,13 +104,13 @@ def test_importing_again_adds_nothing_and_labels_attach(cli, tmp_path):
     ]
 
 
-def test_a_post_labelled_twice_in_a_file_settles_once(cli, tmp_path):
+def test_a_post_labelled_twice_in_a_file_is_disputed(cli, tmp_path):
     file = write_jsonl(tmp_path / "a.jsonl", [record("[Paris+]"), record("[Paris-]")])
     assert [cli("import", file, "--json").json["labels_added"] for _ in range(2)] == [2, 0]
-    assert [combination_of(each) for each in exported(cli)] == ["NEG"]
+    assert [each["aspects"] for each in exported(cli, "--all")] == [None, None]
 
 
-@pytest.mark.parametrize("bad", [{"text": ""}, {"id": "pool-0", "text": "another text"}])
+@pytest.mark.parametrize("bad", [{"text": "a", "split": "holdout"}, {"id": "pool-0", "text": "another text"}])
 def test_a_bad_row_imports_nothing(cli, tmp_path, bad):
     good = write_jsonl(tmp_path / "good.jsonl", LABELLED)
     result = cli("import", good, write_jsonl(tmp_path / "bad.jsonl", [*pool(1200), bad]))

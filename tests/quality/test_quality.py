@@ -30,9 +30,10 @@ from labeler.workspace import Workspace
         ("a+ a+ b-", None),
         ("a+ b- b+", 2),
         ("a+ b+ !-", 2),
-        ("!+ !-", 1),
-        ("!+ a-", 1),
-        ("a+ !- b+ c-", None),
+        ("!+ !-", None),
+        ("!+ !- a=", 2),
+        ("!+ a-", 0),
+        ("a+ !- b+ c-", 1),
     ],
 )
 def test_the_rule(votes, winner):

@@ -135,7 +135,7 @@ def test_a_train_post_that_comes_again_as_test_is_not_trained_on(database):
         labels.add_revisions(connection, [Revision("p", "s", Status.LABEL, GOOD)])
         assert posts.count_labelled(connection, Role.TRAIN) == 1
         [(stored, _)] = merge_posts(connection, [Post("p", "Paris", role=Role.TEST)])
-        assert (stored.role, posts.count_labelled(connection, Role.TRAIN)) == (Role.TRAIN, 0)
+        assert (stored.role, posts.count_labelled(connection, Role.TRAIN)) == (Role.TEST, 0)
 
 
 def test_a_post_without_an_id_finds_the_one_with_its_text_and_picture(database):

@@ -1,0 +1,102 @@
+"""Finding near-duplicates among a million texts, by MinHash (Broder, 1997).
+
+Hashes only choose which pairs to compare, and each pair is then checked word by word. So no false
+pair is found, but a true one can be missed.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler.core.posts import are_near_duplicates, digest, plain_words, text_key
+
+_FEWEST_WORDS = 5  # "The food was good" is not a copy of "The food was not good"
+_HASHES = 64
+_LEAST_EQUAL_HASHES = 38  # near-duplicates have 51 or more on average
+_FACTORS = np.array([int(digest(n)[:8], 16) | 1 for n in range(_HASHES)], np.uint32)
+_AT_ONCE = 500
+
+
+def sketches(texts: Iterable[Iterable[str]]) -> list[bytes | None]:
+    """For each text's words: 64 MinHash bytes, then a hash of each word. None if it is too short.
+
+    They are stored, so this must give the same bytes in every release.
+    """
+    hashed = [{*map(crc32, map(str.encode, words))} for words in texts]
+    long = [each for each in hashed if len(each) >= _FEWEST_WORDS]
+    made = chain.from_iterable(
+        _sketches(long[start : start + _AT_ONCE]) for start in range(0, len(long), _AT_ONCE)
+    )
+    return [next(made) if len(each) >= _FEWEST_WORDS else None for each in hashed]
+
+
+def _sketches(hashed: Sequence[set[int]]) -> list[bytes]:
+    words = np.fromiter(chain.from_iterable(hashed), "<u4")
+    bounds = [*accumulate(map(len, hashed), initial=0)]
+    least = np.stack([np.minimum.reduceat(words * x, bounds[:-1]) for x in _FACTORS], axis=1)
+    heads, tails = (least >> 8).astype(np.uint8).tobytes(), words.tobytes()
+    return [
+        heads[n * _HASHES : (n + 1) * _HASHES] + tails[4 * bounds[n] : 4 * bounds[n + 1]]
+        for n in range(len(hashed))
+    ]
+
+
+def matches(queries: Sequence[bytes], others: Sequence[bytes]) -> dict[int, int]:
+    """Index of a query to that of a near-duplicate among `others`, for those that have one."""
+    return _matches(queries, others, np.full(len(queries), len(others)))
+
+
+def earlier_matches(ordered: Sequence[bytes], start: int) -> dict[int, int]:
+    """Index of a sketch from `start` on to that of a near-duplicate before it."""
+    found = _matches(ordered[start:], ordered, np.arange(start, len(ordered)))
+    return {start + index: other for index, other in found.items()}
+
+
+def _matches(
+    queries: Sequence[bytes], others: Sequence[bytes], limits: NDArray[np.intp]
+) -> dict[int, int]:
+    """In each band of four hashes, a query is compared with the first other that shares it."""
+    if not queries or not others:
+        return {}
+    ours, theirs = _heads(queries), _heads(others)
+    found: dict[int, int] = {}
+    is_open, last_tried = np.ones(len(queries), bool), np.full(len(queries), -1)
+    for our_band, their_band in zip(ours.view(np.uint32).T, theirs.view(np.uint32).T, strict=True):
+        values, firsts = np.unique(their_band, return_index=True)
+        rows = np.flatnonzero(is_open)
+        places = np.searchsorted(values, our_band[rows]).clip(max=len(values) - 1)
+        tried = firsts[places]
+        is_new = (values[places] == our_band[rows]) & (tried < limits[rows])
+        is_new &= tried != last_tried[rows]
+        rows, tried = rows[is_new], tried[is_new]
+        last_tried[rows] = tried
+        is_likely = (ours[rows] == theirs[tried]).sum(1) >= _LEAST_EQUAL_HASHES
+        for row, other in zip(rows[is_likely].tolist(), tried[is_likely].tolist(), strict=True):
+            if are_near_duplicates(_words(queries[row]), _words(others[other])):
+                found[row], is_open[row] = other, False
+    return found
+
+
+def _heads(items: Sequence[bytes]) -> NDArray[np.uint8]:
+    return np.frombuffer(b"".join([x[:_HASHES] for x in items]), np.uint8).reshape(-1, _HASHES)
+
+
+def _words(sketch: bytes) -> frozenset[int]:
+    return frozenset(memoryview(sketch)[_HASHES:].cast("I"))
+
+
+def resemble(texts: Sequence[str], keys: set[str], others: Sequence[bytes]) -> list[bool]:
+    """Whether each text has one of the `keys`, or is a near-duplicate of one of the sketches."""
+    long = {n: x for n, x in enumerate(sketches(map(plain_words, texts))) if x}
+    places = [*long]
+    near = {places[each] for each in matches([*long.values()], others)}
+    return [n in near or text_key(text) in keys for n, text in enumerate(texts)]
+
+
+def among(texts: Sequence[str], others: Sequence[str]) -> list[bool]:
+    """Whether each text is one of `others`, or a retweet or near-duplicate of one."""
+    known = [*filter(None, sketches(map(plain_words, others)))]
+    return resemble(texts, {*map(text_key, others)}, known)
