@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from sqlalchemy import Connection
+
 from labeler.core.posts import Post, Role
 from labeler.core.predictions import Prediction
 from labeler.core.tasks import Task
@@ -12,10 +14,11 @@ from labeler.models.pool_scores import stored_or_new
 from labeler.models.scoring import Scorer
 from labeler.models.versions import serving_version
 from labeler.report.prometheus import project_metrics
-from labeler.store import links, models
+from labeler.store import links, models, roles
+from labeler.store.links import Link
 from labeler.studio.layout import Layout, read_layout
 from labeler.studio.payloads import StudioTask, prediction_result
-from labeler.sync.adoption import known_posts, post_of_task
+from labeler.sync.adoption import known_posts
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
 
@@ -50,40 +53,46 @@ class ProjectBackend:
     def predict(
         self, tasks: Sequence[StudioTask], label_config: str | None
     ) -> list[dict[str, Any]]:
-        """One answer per task, in order, with δ as its score. Blind posts get no suggestion."""
-        # Numbered afresh, since a request may leave ids out or repeat them.
-        numbered = [task.model_copy(update={"id": index}) for index, task in enumerate(tasks)]
+        """One answer per task, in order, with δ as its score. Held-out texts get no suggestion."""
         with self._workspace.database.read() as connection:
             version = self._workspace.serving_version(connection)
             link = links.active_link(connection)
             kind = self._workspace.settings.task
             names = tuple(link.label_names.items()) if link else ()
             layout = _layout(label_config or labelling_config(kind), kind, names)
-            ids = (task.id for task in tasks if 0 < task.id <= _LARGEST_ID)
-            tied = links.tasks_by_id(connection, link, ids) if link else {}
-            by_index = {index: tied[x.id] for index, x in enumerate(tasks) if x.id in tied}
-            stored = known_posts(connection, layout, numbered, by_index)
+            stored, unseen = _posts_of(connection, link, layout, tasks)
+            are_held_out = roles.held_out(connection, [post.text for post in unseen.values()])
 
         found: dict[int, Prediction] = {}
-        unseen = {}
-        for task in numbered:
-            if task.id not in stored:
-                with suppress(ValueError):
-                    unseen[task.id] = post_of_task(layout, task)
         if version is not None:
             shown = {index: post for index, post in stored.items() if post.role is Role.TRAIN}
-            found.update(
-                zip(
-                    shown,
-                    stored_or_new(self._workspace, self._scorer, version, [*shown.values()]),
-                    strict=True,
-                )
-            )
-            fresh = self._scorer.predict(version, [*unseen.values()])
-            found.update(zip(unseen, fresh, strict=True))
+            scored = stored_or_new(self._workspace, self._scorer, version, [*shown.values()])
+            found.update(zip(shown, scored, strict=True))
+            shown = {
+                index: post
+                for (index, post), is_held_out in zip(unseen.items(), are_held_out, strict=True)
+                if not is_held_out and post.role in (None, Role.TRAIN)
+            }
+            found.update(zip(shown, self._scorer.predict(version, [*shown.values()]), strict=True))
 
         name, asked = models.model_name(version), stored | unseen
-        return [_answer(layout, asked.get(x.id), found.get(x.id), name) for x in numbered]
+        return [_answer(layout, asked.get(x), found.get(x), name) for x in range(len(tasks))]
+
+
+def _posts_of(
+    connection: Connection, link: Link | None, layout: Layout, tasks: Sequence[StudioTask]
+) -> tuple[dict[int, Post], dict[int, Post]]:
+    """The stored posts, and those not yet pulled. By index, as a request may lack or repeat ids."""
+    ids = (task.id for task in tasks if 0 < task.id <= _LARGEST_ID)
+    tied = links.tasks_by_id(connection, link, ids) if link else {}
+    numbered = [task.model_copy(update={"id": index}) for index, task in enumerate(tasks)]
+    by_index = {index: tied[task.id] for index, task in enumerate(tasks) if task.id in tied}
+    stored, unseen = known_posts(connection, layout, numbered, by_index), {}
+    for index, task in enumerate(tasks):
+        if index not in stored:
+            with suppress(ValueError):
+                unseen[index] = layout.post_in(task.data)
+    return stored, unseen
 
 
 def _answer(

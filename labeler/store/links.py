@@ -45,10 +45,8 @@ class Link:
 class KnownTask:
     task_id: int
     post_id: str | None
-    reason: str | None = None
     annotations: int = 0
     skips: int = 0
-    context_digest: str | None = None
     review_id: int | None = None
     overlap: int | None = None
     notes: Mapping[str, str] | None = None

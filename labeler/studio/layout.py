@@ -1,6 +1,7 @@
 """Where a Label Studio project keeps the text, the picture and the sentiment labels."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,14 @@ import regex
 from label_studio_sdk.label_interface.interface import LabelInterface
 
 from labeler.core.errors import LabelerError
-from labeler.core.posts import MAX_TEXT_LENGTH, Post, digest, is_storable
+from labeler.core.posts import Post, is_storable
+from labeler.core.records import task_post
 from labeler.core.scheme import SCHEME, Sentiment
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
 from labeler.core.tasks import Task
 
 _KEY_IN_CONFIG = regex.compile(r"""\bvalue\w*\s*=\s*["'][^"'$]*\$(\w+(?:\.\w+)*)""")
+_LINE_KEY = "$undefined$"  # under which Label Studio keeps each line of an imported .txt file
 _ASPECT = regex.compile("aspect|target", regex.IGNORECASE)
 
 
@@ -46,11 +49,6 @@ class Layout:
     def label_for(self, sentiment: Sentiment | None) -> str | None:
         return next((label for label, meant in self.sentiments.items() if meant is sentiment), None)
 
-    def notes(self, reason: str, context: str) -> dict[str, str]:
-        """The task data that tells annotators these, as far as the config shows them."""
-        notes = {REASON_KEY: reason} if self.shows_reason else {}
-        return notes | ({CONTEXT_KEY: context} if self.shows_context else {})
-
     def task_data(
         self, post: Post, picture_url: str, notes: Mapping[str, str] | None = None
     ) -> dict[str, Any]:
@@ -68,13 +66,19 @@ class Layout:
             inner[name] = value
         return data
 
+    def post_in(self, data: Mapping[str, Any]) -> Post:
+        """The post that importing this task would give. Raises ValueError if it holds none."""
+        is_line = _LINE_KEY in data and _value_at(data, self.text_key) is None
+        return task_post(data, self.task, _LINE_KEY if is_line else self.text_key, self.image_key)
+
     def text_of(self, data: Mapping[str, Any]) -> str | None:
-        """A task's text, or None if it has none that we can use."""
-        # Label Studio files the lines of an imported .txt file under this name.
-        text = _value_at(data, self.text_key) or data.get("$undefined$")
-        if not isinstance(text, str) or not text.strip():
-            return None
-        return text if len(text) <= MAX_TEXT_LENGTH and is_storable(text) else None
+        """A task's text as we would store it, or None if it has none."""
+        text = _value_at(data, self.text_key) or data.get(_LINE_KEY)
+        if isinstance(text, str) and is_storable(text):
+            return text
+        with suppress(ValueError):  # a number, say, or a text with half an emoji
+            return self.post_in(data).text
+        return None
 
     def image_of(self, data: Mapping[str, Any]) -> str | None:
         image = _value_at(data, self.image_key) if self.image_key else None
@@ -85,11 +89,6 @@ def _value_at(data: Any, key: str) -> Any:
     for name in key.split("."):
         data = data.get(name) if isinstance(data, Mapping) else None
     return data
-
-
-def context_digest(shown: object) -> str | None:
-    """Enough to tell whether a task shows a context, whatever its data holds."""
-    return digest(ascii(shown)) if shown else None
 
 
 def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layout:

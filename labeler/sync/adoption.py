@@ -1,8 +1,9 @@
 """Which post a Label Studio task holds. A task that the team made becomes a post of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
@@ -51,33 +52,44 @@ def adopt(
     connection: Connection, link: Link, layout: Layout, tasks: Sequence[StudioTask], pictures: Path
 ) -> tuple[dict[int, Post], dict[int, str]]:
     """Store the tasks' posts. Return them by task id, and why each other task is no post."""
-    new, problems = {}, {}
+    new, contents, problems = {}, {}, {}
     for task in tasks:
         try:
-            new[task.id] = post_of_task(layout, task)
+            new[task.id], contents[task.id] = _named_picture(layout.post_in(task.data), link)
         except ValueError as error:
             problems[task.id] = str(error)
-    removed = links.were_removed(connection, [*new.values()])
-    problems |= {x: "its post was removed" for x, gone in zip(new, removed, strict=True) if gone}
-    wanted = [task for task in tasks if task.id not in problems]
-    merged = merge_posts(
-        connection, [_with_picture(new[x.id], layout, x, pictures) for x in wanted]
-    )
-    return {task.id: post for task, (post, _) in zip(wanted, merged, strict=True)}, problems
+    for task_id, is_removed in zip(
+        [*new], links.were_removed(connection, [*new.values()]), strict=True
+    ):
+        if is_removed:
+            problems[task_id] = "its post was removed"
+            del new[task_id]
+        elif content := contents[task_id]:
+            path = keep_picture(pictures, embedded_name(content), content)
+            new[task_id] = replace(new[task_id], picture_path=path)
+    merged = merge_posts(connection, _with_free_ids(connection, new.values()), link_id=link.id)
+    return {task_id: post for task_id, (post, _) in zip(new, merged, strict=True)}, problems
 
 
-def post_of_task(layout: Layout, task: StudioTask) -> Post:
-    """Raises ValueError, with the cause, if the task holds no post."""
-    text, image = layout.text_of(task.data), layout.image_of(task.data)
-    if text is None:
-        raise ValueError("it has no text that can be used")
-    name = inline_picture(image)[0] if image and is_inline(image) else image
-    return Post("", text, name and short_name(name))
+def _named_picture(post: Post, link: Link) -> tuple[Post, bytes | None]:
+    """Also return the picture if it is inside the task. A task never names a file on our disk."""
+    if post.image is None:
+        return post, None
+    name, content = inline_picture(post.image) if is_inline(post.image) else (post.image, None)
+    # Label Studio at https://host/studio calls an upload /studio/data/upload/1/a.jpg.
+    path = urlsplit(link.url).path
+    if name and name.startswith(f"{path}/data/"):
+        name = name.removeprefix(path)
+    return replace(post, image=name and short_name(name)), content
 
 
-def _with_picture(post: Post, layout: Layout, task: StudioTask, pictures: Path) -> Post:
-    """Keep a picture that is inside the task. A task never names a file on our disk."""
-    image = layout.image_of(task.data)
-    content = inline_picture(image)[1] if image and is_inline(image) else None
-    path = keep_picture(pictures, embedded_name(content), content) if content else None
-    return replace(post, picture_path=path)
+def _with_free_ids(connection: Connection, new: Collection[Post]) -> list[Post]:
+    """A post whose id belongs to another text keeps it as a column, and gets an id of ours."""
+    stored = posts.posts_by_id(connection, {post.id for post in new})
+    texts = {post.id: post.text for post in stored.values()}
+    return [
+        replace(post, id="", extra={**(post.extra or {}), "original_id": post.id})
+        if post.id and texts.setdefault(post.id, post.text) != post.text
+        else post
+        for post in new
+    ]

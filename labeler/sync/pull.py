@@ -13,12 +13,12 @@ from sqlalchemy import Connection
 
 from labeler.core.posts import Post
 from labeler.core.progress import Progress, silent
-from labeler.core.studio_results import CONTEXT_KEY, REASON_KEY
+from labeler.core.studio_results import REASON_KEY
 from labeler.store import labels, links
 from labeler.store.database import chunks
 from labeler.store.labels import Revision, Status
 from labeler.store.links import KnownTask, Link
-from labeler.studio.layout import Layout, context_digest
+from labeler.studio.layout import Layout
 from labeler.studio.payloads import StudioTask
 from labeler.sync.adoption import adopt, known_posts
 from labeler.sync.connect import Remote
@@ -168,19 +168,16 @@ def _known(
     before: KnownTask | None,
 ) -> KnownTask:
     skips = sum(annotation.was_cancelled for annotation in task.annotations)
-    reason = task.data.get(REASON_KEY)
     return KnownTask(
         task_id=task.id,
         post_id=post.id if post else None,
-        reason=reason if isinstance(reason, str) else None,
         annotations=len(task.annotations) - skips,
         skips=skips,
         review_id=review_id(task),
         overlap=task.overlap,
-        context_digest=context_digest(task.data.get(CONTEXT_KEY)),
         notes=task.notes(layout),
         is_skipped=task.is_skipped,
         problem=problem,
         # A task of ours is new to us only if we died between sending and recording it.
-        adopted=before.adopted if before else not reason,
+        adopted=before.adopted if before else not task.data.get(REASON_KEY),
     )

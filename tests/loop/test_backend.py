@@ -2,6 +2,7 @@
 
 import httpx
 import pytest
+from fake_studio import connect_fake
 from prometheus_client.parser import text_string_to_metric_families
 from support import pool, write_jsonl
 
@@ -113,6 +114,29 @@ def test_a_dev_post_stays_blind(trained, http, tmp_path):
         http, *({"post_id": x["id"], "text": x["text"]} for x in [dev, *pool(1)])
     )
     assert (blind["result"], bool(marked["result"])) == ([], True)
+
+
+def test_a_held_out_text_is_blind_before_its_task_is_pulled(trained, http, tmp_path):
+    text = "we love Oslo and we hate Rome but today we are off to Lima with the whole family"
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", [{"text": text, "split": "test"}]))
+    asked = [{"text": x} for x in (text, f"RT @ann: {text.upper()}!", f"{text} again")]
+    asked.append({"text": "we love Rome", "split": "dev"})
+    assert [x["result"] for x in predict(http, *asked)] == [[]] * 4
+
+
+def test_a_new_text_is_marked_only_if_it_will_be_a_train_post(trained, http, tmp_path):
+    asked = [{"text": each["text"]} for each in pool(30)]
+    are_marked = [bool(x["result"]) for x in predict(http, *asked)]
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", asked))
+    roles = {post.role for post, x in zip(trained.posts()[-30:], are_marked, strict=True) if x}
+    assert (roles, {post.role for post in trained.posts()[-30:]}) == ({"train"}, {"train", "dev"})
+
+
+def test_a_task_id_may_be_any_number(trained, http, monkeypatch):
+    connect_fake(trained, monkeypatch)
+    tasks = [{"id": x, "data": {"text": "off to Oslo"}} for x in (10**30, -(10**30), 1, 1)]
+    results = http.post("/predict", json={"tasks": tasks}).raise_for_status().json()["results"]
+    assert [x["result"][0]["value"]["text"] for x in results] == ["Oslo"] * 4
 
 
 def test_the_model_is_loaded_once_and_follows_a_retrain(trained, http, monkeypatch):

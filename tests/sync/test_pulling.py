@@ -31,6 +31,20 @@ def history(project, *columns):
         return [tuple(row) for row in connection.execute(query)]
 
 
+def test_the_star_is_a_ruling_for_as_long_as_it_stays(project, studio):
+    for name in ("ann", "bob"):
+        studio.annotator(f"{name}@example.com").submit(1, marking("Good"))
+    odd_one = studio.annotator("cy@example.com").submit(1, marking("Bad"))
+    assert sentiments(project)[0] == "POS"
+    studio.annotator(LEAD).update(odd_one, ground_truth=True)
+    assert sentiments(project)[0] == "NEG"
+    assert history(project, "annotator", "is_starred")[-1] == ("cy@example.com", True)
+    studio.annotator("di@example.com").submit(1, marking("Good"))
+    assert sentiments(project)[0] == "NEG"
+    studio.annotator(LEAD).update(odd_one, ground_truth=False)
+    assert sentiments(project)[0] == "POS"
+
+
 def test_imported_annotations_that_all_have_the_star_are_no_rulings(project, studio):
     for name, label in (("ann", "Good"), ("bob", "Good"), ("cy", "Bad")):
         studio.annotator(f"{name}@example.com").submit(1, marking(label), ground_truth=True)
@@ -85,6 +99,6 @@ def test_what_is_set_aside_is_recorded_with_its_cause(project, studio):
     with Workspace(project.folder).database.read() as connection:
         causes = dict(links.set_aside_tasks(connection))
     assert causes.keys() == {blank, long}
-    assert "no text" in causes[blank]
+    assert ("no text" in causes[blank], "at most 100000" in causes[long]) == (True, True)
     [(problem,)] = history(project, "problem")
     assert problem.endswith("overlap")
