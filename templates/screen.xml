@@ -73,7 +73,7 @@
     {% if task.judges_sentiment %}
           {{ line("A key changes this mark. Esc lets go of it.", "labeler-if-selected") }}
     {% endif %}
-          {{ line("Marks overlap. Yours replaces an untouched suggestion. Otherwise remove one.", "labeler-if-overlapping") }}
+          {{ line("Marks overlap. Remove one, unless you drew over an untouched suggestion: that goes by itself.", "labeler-if-overlapping") }}
   {% else %}
           {{ line("Give every mark a sentiment: click it, then press one of %s." % numbers, "labeler-if-undecided") }}
   {% endif %}

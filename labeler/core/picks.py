@@ -31,7 +31,7 @@ class Pick:
 
     @classmethod
     def to_measure(cls, post_id: str) -> Self:
-        reason = "Drawn at random to measure the model, so nothing is marked for you."
+        reason = "Drawn at random to measure the model, so it comes with no suggestion."
         return cls(post_id, None, True, reason)
 
     @classmethod

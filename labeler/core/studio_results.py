@@ -64,6 +64,11 @@ class Region:
         known = [x for x in self.labels + self.choices if SCHEME.label_named(x)]
         return " and ".join(x for x in known or self.choices or self.labels if x != UNDECIDED)
 
+    @property
+    def category(self) -> str | None:
+        """A choice beside the one that is its sentiment."""
+        return next((x for x in self.choices if x not in self.sentiment), None)
+
 
 def span_item(tags: tuple[str, str], text: str, span: Span, label: str | None) -> dict[str, Any]:
     """`tags` are the names of the Labels tag and of what it is attached to."""
@@ -110,7 +115,9 @@ def claim_of(
         claim.left_out = len(regions) - len(aspects)
         try:
             aligned = aspects if text is None else [_aligned(text, x) for x in aspects]
-            claim.marks = [Mark(None, x.start, x.end, x.sentiment) for x in standing(aligned)]
+            claim.marks = [
+                Mark(None, x.start, x.end, x.sentiment, x.category) for x in _standing(aligned)
+            ]
         except ValueError as error:
             claim.problem = str(error)
     return claim
@@ -133,7 +140,7 @@ def regions_of(items: Iterable[Item]) -> list[Region]:
     return [*regions.values()]
 
 
-def standing(regions: Sequence[Region]) -> list[Region]:
+def _standing(regions: Sequence[Region]) -> list[Region]:
     """Without the suggestions that the annotator drew over."""
     own = [x for x in regions if not x.is_suggestion]
     return [

@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 from labeler.core.picks import quoted
 from labeler.core.posts import Aspect, Post, Role, digest
 from labeler.core.progress import Progress
-from labeler.core.settling import settle
 from labeler.models.features import FeatureSource
 from labeler.store import labels, posts, reviews
 from labeler.store.labels import Status
@@ -38,9 +37,8 @@ def review(workspace: Workspace, size: int, *, dry_run: bool, progress: Progress
         findings = [each for each in certain if each.post_id not in taken]
         train_ids = [each.post_id for each in posts.labelled_posts(connection, Role.TRAIN)]
         train = [*posts.posts_by_id(connection, sorted(train_ids, key=digest)).values()]
-        history = labels.standing_labels(connection, train_ids)
+        taken |= labels.ruled_ids(connection, train_ids)
     taken |= {each.post_id for each in findings}
-    taken |= {post_id for post_id, given in history.items() if given[-1].is_review}
     if size and train:
         errors = _likely_errors(workspace, train, progress)
         findings += islice((each for each in errors if each.post_id not in taken), size)
@@ -54,9 +52,8 @@ def review(workspace: Workspace, size: int, *, dry_run: bool, progress: Progress
 
 
 def _disagreements(connection: Connection) -> Iterator[Finding]:
-    history = labels.standing_labels(connection, labels.annotated_post_ids(connection))
-    disputed = [x for x, given in history.items() if settle([y.vote for y in given]) is None]
-    for post_id, post in posts.posts_by_id(connection, disputed).items():
+    history = labels.standing_labels(connection, labels.disputed_ids(connection))
+    for post_id, post in posts.posts_by_id(connection, history).items():
         options = dict.fromkeys(_described(post, each.aspects) for each in history[post_id])
         reason = f"Second look: annotators disagree. They gave {'; or '.join(options)}."
         yield Finding(post_id, "disagreement", reason)
@@ -64,7 +61,8 @@ def _disagreements(connection: Connection) -> Iterator[Finding]:
 
 def _invalid(connection: Connection) -> Iterator[Finding]:
     post_ids = labels.set_aside_ids(connection, Status.INVALID)
-    causes = {x.post_id: x.problem for x in labels.revisions_of_posts(connection, post_ids)}
+    said = labels.revisions_of_posts(connection, post_ids)
+    causes = {each.post_id: each.problem for each in said if each.problem}
     for post_id in post_ids:
         cause = causes.get(post_id) or reviews.NO_CAUSE
         yield Finding(

@@ -67,7 +67,11 @@ def rank(
 def _late(candidate: Candidate) -> Pick:
     if candidate.role is not Role.TRAIN:
         return Pick.to_measure(candidate.post_id)
-    reason = "It was skipped before." if candidate.skipped else _REPEAT
+    reason = (
+        "It was skipped before. If it cannot be labelled, call it unusable."
+        if candidate.skipped
+        else _REPEAT
+    )
     return Pick(candidate.post_id, candidate.delta, False, reason)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, exists, func, select
 
-from labeler.store.labels import REVIEW, Status, last_revision_id
+from labeler.store.labels import Status, last_revision_id
 from labeler.store.tables import few_shot_sets, label_revisions, reviews
 
 NO_CAUSE = "its marks overlap, or do not fit the post"
@@ -36,13 +36,12 @@ def add_reviews(connection: Connection, reasons: Mapping[str, str]) -> None:
 
 
 def open_reviews(connection: Connection) -> list[Review]:
-    """Those that have had no answer, and whose post has had no other ruling since."""
+    """Those whose post has had no ruling since. A valid answer to a review is one."""
     later = label_revisions.c
-    is_imported = later.annotator.is_(None) & later.task.is_(None) & (later.status == Status.LABEL)
     is_answered = exists().where(
         later.post_id == reviews.c.post_id,
         later.id > reviews.c.after_revision_id,
-        later.source.startswith(REVIEW) | is_imported,
+        later.round.is_not(None),
     )
     query = select(reviews.c.id, reviews.c.post_id, reviews.c.reason).where(~is_answered)
     return [Review(*row) for row in connection.execute(query.order_by(reviews.c.id))]
@@ -56,7 +55,7 @@ def uncorrected(connection: Connection, link_id: int, since: datetime) -> list[I
         later.id > invalid.id,
         (later.annotator == invalid.annotator)
         | (later.source == invalid.source)
-        | (later.round.is_not(None) & (later.status != Status.INVALID)),
+        | later.round.is_not(None),
     )
     query = (
         select(invalid.post_id, invalid.annotator, invalid.task, invalid.submitted, invalid.problem)

@@ -19,7 +19,7 @@ from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
-_SECOND_LABEL = "A second opinion, to measure agreement, so nothing is marked for you."
+_SECOND_LABEL = "A second opinion, to measure agreement, so it comes with no suggestion."
 _MOST_DOUBLES = 50
 _RECENT = timedelta(days=7)
 """An older invalid annotation is left to `review`, since its annotator may be long gone."""

@@ -83,7 +83,9 @@ def test_a_span_on_another_text_is_left_out(to_name, words):
 def test_a_regions_choice_is_its_sentiment(names, expected):
     items = [item(6, 14, labels=["Aspect"]), item(6, 14, **names)]
     assert read(items) == [("New York", expected)]
-    assert claim_of(items).sentiment is None
+    claim = claim_of(items)
+    category = "City" if "City" in str(names) else None
+    assert (claim.sentiment, claim.marks[0].category) == (None, category)
 
 
 def test_opinion_words_are_left_out_and_other_labels_are_not():
