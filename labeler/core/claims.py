@@ -9,6 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import regex
 
@@ -121,7 +122,7 @@ class LabelReader:
         return None if name is None else self._named(str(name).strip())
 
     def _sentiment_named(self, name: str) -> Sentiment | None:
-        found = self._names.get(label_key(name)) or SCHEME.label_named(name)
+        found = self._names.get(label_key(name)) or SCHEME.label_named(normalize("NFKC", name))
         if found is None and not is_missing(name):
             raise ValueError(f"the sentiment {name[:40]!r} is not {SCHEME}")
         return found
@@ -229,7 +230,7 @@ def located(text: str, mark: Mark) -> Span:
     if end is None:
         end = start + len(words or "")
     span = trimmed_aspect(text, start, end, None).span
-    if words is not None and words != (held := text[span.start : span.end]):
+    if words is not None and words.split() != (held := text[span.start : span.end]).split():
         raise ValueError(
             f"the span {start}-{end} holds {held[:80]!r}, not {words[:80]!r} "
             "(offsets count code points, and the end is exclusive)"
@@ -276,7 +277,11 @@ def _found(text: str, words: str) -> Span:
 
 @lru_cache(8192)
 def _whole_words(words: str) -> re.Pattern[str]:
-    """So that "bar" is not found in "barely". Scripts such as Chinese have no such edges."""
+    """So that "bar" is not found in "barely". Scripts such as Chinese have no such edges.
+
+    Tokenised text may have spaces around punctuation: "chef's" is found in "the chef 's soup".
+    """
     before = "" if _UNSPACED.match(words[0]) else r"(?<!\w)"
     after = "" if _UNSPACED.match(words[-1]) else r"(?!\w)"
-    return re.compile(before + r"\s+".join(map(re.escape, words.split())) + after, re.IGNORECASE)
+    parts = (r"\s*".join(map(re.escape, re.findall(r"\w+|\S", word))) for word in words.split())
+    return re.compile(before + r"\s+".join(parts) + after, re.IGNORECASE)

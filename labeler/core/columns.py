@@ -18,7 +18,7 @@ _USUAL = {
     "review_text comment comment_text undefined",
     "id": "post_id tweet_id status_id sentence_id review_id comment_id id_str",
     "image": "img picture photo image_path image_url image_file image_name image_id img_path "
-    "img_url picture_url photo_url media_url file_name filename",
+    "img_url picture_url photo_url media_url file_name",
     "caption": "image_caption alt_text",
     "split": "",
     "aspects": "aspect_terms",
@@ -33,6 +33,11 @@ _USUAL = {
 USUAL = {name: frozenset(others.split()) for name, others in _USUAL.items()}
 # Used only if a file has none of the names above. Photo sites call a post's text its caption.
 _LAST_RESORT = {"text": ("raw_text", "review_body", "caption"), "aspect": ("span",)}
+_BY_LETTERS = {
+    name.replace("_", ""): name
+    for names in (*USUAL.values(), *_LAST_RESORT.values())
+    for name in names
+}
 _OF_ONE_ASPECT = ("aspect", "start", "end", "ordinal", "category")
 _OF_A_LABEL = ("aspects", "sentiment", "annotator", *_OF_ONE_ASPECT)
 _OPTIONS = {name: f"--{name}-column" for name in USUAL} | {"sentiment": "--label-column"}
@@ -54,8 +59,9 @@ class Plan(NamedTuple):
 
 @lru_cache(4096)
 def plain_name(name: str) -> str:
-    """`Tweet ID`, `tweet-id` and `tweetId` are all `tweet_id`."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))).casefold()
+    """`Tweet ID`, `tweet-id`, `tweetId` and `TWEETID` are all `tweet_id`."""
+    letters = re.sub(r"[\W_]+", "", name).casefold()
+    return _BY_LETTERS.get(letters, letters)
 
 
 def is_field_name(name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from labeler.core.claims import Claim, Dropped, LabelReader, Opinion, checked_spans, given_spans
 from labeler.core.columns import ColumnError, Columns, Plan
-from labeler.core.posts import Aspect, Post, one_line
+from labeler.core.posts import MAX_ASPECTS, Aspect, Post, one_line
 from labeler.core.records import NoTextError, RecordError, check_is_no_address, post_of
 from labeler.core.scheme import Sentiment
 from labeler.core.settling import Vote, settle
@@ -87,7 +87,7 @@ class Interpreter:
     def _group(self, row: Any, part: Part) -> tuple[Join, Hashable] | None:
         post = part.entry.post
         if row.is_one_aspect:
-            return joining.joined_aspects, (post.text.strip(), post.image)
+            return joining.joined_aspects, (" ".join(post.text.split()), post.image)
         if row.answer_to is not None:
             return joining.joined_answers, (post.id, post.text, post.image, str(row.answer_to))
         if self._last_plan and "annotator" in self._last_plan.read:
@@ -135,6 +135,8 @@ class Interpreter:
 
     def _check_our_layout(self, post: Post, claim: Claim) -> None:
         marks = claim.marks or []
+        if len(marks) > MAX_ASPECTS:
+            raise ValueError(f"a post may have at most {MAX_ASPECTS} aspects")
         checked_spans(post.text, marks)
         if self._with_labels:
             for mark in marks:

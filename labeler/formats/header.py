@@ -14,13 +14,13 @@ from labeler.formats.rows import Row, RowError, Skipped, excerpt
 ROWS_TO_SEARCH = 20
 
 # TomBERT's header is a cell short or names two columns alike, and its labels are numbers.
-_TOMBERT_HEADER = ["index", "1_label", "2_image_id"]
+_TOMBERT_HEADER = ["index", "1label", "2imageid"]
 _TOMBERT_NAMES = ["", "sentiment", "image", "text", "aspect"]
 _TOMBERT_LABELS = {"0": "NEG", "1": "NEU", "2": "POS"}
 
 
 def is_tombert(cells: Sequence[str]) -> bool:
-    return [plain_name(x).replace("imageid", "image_id") for x in cells[:3]] == _TOMBERT_HEADER
+    return [*map(plain_name, cells[:3])] == _TOMBERT_HEADER
 
 
 def header_index(candidates: Sequence[Sequence[str]], columns: Columns) -> int | None:
@@ -86,10 +86,14 @@ def rows_under(
 
 
 def _distinct(header: Sequence[str]) -> list[str]:
-    """A repeated name is numbered. One of our fields gets spaces, so its clash is reported."""
+    """A repeated name is numbered. One of our fields gets spaces, so its clash is reported.
+
+    A column with no name gets one, unless it is the first: pandas and R number the rows there.
+    """
     seen: Counter[str] = Counter()
     names = []
-    for name in map(str.strip, header):
+    for number, cell in enumerate(header, 1):
+        name = cell.strip() or (f"column {number}" if number > 1 else "")
         seen[name] += 1
         is_ours = re.fullmatch("|".join([*FIELDS, "aspects", "sentiment"]), name, re.IGNORECASE)
         suffix = " " * seen[name] if is_ours else f" {seen[name]}"

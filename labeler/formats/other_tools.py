@@ -46,7 +46,8 @@ def _span(item: Any) -> dict[str, Any] | None:
     """As Label Studio would give it, so that one rule tells aspects from opinion words."""
     if isinstance(item, dict) and "label" in item:
         item = [*(item.get(x, item.get(f"{x}_offset")) for x in ("start", "end")), item["label"]]
-    if not isinstance(item, list) or [*map(type, item[:2])] != [int, int] or len(item) != 3:
+    is_triple = isinstance(item, list) and len(item) == 3
+    if not is_triple or not all(str(x).removesuffix(".0").isdecimal() for x in item[:2]):
         return None
     return {"start": item[0], "end": item[1], "labels": [str(item[2])]}
 

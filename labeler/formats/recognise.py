@@ -50,7 +50,7 @@ _NOT_READ = {
     r"^T\d+\t\S+ \d+ \d+": "brat's standoff layout",
     r"^\d+(\t[^\t]+){9}$": "CoNLL-U",
     r"^\[t\]|^[^#]{0,200}\[[+-]\d\](\[\w+\])*##|^##[a-z]": "Hu and Liu's review layout",
-    r"\t-?\d+,-?\d+ \S+#\S+ \d": "the TSV of the ACOS data sets",
+    r"(\t|####)-?\d+,-?\d+ \S+#\S+ \d": "the layout of the ACOS data sets",
     r"\[(B-)?ASP\].+\[(E-)?ASP\]|\$LABEL\$": "PyABSA's layout for inference",
     r"^window\.YTD\.": "the script of an X archive",
     r"(?i)^@(relation|attribute) ": "Weka's ARFF",
@@ -82,7 +82,9 @@ def format_of(source: Source, columns: Columns, chosen: str | None) -> str:
         return named
     if named in ("json", "jsonl"):
         return _json_kind(source.opening, named)
-    _refuse_if_not_read(source)
+    top = source.opening[: None if named == "csv" else 1]
+    if not any(table.is_header(line, columns, may_be_alone=True) for line in top):
+        _refuse_if_not_read(source)
     return named or _by_content(source, columns)
 
 
@@ -102,10 +104,14 @@ def _refuse_if_not_read(source: Source) -> None:
     for pattern, name in _NOT_READ.items():
         seen = lines[:1] if name in _OPENS_A_FILE else lines
         if 2 * sum(bool(re.search(pattern, line)) for line in seen) > len(seen):
-            raise LabelerError(
-                f"{source.path} looks like {name}, which labeler does not read. Convert it to CSV "
-                "or JSON Lines. If each line really is a post, add --format lines."
-            )
+            raise _not_read(source, name)
+
+
+def _not_read(source: Source, layout: str) -> LabelerError:
+    return LabelerError(
+        f"{source.path} looks like {layout}, which labeler does not read. Convert it to CSV or "
+        "JSON Lines. If each line really is a post, add --format lines."
+    )
 
 
 def _by_content(source: Source, columns: Columns) -> str:
@@ -122,6 +128,8 @@ def _by_content(source: Source, columns: Columns) -> str:
         return "csv"
     if source.suffix not in ("txt", ""):
         raise _unknown(source)
+    if 2 * sum(bool(re.search(r"\S ?####\S", line)) for line in lines) > len(lines):
+        raise _not_read(source, "a #### layout whose labels are not tuples")
     if "\t" in first:
         raise LabelerError(f"{source.path} may be a table. Add --format csv, or --format lines.")
     return "lines"

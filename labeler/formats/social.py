@@ -67,7 +67,7 @@ def _v2(tweet: Cells, includes: Cells, dropped: Counter[Dropped]) -> Cells:
         if reference["type"] == "retweeted":
             known = (x for x in includes.get("tweets", ()) if x["id"] == reference["id"])
             original = next(known, reference if "text" in reference else tweet)
-    text = (original.get("note_tweet") or original)["text"]
+    text = (original.get("note_tweet") or original).get("text")
     if original is not tweet:
         text = _retweet(tweet["text"], text)
     attachments = tweet.get("attachments") or original.get("attachments") or {}

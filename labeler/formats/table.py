@@ -70,6 +70,7 @@ class _Splitter:
     ) -> None:
         self._lines = lines
         self._width = len(header)
+        self._is_one_column = not "".join(header[1:]).strip()
         self._separator = separator
         self._is_spaced = is_spaced
         # Many programs write TSV with no quoting at all.
@@ -104,10 +105,14 @@ class _Splitter:
                 continue
             if len(taken) > 1 and self._may_be_bare and all(map(self._is_whole_row, taken)):
                 yield self._first_line_alone(place, "")
-            elif self._width == 1 and len(cells) > 1 and not taken[0].startswith('"'):
-                yield place, [taken[0].rstrip("\r\n\t")]  # in one column, a comma is text
+            elif self._is_one_column and len(cells) > self._width and taken[0][0] != '"':
+                yield place, [self._whole(taken[0])]
             else:
                 yield place, cells
+
+    def _whole(self, line: str) -> str:
+        """In a table of one column, a comma is text."""
+        return line.rstrip("\r\n\t").removesuffix(self._separator * (self._width - 1))
 
     def _is_whole_row(self, line: str) -> bool:
         """A cell that really spans lines leaves each of them short of separators."""
@@ -119,8 +124,8 @@ class _Splitter:
         self._lines_read_again += len(later)
         if self._lines_read_again > _MOST_LINES_READ_AGAIN:
             raise RowError(f"{place}: many rows open a quote and never close it. Save it again.")
-        cells = [line.rstrip("\r\n")] if self._width == 1 else _as_typed(line, self._separator)
-        is_closed = line.count('"') % 2 == 0 and len(cells) == self._width
+        cells = [self._whole(line)] if self._is_one_column else _as_typed(line, self._separator)
+        is_closed = line.count('"') % 2 == 0 and (self._is_one_column or len(cells) == self._width)
         if is_closed or (self._may_be_bare and self._is_whole_row(line)):
             return place, cells
         remedy = 'Check its quotes. Inside a quoted cell, write " as "".'

@@ -35,11 +35,10 @@ def _row(place: str, line: str, has_opinions: bool) -> Row:
         raise ValueError("it has no #### between its text and its label")
     if not label:
         return Row(place, {"text": text}, [])
-    if not label.startswith("[") or not label.endswith("]"):  # The=O sand=T-POS
+    if re.match(r"(?!\[[(\[])\S+=[A-Z]", label):  # The=O sand=T-POS
         return conll.row_of_words(place, [x.rpartition("=")[::2] for x in label.split()], {})
     words = [Span(*match.span()) for match in re.finditer(r"\S+", text)]
-    claim = Claim()
-    opinions = set()
+    marks, opinions = [], set()
     for each in _tuples(label):
         term, category, sentiment, opinion = _parts(each, has_opinions)
         if opinion not in (None, "NULL", [], [-1]):
@@ -48,13 +47,15 @@ def _row(place: str, line: str, has_opinions: bool) -> Row:
             mark = term_mark(term, sentiment, category)
         else:
             mark = _numbered_mark(term, words)._replace(sentiment=sentiment, category=category)
-        claim.marks = [*(claim.marks or ()), mark]
-    claim.left_out = len(opinions)
-    return Row(place, {"text": text}, [claim])
+        marks.append(mark)
+    return Row(place, {"text": text}, [Claim(marks, left_out=len(opinions))])
 
 
 def _tuples(label: str) -> list[Any]:
-    tuples = literal(label)
+    try:
+        tuples = literal(label)
+    except ValueError:
+        tuples = None
     is_list = isinstance(tuples, list)
     if not is_list or not all(isinstance(x, list | tuple) and 2 <= len(x) <= 4 for x in tuples):
         raise ValueError("its label is not a list of tuples such as ('wine', 'drinks', 'positive')")

@@ -45,12 +45,17 @@ def record_of(item: dict[str, Any]) -> dict[str, Any]:
             "text": " ".join(aspect.term) if aspect.term else None,
         }
 
-    read = _DERIVED | _Tweet.model_fields.keys()
-    return {name: value for name, value in item.items() if name not in read} | {
+    # In the order of our own exports, by which their carried columns are known.
+    record = {
+        "id": item.get("id"),
         "text": " ".join(tweet.words),
         "image": tweet.image_id,
+        "split": item.get("split"),
         "aspects": None if tweet.aspects is None else list(map(in_characters, tweet.aspects)),
     }
+    read = _DERIVED | _Tweet.model_fields.keys() | record.keys()
+    own = {name: x for name, x in record.items() if name in item or name not in ("id", "split")}
+    return own | {name: value for name, value in item.items() if name not in read}
 
 
 def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:

@@ -6,6 +6,7 @@ import json
 from dataclasses import replace
 
 import openpyxl
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,8 +34,8 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def round_trip(tmp_path_factory):
-    def run(kind, items, task=Task.JMASA):
-        path, output = tmp_path_factory.mktemp("out") / FILES[kind], Output(task, ["=note"])
+    def run(kind, items, task=Task.JMASA, columns=("=note",)):
+        path, output = tmp_path_factory.mktemp("out") / FILES[kind], Output(task, [*columns])
         if kind in TEXT_WRITERS:
             with path.open("w", encoding="utf-8", newline="") as file:
                 TEXT_WRITERS[kind](items, output, file)
@@ -170,3 +171,33 @@ def test_datasets_loads_the_folder(cli, project, tmp_path, monkeypatch):
             (30, 20),
             post("😍 [Oslo+]").aspects,
         )
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_carried_columns_come_back_and_never_as_the_label(round_trip, kind):
+    extra = {"target": "Rome", "label": "negative", "context": "A trip", "annotator": "al"}
+    item = replace(post("[Oslo+] Rome", role=Role.TRAIN, extra=extra), id="1")
+    assert round_trip(kind, [item], columns=[*extra])[0] == [item]
+
+
+def test_the_suffix_gives_the_format(cli, tmp_path):
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [record("[Oslo+]", id="a")]))
+    for name in ("x.parquet", "x.tsv"):
+        cli("export", "-o", tmp_path / name)
+    assert pq.read_table(tmp_path / "x.parquet")["text"].to_pylist() == ["Oslo"]
+    assert (tmp_path / "x.tsv").read_text("utf-8-sig").startswith("id\ttext\t")
+    assert "no format '.xls'" in cli("export", "-o", tmp_path / "x.xls").err
+
+
+@pytest.mark.parametrize("name", ["labeler.db", "labeler.db-wal", "labeler.toml", "models/a.csv"])
+def test_the_projects_own_files_are_never_replaced(cli, project, tmp_path, name):
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [record("[Oslo+]")]))
+    (tmp_path / "link").symlink_to(project.folder / name)
+    for target in (project.folder / name, tmp_path / "link"):
+        assert "project's own files" in cli("export", "-o", target).err
+    assert cli("export", "-o", project.folder / "labels.jsonl").code == 0
+
+
+def test_only_the_posts_that_were_written_are_counted(cli, tmp_path):
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [{"text": "a"}, {"text": "b" * 40_000}]))
+    assert "Exported 1 post." in cli("export", "--all", "-o", tmp_path / "a.xlsx").err
