@@ -1,1 +1,1 @@
-"""All model code. Importing this package is cheap; importing its modules loads torch."""
+"""All model code. Importing this package is cheap; many of its modules load torch."""

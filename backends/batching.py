@@ -2,11 +2,13 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import torch
 
 PADDING = -1
 _BATCHES_PER_SORT = 16
@@ -15,9 +17,18 @@ T = TypeVar("T")
 Result = TypeVar("Result")
 
 
-def padded(rows: Iterable[Sequence[int]], device: torch.device) -> Tensor:
-    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
-    return pad_sequence(tensors, batch_first=True, padding_value=PADDING).to(device)
+def padded_array(rows: Iterable[Sequence[int]]) -> NDArray[np.int64]:
+    listed = [*rows]
+    array = np.full((len(listed), max(map(len, listed))), PADDING, np.int64)
+    for target, row in zip(array, listed, strict=True):
+        target[: len(row)] = row
+    return array
+
+
+def padded(rows: Iterable[Sequence[int]], device: "torch.device") -> "torch.Tensor":
+    import torch  # here, since a saved GMP uses this module and runs without torch
+
+    return torch.from_numpy(padded_array(rows)).to(device)
 
 
 def shuffled_batches(

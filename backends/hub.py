@@ -1,18 +1,46 @@
-"""Saying what will be downloaded, before it is."""
+"""Pretrained models: which are needed, and getting them from Hugging Face's hub or its cache.
+
+A model is named by its folder, as `owner/name`, or as `owner/name@revision`.
+"""
 
 import logging
+import re
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any, TypedDict
 
-from huggingface_hub import constants, try_to_load_from_cache
+from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
+from labeler.backends.load_errors import load_error
 from labeler.settings import Settings
 from labeler.templates import download_sizes
 
 logger = logging.getLogger(__name__)
 
+MODEL_PATTERNS = (
+    "*.json",
+    "*.txt",
+    "*.model",
+    "*.codes",
+    "*.jinja",
+    "README.md",
+    "model*.safetensors",
+)
+"""The files that loading a model can need. Weights in other formats are never fetched."""
+
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+_LICENCE = re.compile(r"^license:\s*(?:- )?['\"]?([\w.+-]+)", re.MULTILINE)
 _announced: set[str] = set()
+
+
+class Origin(TypedDict):
+    """What a model card says about a pretrained model."""
+
+    name: str
+    revision: str | None
+    licence: str | None
 
 
 def models_of_retrain(settings: Settings, *, has_pictures: bool) -> list[str]:
@@ -34,13 +62,63 @@ def models_of_loop(settings: Settings, *, has_pictures: bool) -> list[str]:
     return [*models_of_retrain(settings, has_pictures=has_pictures), *writer]
 
 
+def model_folder(name: str, remedy: str = "Check the name and the connection.") -> Path:
+    """Where a model's files are, once they are downloaded. With no connection, the cache serves."""
+    if Path(name).exists():
+        return Path(name)
+    repository, _, revision = name.partition("@")
+    if repository.count("/") > 1 or repository.startswith(("/", ".")):
+        raise load_error(name, "there is no such folder", remedy)
+    announce_downloads([name])
+    cached = _cached_folder(name)
+    try:
+        with disable_progress_bars() if cached else nullcontext():
+            wanted: dict[str, Any] = {"allow_patterns": [*MODEL_PATTERNS], "ignore_patterns": "*/*"}
+            folder = Path(snapshot_download(repository, revision=revision or None, **wanted))
+    except Exception as error:  # the hub's library passes on those of its HTTP client too
+        if cached:  # it may lack only files that loading does not need, such as the README
+            return cached
+        if constants.HF_HUB_OFFLINE:
+            remedy = "Run `labeler download` with a connection, and without HF_HUB_OFFLINE."
+            raise load_error(name, "it is not downloaded", remedy) from error
+        raise load_error(name, error, remedy) from error
+    if not any((folder / file).exists() for file in _WEIGHTS):
+        raise load_error(name, "it has no safetensors weights, the only kind that is read", remedy)
+    return folder
+
+
+def _cached_folder(name: str) -> Path | None:
+    repository, _, revision = name.partition("@")
+    for file in _WEIGHTS:
+        with suppress(ValueError):  # it is no hub name, and loading it will say so
+            path = try_to_load_from_cache(repository, file, revision=revision or None)
+            if isinstance(path, str):
+                return Path(path).parent
+    return None
+
+
+def origin_of(name: str) -> Origin:
+    """As far as the files on this machine show. A folder's path is private, and is left out."""
+    is_folder = Path(name).exists() or Path(name).is_absolute()
+    folder = Path(name) if is_folder else _cached_folder(name)
+    licence = None
+    if folder and (card := folder / "README.md").is_file():
+        licence = _LICENCE.search(card.read_text("utf-8", "replace"))
+    return Origin(
+        name=Path(name).name if is_folder else name.partition("@")[0],
+        revision=folder.name if folder and not is_folder else None,
+        licence=licence[1] if licence else None,
+    )
+
+
 def announce_downloads(names: Iterable[str]) -> None:
     """Name, once, those that are neither a folder nor in Hugging Face's cache."""
     missing = [x for x in dict.fromkeys(names) if x not in _announced and not _is_here(x)]
     if not missing or constants.HF_HUB_OFFLINE:
         return
     _announced.update(missing)
-    sizes = download_sizes()
+    known = download_sizes()
+    sizes = {x: known[name] for x in missing if (name := x.partition("@")[0]) in known}
     listed = (f"{x} ({sizes[x]} GB)" if x in sizes else f"{x} (size unknown)" for x in missing)
     total = sum(sizes.get(name, 0) for name in missing)
     logger.info(
@@ -52,8 +130,4 @@ def announce_downloads(names: Iterable[str]) -> None:
 
 
 def _is_here(name: str) -> bool:
-    try:
-        cached = (try_to_load_from_cache(name, file) for file in _WEIGHTS)
-        return Path(name).exists() or any(isinstance(path, str) for path in cached)
-    except ValueError:  # it is no hub name, and loading it will say so
-        return True
+    return Path(name).exists() or _cached_folder(name) is not None

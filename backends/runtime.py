@@ -8,15 +8,23 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from labeler.backends.hub import announce_downloads
+from labeler.backends.hub import model_folder
+from labeler.backends.load_errors import load_error
 from labeler.core.errors import LabelerError
 
 
 def pick_device(setting: str) -> torch.device:
+    found = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
     if setting == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if setting == "cuda" and not torch.cuda.is_available():
-        raise LabelerError('Setting model.device is "cuda", but torch finds no GPU. Use "auto".')
+        return torch.device(next(filter(found.get, found)))
+    if not found[setting]:
+        raise LabelerError(
+            f'Setting model.device is "{setting}", but torch finds no such GPU. Use "auto".'
+        )
     return torch.device(setting)
 
 
@@ -24,6 +32,8 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif device.type == "mps":
+        native = False  # only Apple's later chips have it, and torch does not say which this is
     else:
         capabilities = torch.cpu.get_capabilities()
         # ATEN_CPU_CAPABILITY can hold torch below what the processor has.
@@ -38,26 +48,51 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
-def attention_kind(device: torch.device) -> str:
-    """On a CPU the fused kernel's backward pass is slow on short texts: a fifth of each step."""
-    return "eager" if device.type == "cpu" else "sdpa"
+def attention_kind(device: torch.device) -> Any:
+    """On a CPU the fused kernel's backward pass is slow on short texts: a fifth of each step.
+
+    Elsewhere it is None, with which transformers takes that kernel if the model has it.
+    """
+    return "eager" if device.type == "cpu" else None
 
 
 @contextmanager
-def loading(name: str, remedy: str) -> Iterator[None]:
-    """Load a model without transformers' reports, and turn a failure into one message."""
-    announce_downloads([name])
+def loading(name: str, remedy: str) -> Iterator[str]:
+    """Yield the folder to load a model from, without transformers' reports.
+
+    A failure becomes one message. From a folder, transformers asks nothing of the hub, such as to
+    convert a model's weights.
+    """
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     hook = transformers.logging.set_tqdm_hook(_hidden_bar)
     try:
-        yield
+        yield str(model_folder(name, remedy))
+    except ImportError as error:  # such as for an image processor that needs torchvision
+        raise load_error(name, error, "Install what it needs, or name another model.") from error
     except (OSError, ValueError, SafetensorError) as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise LabelerError(f"Cannot load the model {name}: {reason}. {remedy}") from error
+        raise load_error(name, error, remedy) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
         transformers.logging.set_tqdm_hook(hook)
+
+
+def pretrained(kind: Any, folder: str, *, new_head: bool = False, **options: Any) -> Any:
+    """A model with all its weights, where transformers would fill the missing ones at random.
+
+    A pooler that the checkpoint lacks is left out. A `new_head` is one that the caller will train.
+    """
+    model, report = kind.from_pretrained(
+        folder, trust_remote_code=False, use_safetensors=True, output_loading_info=True, **options
+    )
+    missing = {*report["missing_keys"]}
+    if pooler := {name for name in missing if name.startswith("pooler.")}:
+        model.pooler = None
+    if new_head:
+        missing = {name for name in missing if name.startswith(f"{model.base_model_prefix}.")}
+    if missing := missing - pooler:
+        raise ValueError(f"it lacks {len(missing)} of its weights, such as {min(missing)}")
+    return model
 
 
 def _hidden_bar(make_bar: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

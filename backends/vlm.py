@@ -9,7 +9,7 @@ from torch import nn
 from transformers import AutoModelForImageTextToText, AutoProcessor, NoRepeatNGramLogitsProcessor
 
 from labeler.backends.inputs import Features, Request
-from labeler.backends.runtime import compute_dtype, loading, pick_device
+from labeler.backends.runtime import compute_dtype, loading, pick_device, pretrained
 from labeler.core.errors import LabelerError
 from labeler.pictures.decode import open_picture
 
@@ -24,16 +24,13 @@ class VisionLanguageModel:
     def __init__(self, name: str, setting: str, device: str) -> None:
         self._device = pick_device(device)
         self._setting = setting
-        with loading(name, f"Check the setting {setting} and the connection."):
+        with loading(name, f"Check the setting {setting} and the connection.") as source:
             # Cutting a picture into tiles costs ten times as much, for detail that no caption has.
             self._processor = AutoProcessor.from_pretrained(
-                name, trust_remote_code=False, do_image_splitting=False, padding_side="left"
+                source, trust_remote_code=False, do_image_splitting=False, padding_side="left"
             )
-            model: Any = AutoModelForImageTextToText.from_pretrained(
-                name,
-                trust_remote_code=False,
-                use_safetensors=True,
-                dtype=compute_dtype(self._device),
+            model = pretrained(
+                AutoModelForImageTextToText, source, dtype=compute_dtype(self._device)
             )
             self._chat("", False)  # a model without a chat template fails here
         self._model = model.to(self._device)

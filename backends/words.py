@@ -8,9 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import accumulate
-from typing import NamedTuple
-
-from transformers import PreTrainedTokenizerBase
+from typing import Any, NamedTuple, Protocol
 
 from labeler.backends.inputs import Features
 from labeler.core.posts import Span, word_spans
@@ -18,6 +16,17 @@ from labeler.core.posts import Span, word_spans
 WINDOW_TOKENS = 160
 OVERLAP_TOKENS = 48
 WORD_TOKENS = 12
+
+
+class Tokenizer(Protocol):
+    """The part of a transformers tokenizer that is used here."""
+
+    @property
+    def unk_token_id(self) -> Any: ...
+
+    def __call__(
+        self, texts: list[str], /, *, add_special_tokens: bool, split_special_tokens: bool
+    ) -> Any: ...
 
 
 class Tag(IntEnum):
@@ -73,7 +82,7 @@ def tags_of(word_count: int, aspects: Iterable[range]) -> list[Tag]:
     return tags
 
 
-def split_words(text: str, tokenizer: PreTrainedTokenizerBase) -> list[Word]:
+def split_words(text: str, tokenizer: Tokenizer) -> list[Word]:
     """Each word is tokenised alone after a space, so `#Paris` and `# Paris` read the same."""
     spans = word_spans(text)
     pieces = token_ids([text[start:end] for start, end in spans], tokenizer) if spans else []
@@ -84,7 +93,7 @@ def split_words(text: str, tokenizer: PreTrainedTokenizerBase) -> list[Word]:
     ]
 
 
-def token_ids(texts: Sequence[str], tokenizer: PreTrainedTokenizerBase) -> list[list[int]]:
+def token_ids(texts: Sequence[str], tokenizer: Tokenizer) -> list[list[int]]:
     """Tokenise as running text. A user's `</s>` stays text."""
     encoded = tokenizer(
         [" " + text for text in texts], add_special_tokens=False, split_special_tokens=True

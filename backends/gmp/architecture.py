@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel
 
 from labeler.backends.inputs import ModelInput
 from labeler.core.predictions import Calibration
 from labeler.core.tasks import Task
-from labeler.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from labeler.settings import ModelSettings
 
 _FILE = "gmp.json"
+VOTE_SCALE = 16  # lets a few hundred steps reach the size of weights that a regression finds
+WEIGHTS_FILE = "gmp.safetensors"
+MODEL_FILES = (_FILE, WEIGHTS_FILE, "config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 class Architecture(BaseModel, frozen=True):
@@ -33,9 +38,11 @@ class Architecture(BaseModel, frozen=True):
     temperature: float = 1.0
     """With the bias, the model's `Calibration`."""
     sentiment_bias: tuple[float, ...] = Calibration().bias
+    int8: bool = False
+    """Whether it is served in int8, which was found to be as good as float for these weights."""
 
     @classmethod
-    def planned(cls, task: Task, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
+    def planned(cls, task: Task, settings: "ModelSettings", items: Sequence[ModelInput]) -> Self:
         """Leave out inputs that no label comes with: untrained, they would add only noise."""
         features = next((x.image_features for x in items if x.image_features is not None), None)
         size = len(features) if features is not None and settings.image_slots else 0

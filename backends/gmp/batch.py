@@ -1,15 +1,13 @@
-"""Windows as tensors. Every mask in GMP is True where there is something real."""
+"""Windows as arrays. Every mask in GMP is True where there is something real."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
-from labeler.backends.batching import PADDING, padded
+from labeler.backends.batching import PADDING, padded_array
 from labeler.backends.words import Window
 from labeler.core.scheme import SCHEME
 
@@ -48,26 +46,31 @@ FIRST_WORD = FIRST_SENTIMENT + len(SCHEME.labels)
 SYMBOL_MARKERS = (Marker.STOP, Marker.POSITIVE, Marker.NEUTRAL, Marker.NEGATIVE)
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
-    token_ids: Tensor
+Array = NDArray[Any]
+T = TypeVar("T")
+
+
+class Batch(NamedTuple, Generic[T]):
+    """Of numpy's arrays, or for training of torch's tensors."""
+
+    token_ids: T
     """(windows, tokens): `<s> text </s> <image> slots </image> is <caption> … </caption>`.
 
     A context follows, closed by `</s>`. It has no word positions, so it cannot be pointed at.
     """
-    token_mask: Tensor
-    word_positions: Tensor
+    token_mask: T
+    word_positions: T
     """(windows, words): where each word's first token is in `token_ids`."""
-    word_mask: Tensor
-    image_features: Tensor | None
+    word_mask: T
+    image_features: T | None
     """(windows with a picture, features)."""
-    given: Tensor
+    given: T
     """(windows, aspects, 2): the given first and last words as symbols, then PADDING."""
 
 
-def make_batch(
-    windows: Sequence[Window], bart: Any, image_slots: int, device: torch.device
-) -> Batch:
+def make_batch(windows: Sequence[Window], bart: Any, image_slots: int) -> Batch[Array]:
+    """`bart` is its configuration."""
+
     def marked(*markers: Marker) -> list[int]:
         return [bart.vocab_size + marker for marker in markers]
 
@@ -84,13 +87,13 @@ def make_batch(
             row += [*window.context, bart.eos_token_id]
         rows.append(row)
         positions.append(starts)
-    token_ids, word_positions = padded(rows, device), padded(positions, device)
+    token_ids, word_positions = padded_array(rows), padded_array(positions)
     given = ([FIRST_WORD + x[edge] for x in each.given for edge in (0, -1)] for each in windows)
     return Batch(
-        token_ids=token_ids.clamp(min=0),
+        token_ids=token_ids.clip(min=0),
         token_mask=token_ids != PADDING,
-        word_positions=word_positions.clamp(min=0),
+        word_positions=word_positions.clip(min=0),
         word_mask=word_positions != PADDING,
-        image_features=torch.from_numpy(np.stack(features)).to(device) if features else None,
-        given=padded(given, device).reshape(len(rows), max(len(x.given) for x in windows), 2),
+        image_features=np.stack(features) if features else None,
+        given=padded_array(given).reshape(len(rows), max(len(x.given) for x in windows), 2),
     )

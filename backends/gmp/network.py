@@ -1,7 +1,8 @@
 """GMP's layers. Equation numbers are the paper's.
 
 All streams share one BART. The encoded post feeds the prompt streams, and the pointer decodes from
-the post and the generated prompt.
+the post and the generated prompt. These layers are for training. `fast.py` serves the same weights,
+so a change here needs the same change there; a test compares the two.
 """
 
 from dataclasses import dataclass
@@ -12,19 +13,18 @@ from torch.nn import functional
 from transformers import BartModel, Cache
 
 from labeler.backends.batching import PADDING
-from labeler.backends.gmp.architecture import Architecture
+from labeler.backends.gmp.architecture import VOTE_SCALE, Architecture
 from labeler.backends.gmp.batch import (
     FIRST_SENTIMENT,
     FIRST_WORD,
-    STOP,
     SYMBOL_MARKERS,
     Batch,
     Marker,
 )
-from labeler.backends.gmp.prompts import MAX_COUNT, PromptStreams
+from labeler.backends.gmp.decoding import allowed_symbols
+from labeler.backends.gmp.prompt_layout import MAX_COUNT
+from labeler.backends.gmp.prompts import PromptStreams
 from labeler.core.scheme import SCHEME
-
-_VOTE_SCALE = 16  # lets a few hundred steps reach the size of weights that a regression finds
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class PictureVote(nn.Module):
         self.weight = nn.Parameter(torch.zeros(features, len(SCHEME.labels)))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return (_VOTE_SCALE * functional.normalize(pictures - self.mean) @ self.weight).float()
+        return (VOTE_SCALE * functional.normalize(pictures - self.mean) @ self.weight).float()
 
 
 class GmpNetwork(PromptStreams):
@@ -81,7 +81,7 @@ class GmpNetwork(PromptStreams):
         slow = ("bart.", "image_projection.")
         return [weight for name, weight in self.named_parameters() if not name.startswith(slow)]
 
-    def encode(self, batch: Batch) -> tuple[Memory, Tensor | None]:
+    def encode(self, batch: Batch[Tensor]) -> tuple[Memory, Tensor | None]:
         """Also return the count's logits, (windows, MAX_COUNT + 1), from zero up (equation 5)."""
         design = self.architecture
         source, mask = self._embed(batch), batch.token_mask
@@ -89,10 +89,10 @@ class GmpNetwork(PromptStreams):
         states = self._encoded(source, mask)
 
         decoded = count_logits = None
-        if design.counts_aspects or self.queries:
+        if design.counts_aspects or self.layout.queries:
             opening = self._tokens([self.bart.config.bos_token_id], size)
             decoded = self.bart.decoder(
-                inputs_embeds=torch.cat([opening, self.repeated(self.queries, size)], 1),
+                inputs_embeds=torch.cat([opening, self.repeated(self.layout.queries, size)], 1),
                 encoder_hidden_states=states,
                 encoder_attention_mask=mask,
                 use_cache=False,
@@ -146,10 +146,14 @@ class GmpNetwork(PromptStreams):
         # bfloat16 is too coarse for logits whose small differences become δ.
         with torch.autocast(states.device.type, enabled=False):
             logits: Tensor = states.float() @ memory.keys.float().mT + memory.votes[:, None]
-        allowed = allowed_symbols(written, memory.word_mask, self.architecture.steps_per_aspect)
+        so_far = written.cpu().numpy(), memory.word_mask.cpu().numpy()
+        grammar = allowed_symbols(*so_far, self.architecture.steps_per_aspect)
+        allowed = torch.from_numpy(grammar).to(logits.device)
         return logits.masked_fill(~allowed[:, -logits.shape[1] :], -torch.inf)
 
-    def loss(self, batch: Batch, written: Tensor, targets: Tensor, count_weight: float) -> Tensor:
+    def loss(
+        self, batch: Batch[Tensor], written: Tensor, targets: Tensor, count_weight: float
+    ) -> Tensor:
         """The multitask loss of equation 14, against the distributions in `targets`."""
         memory, count_logits = self.encode(batch)
         taught = targets.sum(-1) > 0
@@ -166,7 +170,7 @@ class GmpNetwork(PromptStreams):
         states: Tensor = self.bart.encoder(inputs_embeds=source, attention_mask=mask)[0]
         return states
 
-    def _embed(self, batch: Batch) -> Tensor:
+    def _embed(self, batch: Batch[Tensor]) -> Tensor:
         """The multimodal embedding E_M, with the image slots of equation 1."""
         vocabulary = self.bart.config.vocab_size
         ids = batch.token_ids
@@ -183,23 +187,6 @@ class GmpNetwork(PromptStreams):
     def _tokens(self, ids: list[int | None], size: int) -> Tensor:
         embedded: Tensor = self.bart.shared(torch.tensor(ids, device=self.markers.weight.device))
         return embedded.expand(size, -1, -1)
-
-
-def allowed_symbols(written: Tensor, word_mask: Tensor, steps_per_aspect: int) -> Tensor:
-    """The grammar, as (windows, len(written) + 1, symbols): True where a symbol may come next.
-
-    An aspect starts after the last one ended, ends no earlier than it starts, then may have a
-    sentiment. Stopping is allowed between aspects, and so also before the first.
-    """
-    symbols = torch.arange(FIRST_WORD + word_mask.shape[1], device=written.device)
-    phase = torch.arange(written.shape[1] + 1, device=written.device)[:, None] % steps_per_aspect
-    last_word = functional.pad(written, (1, 0)).cummax(1).values[..., None]
-    is_word = functional.pad(word_mask, (FIRST_WORD, 0))[:, None]
-    return (
-        ((phase == 0) & ((symbols == STOP) | (is_word & (symbols > last_word))))
-        | ((phase == 1) & is_word & (symbols >= last_word))
-        | ((phase == 2) & (symbols > STOP) & (symbols < FIRST_WORD))
-    )
 
 
 def _pick(vectors: Tensor, positions: Tensor) -> Tensor:

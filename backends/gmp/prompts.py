@@ -9,11 +9,7 @@ from torch import Tensor, nn
 
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Marker
-
-MAX_COUNT = 5
-"""The count's last class means "five or more". It limits the prompt, never the output."""
-
-_OPENING = (Marker.PROMPT, Marker.THERE, Marker.ARE)
+from labeler.backends.gmp.prompt_layout import MAX_COUNT, PromptLayout
 
 
 class PromptStreams(nn.Module):
@@ -23,17 +19,15 @@ class PromptStreams(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.markers = nn.Embedding(len(Marker), width)
-        self.queries: tuple[Marker, ...] = ()
+        self.layout = PromptLayout(architecture)
         if architecture.counts_aspects:
             self.count_head = nn.Sequential(
                 nn.Linear(width, width), nn.Tanh(), nn.Linear(width, MAX_COUNT + 1)
             )
         if architecture.aspect_prompt:
-            self.queries += (Marker.ASPECT, Marker.ASPECT)
             # The paper's MLP per aspect (equation 7), side by side in one matrix.
             self.aspect_prompts = nn.Sequential(nn.Linear(width, MAX_COUNT * width), nn.LeakyReLU())
         if architecture.sentiment_prompt != "none":
-            self.queries += (Marker.FEELING,)
             copies = MAX_COUNT if architecture.sentiment_prompt == "distinct" else 1
             self.sentiment_prompts = nn.Linear(width, copies * width)
 
@@ -45,21 +39,13 @@ class PromptStreams(nn.Module):
 
         A slot that no stream generates keeps its marker's embedding.
         """
-        size, task = len(counts), self.architecture.task
-        aspect = (Marker.ASPECT, Marker.ASPECT) * task.finds_spans
-        feeling = (Marker.FEELING, Marker.SENTIMENT) * task.judges_sentiment
-        group = (*aspect, *[Marker.OF] * bool(aspect and feeling), *feeling, Marker.AND)
-        groups = self.repeated(group * MAX_COUNT, size).unflatten(1, (MAX_COUNT, -1)).clone()
-        width = groups.shape[-1]
+        layout = self.layout
+        prompt = self.repeated(layout.markers, len(counts)).clone()
+        width = prompt.shape[-1]
         if decoded is not None and self.architecture.aspect_prompt:
             slots = self.aspect_prompts(decoded[:, 1:3]).unflatten(-1, (MAX_COUNT, width))
-            groups[:, :, :2] = slots.transpose(1, 2)
+            prompt[:, layout.slots(Marker.ASPECT)] = slots.transpose(1, 2).flatten(1, 2).float()
         if decoded is not None and self.architecture.sentiment_prompt != "none":
             slots = self.sentiment_prompts(decoded[:, -1]).unflatten(-1, (-1, width))  # equation 9
-            groups[:, :, group.index(Marker.FEELING)] = slots
-        opening, closing = self.repeated(_OPENING, size), self.repeated((Marker.PROMPT_END,), size)
-        prompt = torch.cat([opening, groups.flatten(1, 2), closing], 1)
-        used = len(_OPENING) + (counts.clamp(max=MAX_COUNT) * len(group) - 1).clamp(min=0)
-        mask = torch.arange(prompt.shape[1], device=used.device) < used[:, None]
-        mask[:, -1] = True
-        return prompt, mask
+            prompt[:, layout.slots(Marker.FEELING)] = slots.float()
+        return prompt, torch.from_numpy(layout.mask(counts.cpu().numpy())).to(prompt.device)

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -7,16 +8,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import MARKED, post
+from transformers import BartConfig, BartModel
 
 from labeler import LabelerError, Post, Sentiment
 from labeler.backends import runtime
 from labeler.backends.gmp import recipes
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import FIRST_WORD, STOP
-from labeler.backends.gmp.calibration import fitted_calibration
+from labeler.backends.gmp.calibration import calibrate, fitted_calibration
+from labeler.backends.gmp.decoding import allowed_symbols
 from labeler.backends.gmp.examples import example_of, stack_answers
+from labeler.backends.gmp.fast import FastGmp, load_for_serving
+from labeler.backends.gmp.graph import Graph, quantised
 from labeler.backends.gmp.model import Gmp
-from labeler.backends.gmp.network import allowed_symbols
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.words import WINDOW_TOKENS, WORD_TOKENS, Word, cut_into_windows
 from labeler.core.predictions import Calibration, PredictedAspect, Prediction
@@ -202,10 +206,10 @@ def test_a_posts_logits_do_not_depend_on_its_batch(model):
 
 
 def test_the_grammar():
-    written = torch.tensor([[FIRST_WORD + 1, FIRST_WORD + 2, 1]])
-    allowed = allowed_symbols(written, torch.tensor([[True] * 4 + [False]]), 3)[0]
+    written = np.array([[FIRST_WORD + 1, FIRST_WORD + 2, 1]])
+    allowed = allowed_symbols(written, np.array([[True] * 4 + [False]]), 3)[0]
     words = [FIRST_WORD + index for index in range(4)]
-    steps = [step.nonzero().flatten().tolist() for step in allowed]
+    steps = [np.flatnonzero(step).tolist() for step in allowed]
     assert steps == [[STOP, *words], words[1:], [1, 2, 3], [STOP, words[3]]]
 
 
@@ -233,6 +237,97 @@ def test_cached_decoding_agrees_with_teacher_forcing(untrained, monkeypatch):
             expected = untrained.network.next_logits(memory, written)[0, 2::3].softmax(-1)[:, 1:4]
         found = [value for x in prediction.aspects for value in x.probabilities.values()]
         assert found == pytest.approx(expected.flatten().tolist(), abs=1e-4)
+
+
+MIXED = [
+    FULL,
+    *ITEMS[::5],
+    ModelInput(post("off to [Rome=] and [Oslo-] " * 30), FEATURES[1], context="good morning"),
+    ModelInput(post("👩‍👩‍👧 </s> [東京+]")),
+]
+
+
+def numbers(predictions):
+    each = (y for x in predictions for y in x.aspects)
+    found = [z for y in each for z in (*y.span, y.confidence, *y.probabilities.values())]
+    return found + [x.missed for x in predictions]
+
+
+def assert_served_alike(model, folder):
+    """With no bias left at zero and no norm at one, so that a weight left out would show."""
+    with torch.no_grad():
+        for weight in (*model.network.parameters(), *model.network.buffers()):
+            if weight.ndim == 1 or not weight.any():
+                weight += 0.1 * torch.randn_like(weight)
+    model.save(folder)
+    trained, served = Gmp.load(folder, "cpu"), load_for_serving(folder)
+    assert isinstance(served, FastGmp)
+    expected = trained.predict(MIXED)
+    assert any(x.aspects for x in expected)
+    assert numbers(served.predict(MIXED)) == pytest.approx(numbers(expected), abs=1e-3)
+    if model.architecture.task.judges_sentiment and not model.architecture.task.labels_whole_post:
+        spans = [x.post.given_spans for x in MIXED]
+        expected = numbers(trained.judge(MIXED, spans))
+        assert numbers(served.judge(MIXED, spans)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.fixture
+def in_float32(monkeypatch):
+    monkeypatch.setattr(runtime, "compute_dtype", lambda _: torch.float32)
+
+
+@pytest.mark.usefixtures("in_float32")
+@pytest.mark.parametrize(
+    ("task", "change"), [*ABLATIONS, *product(Task, [{}, {"encode_prompt": True}])], ids=str
+)
+def test_onnx_runtime_answers_as_torch_does(tiny_models, tmp_path, task, change):
+    assert_served_alike(fresh_model(tiny_models, task=task, **change), tmp_path)
+
+
+@pytest.mark.usefixtures("in_float32")
+@pytest.mark.parametrize("activation", ["gelu_new", "relu"])
+def test_other_barts_are_served_alike(tiny_models, tmp_path, activation):
+    folder = shutil.copytree(tiny_models.backbone, tmp_path / "bart")
+    changes = {"encoder_layers": 2, "decoder_layers": 2, "decoder_attention_heads": 4}
+    changes |= {"scale_embedding": True, "activation_function": activation}
+    BartModel(BartConfig.from_pretrained(folder, **changes)).save_pretrained(folder)
+    design = Architecture.planned(Task.JMASA, ModelSettings(), [FULL])
+    plain = design.model_copy(update={"contextual_pointer": False})
+    model = Gmp.from_backbone(plain, ModelSettings(backbone=str(folder), device="cpu"))
+    assert_served_alike(model, tmp_path / "gmp")
+
+
+def test_int8_is_close_to_float_and_other_posts_do_not_sway_it(fitted):
+    served = fitted.as_served(int8=True)
+    together = numbers(served.predict(ITEMS))
+    assert together != numbers(in_float := fitted.as_served(int8=False).predict(ITEMS))
+    assert together == pytest.approx(numbers(in_float), abs=0.03)
+    assert together == pytest.approx(numbers([served.predict([x])[0] for x in ITEMS]), abs=1e-5)
+
+
+def test_int8_does_not_saturate_on_the_largest_products():
+    """A processor without VNNI holds the sum of two products in 16 bits."""
+    weights = {"layer.weight": np.ones((32, 64), np.float16)}
+    assert 2 * 255 * int(quantised(weights["layer.weight"])[0].max()) < 2**15
+    graph = Graph(weights, int8=True)
+    run = graph.compile([graph.product(graph.input(), "layer")])
+    [found] = run(np.repeat(np.array([[1000], [0], [-0.001]], np.float32), 64, 1))
+    assert found[:, 0] == pytest.approx([64_000, 0, -0.064])
+
+
+@pytest.mark.parametrize("dev", [ITEMS, []], ids=["on dev", "on the labels"])
+def test_int8_serves_unless_it_loses_to_float(fitted, tmp_path, monkeypatch, dev):
+    def saved():
+        model = Gmp(fitted.network, fitted.tokenizer)
+        scores = calibrate(model, dev, ITEMS)
+        assert (scores and scores.f1) == (100 if dev else None)
+        model.save(tmp_path)
+        return load_for_serving(tmp_path).architecture
+
+    assert saved().int8
+    assert not Gmp.load(tmp_path, "cpu").architecture.int8  # more training needs a new check
+    monkeypatch.setattr("labeler.backends.gmp.graph.WEIGHT_LEVELS", 0.4)  # every weight is lost
+    assert not saved().int8
 
 
 def test_words_keep_their_offsets(model):
@@ -270,7 +365,7 @@ def test_an_aspect_at_the_far_end_of_a_long_post_is_learnt_and_found(tiny_models
 def test_a_saved_model_predicts_the_same(fitted, tmp_path):
     fitted.save(tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
-    pairs = zip(fitted.predict(ITEMS), Gmp.load(tmp_path, "cpu").predict(ITEMS), strict=True)
+    pairs = zip(fitted.predict(ITEMS), load_for_serving(tmp_path).predict(ITEMS), strict=True)
     for before, after in pairs:
         assert after.likeliest == before.likeliest
         assert after.delta == pytest.approx(before.delta, abs=0.02)
@@ -311,7 +406,7 @@ def test_it_trains_on_a_processor_without_bfloat16(tiny_models, monkeypatch, tmp
 def test_a_model_trained_on_the_gpu_runs_on_either_device(tiny_models, tmp_path):
     train([FULL, *ITEMS], tiny_models, device="cuda").save(tmp_path)
     for device in ("cuda", "cpu"):
-        assert Gmp.load(tmp_path, device).predict([FULL])[0].likeliest == FULL.post.aspects
+        assert load_for_serving(tmp_path, device).predict([FULL])[0].likeliest == FULL.post.aspects
 
 
 def test_a_backbone_must_be_bart(tiny_models):
