@@ -260,7 +260,8 @@ def _by_ordinal(text: str, words: str, ordinal: int) -> Span:
 
 def occurrences(text: str, words: str) -> list[Span]:
     """Where the text has these whole words, in any case and with any spacing."""
-    matches = _whole_words(words.strip()).finditer(text) if words.strip() else ()
+    words = " ".join(words.split())
+    matches = _whole_words(words).finditer(text) if 0 < len(words) <= len(text) else ()
     return [Span(*match.span()) for match in matches]
 
 

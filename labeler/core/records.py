@@ -73,7 +73,8 @@ def _string(given: Any, field: str, dropped: Counter[Dropped]) -> str:
     if is_storable(value):
         return value
     if "\0" in value:
-        raise ValueError(f"the {field} holds a NUL character")
+        remedy = "Remove it or, if the file is UTF-16, give --encoding utf-16-le."
+        raise RecordError(f"the {field} holds a NUL character", remedy)
     value, halves = _HALF_A_PAIR.subn("\ufffd", value)
     dropped[Dropped.BROKEN_CHARACTERS] += halves
     return value

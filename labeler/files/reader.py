@@ -10,7 +10,7 @@ from typing import TypedDict, Unpack
 
 from labeler.core.claims import Dropped
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Role, content_key
+from labeler.core.posts import Post, Role, row_id
 from labeler.core.progress import Progress
 from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
@@ -211,9 +211,14 @@ def read_posts(
 ) -> list[Post]:
     """A file's posts for a model to run on. They are not imported."""
     items, problems = [], []
+    repeats: Counter[str] = Counter()
     for _, entry in reader.read(path, with_labels=with_labels):
         post = entry.post
-        items.append(replace(post, id=post.id or content_key(post.text, post.image)))
+        if not post.id:  # it gets the id that importing it would give
+            first = row_id(post, 0)
+            post = replace(post, id=row_id(post, repeats[first]))
+            repeats[first] += 1
+        items.append(post)
         problems += [f"{entry.place}: {x.problem}" for x in entry.opinions if x.problem]
     if problems:
         logger.warning("%s: left out %d labels, as in %s.", path, len(problems), problems[0])

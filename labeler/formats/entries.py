@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from labeler.core.claims import Claim, Dropped, LabelReader, Opinion, checked_spans, given_spans
-from labeler.core.columns import ColumnError, Columns, Plan
+from labeler.core.columns import ColumnError, Columns, Plan, is_our_export
 from labeler.core.posts import MAX_ASPECTS, Aspect, Post, one_line
 from labeler.core.records import NoTextError, RecordError, check_is_no_address, post_of
 from labeler.core.scheme import Sentiment
@@ -21,6 +21,7 @@ from labeler.formats.rows import Row, RowError, bad_row, excerpt
 from labeler.formats.rows import Skipped as Skipped
 from labeler.pictures.decode import inline_picture, is_inline
 
+_TOOLS_KEYS = studio.KEYS | other_tools.KEYS
 _OPENING_ROWS = 50
 _MOST_ROWS_WITHOUT_A_TEXT_COLUMN = 1000
 
@@ -156,11 +157,12 @@ class Interpreter:
         cells = row.cells
         if not isinstance(cells, dict):
             raise ValueError('a post must be an object such as {"text": "Loved Paris"}')
-        if row.claims is None and "aspects" not in cells:
-            if not studio.KEYS.isdisjoint(cells):
-                studio.unpack(row, self.columns, self.dropped, suggestions=self._suggestions)
-            if row.claims is None and not other_tools.KEYS.isdisjoint(cells):
+        if row.claims is None and not _TOOLS_KEYS.isdisjoint(cells) and not is_our_export([*cells]):
+            studio.unpack(row, self.columns, self.dropped, suggestions=self._suggestions)
+            if row.claims is None and "aspects" not in cells:
                 other_tools.unpack(row, self.dropped)
+            if (name := self._chosen.get("sentiment")) in cells.keys() - row.cells.keys():
+                self.used["sentiment"] = str(name)
         if PREDICTION_KEY in row.cells or "delta" in row.cells:
             self._take_predictions(row)
 
@@ -226,6 +228,11 @@ def _settled(opinions: Iterable[Opinion]) -> tuple[Aspect, ...] | None:
     valid = [opinion for opinion in opinions if not opinion.problem]
     if len(valid) < 2:
         return valid[0].aspects if valid else None
-    valid = [x for x in valid if x.is_ruling] or valid
-    winner = settle([Vote(x.aspects or (), x.annotator or str(n)) for n, x in enumerate(valid)])
+    winner = settle([*map(_vote, valid)])
     return None if winner is None else valid[winner].aspects
+
+
+def _vote(opinion: Opinion) -> Vote:
+    """Labels with no time share an import, so that none of them counts as the newer."""
+    vote = Vote(opinion.aspects, opinion.annotator, "star" if opinion.is_ruling else None)
+    return vote if opinion.labelled_at else vote._replace(import_id=0)

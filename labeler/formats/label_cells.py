@@ -6,6 +6,7 @@ from typing import Any
 
 from labeler.core.claims import Claim, Mark, is_missing
 from labeler.core.columns import Plan
+from labeler.core.posts import MAX_TEXT_LENGTH
 from labeler.core.tasks import Task
 from labeler.formats import aspect_lists
 from labeler.formats.apc import PLACEHOLDER
@@ -48,6 +49,8 @@ def _marks_of_row(cells: dict[str, Any], read: Mapping[str, str]) -> list[Mark]:
         mark = aspect_lists.term_mark(words, sentiment, category, start, end)
         return [mark if ordinal is None else mark._replace(ordinal=ordinal)]
     words, pieces = str(words).strip(), text.split(PLACEHOLDER)
+    if len(words) * (len(pieces) - 1) > MAX_TEXT_LENGTH:
+        raise ValueError(f"the text may have at most {MAX_TEXT_LENGTH} characters")
     cells[read["text"]] = words.join(pieces)
     marks, position = [], 0
     for piece in pieces[:-1]:

@@ -128,7 +128,7 @@ def _by_content(source: Source, columns: Columns) -> str:
         return "csv"
     if source.suffix not in ("txt", ""):
         raise _unknown(source)
-    if 2 * sum(bool(re.search(r"\S ?####\S", line)) for line in lines) > len(lines):
+    if 2 * sum(bool(re.search(r"[^#\s] ?####", line)) for line in lines) > len(lines):
         raise _not_read(source, "a #### layout whose labels are not tuples")
     if "\t" in first:
         raise LabelerError(f"{source.path} may be a table. Add --format csv, or --format lines.")

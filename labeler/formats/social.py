@@ -30,7 +30,9 @@ def is_page(record: Cells) -> bool:
 
 def posts_of_page(page: Cells, dropped: Counter[Dropped]) -> list[Cells]:
     data, includes = page.get("data") or [], page.get("includes") or {}
-    return [_v2(x, includes, dropped) for x in (data if isinstance(data, list) else [data])]
+    included = {each["id"]: each for each in includes.get("tweets", ())}
+    included |= {each["media_key"]: each for each in includes.get("media", ())}
+    return [_v2(x, included, dropped) for x in (data if isinstance(data, list) else [data])]
 
 
 def plain_post(record: Cells, dropped: Counter[Dropped]) -> Cells:
@@ -60,20 +62,18 @@ def _v1(tweet: Cells, dropped: Counter[Dropped]) -> Cells:
     return _without(tweet, _V1_PARTS) | own
 
 
-def _v2(tweet: Cells, includes: Cells, dropped: Counter[Dropped]) -> Cells:
-    """twarc's `flatten` puts the media and the retweeted tweet in place, with no `includes`."""
+def _v2(tweet: Cells, included: Cells, dropped: Counter[Dropped]) -> Cells:
+    """`included` has tweets and media by id. twarc's `flatten` puts those in place instead."""
     original = tweet
     for reference in tweet.get("referenced_tweets") or ():
         if reference["type"] == "retweeted":
-            known = (x for x in includes.get("tweets", ()) if x["id"] == reference["id"])
-            original = next(known, reference if "text" in reference else tweet)
+            original = included.get(reference["id"], reference if "text" in reference else tweet)
     text = (original.get("note_tweet") or original).get("text")
     if original is not tweet:
         text = _retweet(tweet["text"], text)
     attachments = tweet.get("attachments") or original.get("attachments") or {}
     keys = attachments.get("media_keys", ())
-    included = [x for key in keys for x in includes.get("media", ()) if x["media_key"] == key]
-    media = attachments.get("media") or included
+    media = attachments.get("media") or [included[key] for key in keys if key in included]
     pictures = [(x.get("url") or x.get("preview_image_url"), x.get("alt_text")) for x in media]
     return _without(tweet, _V2_PARTS) | {"text": _unescaped(text)} | _picture(pictures, dropped)
 

@@ -31,6 +31,14 @@ def _is_task(cells: Any) -> bool:
     return isinstance(cells, dict) and isinstance(cells.get("data"), dict) and "text" not in cells
 
 
+def _is_flat_row(cells: dict[str, Any], columns: Columns) -> bool:
+    """A team's own table with a row per aspect may have these two columns as well."""
+    if "annotation_id" not in cells or "annotator" not in cells:
+        return False
+    is_by_aspect = "aspect" in columns.plan(tuple(cells), True).read
+    return "lead_time" in cells or not is_by_aspect or any(map(_spans_in, cells.values()))
+
+
 def text_key(rows: Iterable[Row | Skipped], columns: Columns) -> str | None:
     """The data key on which the tasks' spans were marked, if its name does not show that."""
     tasks = [row.cells for row in rows if isinstance(row, Row) and _is_task(row.cells)]
@@ -59,7 +67,7 @@ def unpack(row: Row, columns: Columns, dropped: Counter[Dropped], *, suggestions
     try:
         if _is_task(cells):
             task = cells
-        elif "annotation_id" in cells and "annotator" in cells:
+        elif _is_flat_row(cells, columns):
             task, row.answer_to = _task_of_flat_row(cells, columns), cells.get("id")
         else:
             return

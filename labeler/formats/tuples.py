@@ -12,11 +12,12 @@ from labeler.formats.aspect_lists import literal, term_mark
 from labeler.formats.rows import Row, Skipped, bad_row
 from labeler.formats.source import Source
 
-_LABEL = re.compile(r"####\s*(\[|\S+=\S+|$)")
+_TAGS = re.compile(r"(?!\[[(\[])\S+=[A-Z]")  # The=O sand=T-POS
 
 
 def looks_like(lines: list[str]) -> bool:
-    return 2 * sum(bool(_LABEL.search(line)) for line in lines) > len(lines)
+    labels = [line.rpartition("####")[2].strip() for line in lines if "####" in line]
+    return 2 * sum(x.startswith("[") or bool(_TAGS.match(x)) for x in labels) > len(lines)
 
 
 def read(source: Source, _: object) -> Iterator[Row | Skipped]:
@@ -35,7 +36,7 @@ def _row(place: str, line: str, has_opinions: bool) -> Row:
         raise ValueError("it has no #### between its text and its label")
     if not label:
         return Row(place, {"text": text}, [])
-    if re.match(r"(?!\[[(\[])\S+=[A-Z]", label):  # The=O sand=T-POS
+    if _TAGS.match(label):
         return conll.row_of_words(place, [x.rpartition("=")[::2] for x in label.split()], {})
     words = [Span(*match.span()) for match in re.finditer(r"\S+", text)]
     marks, opinions = [], set()

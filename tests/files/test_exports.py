@@ -198,6 +198,22 @@ def test_the_projects_own_files_are_never_replaced(cli, project, tmp_path, name)
     assert cli("export", "-o", project.folder / "labels.jsonl").code == 0
 
 
+def test_a_replaced_file_keeps_its_mode(cli, tmp_path):
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [record("[Oslo+]")]))
+    for name in ("x.csv", "x.xlsx", "x.parquet"):
+        (path := tmp_path / name).touch()
+        path.chmod(0o640)
+        cli("export", "-o", path)
+        assert (path.stat().st_mode & 0o777, path.stat().st_size > 0) == (0o640, True)
+
+
+def test_each_row_is_exported_and_no_text_as_both_train_and_test(cli, tmp_path):
+    rows = [record("[Oslo+]", shop=x, split=y) for x, y in (("A", "train"), ("B", "test"))]
+    cli("import", write_jsonl(tmp_path / "a.jsonl", rows))
+    exported = map(json.loads, cli("export").out.splitlines())
+    assert [(x["shop"], x["split"]) for x in exported] == [("A", "test"), ("B", "test")]
+
+
 def test_only_the_posts_that_were_written_are_counted(cli, tmp_path):
     cli("import", write_jsonl(tmp_path / "a.jsonl", [{"text": "a"}, {"text": "b" * 40_000}]))
     assert "Exported 1 post." in cli("export", "--all", "-o", tmp_path / "a.xlsx").err

@@ -71,6 +71,12 @@ LAYOUTS = {
     ],
     "terms.csv": f"RAW_TEXT,ASPECTTERMS\n{TEXT},\"[{{'term': 'bread', 'polarity': 'positive'}}, "
     "{'term': 'soup', 'polarity': 'negative'}]\"",
+    "own-table.csv": "annotation_id,annotator,text,aspect,label\n"
+    f"1,al,{TEXT},bread,pos\n2,al,{TEXT},soup,neg\n",
+    "flat.json": [
+        {"annotation_id": 1, "annotator": 1, "text": TEXT}
+        | {"aspects": [span(*x)["value"] for x in SPANS]}
+    ],
     "completions.json": task([span(*x) for x in SPANS], "completions"),
     "per-region.json": task(
         [y for x in SPANS for y in (span(*x[:2], "Aspect"), span(*x, kind="choices"))]
