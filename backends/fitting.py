@@ -64,9 +64,13 @@ def fit(
         yield step
 
 
-def minimise(loss_of: Callable[[], Tensor], weights: Sequence[Tensor]) -> None:
-    """Solve a small convex problem in place."""
-    optimiser = torch.optim.LBFGS(weights, max_iter=100, line_search_fn="strong_wolfe")
+def minimise(
+    loss_of: Callable[[], Tensor], weights: Sequence[Tensor], tolerance: float = 1e-9
+) -> None:
+    """Solve a small convex problem in place, until a step gains less than `tolerance`."""
+    optimiser = torch.optim.LBFGS(
+        weights, max_iter=100, tolerance_change=tolerance, line_search_fn="strong_wolfe"
+    )
 
     def evaluate() -> Tensor:
         optimiser.zero_grad()

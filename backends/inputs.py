@@ -1,13 +1,13 @@
 """What a model is given: a post to read, or a lesson to learn."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.core.posts import Post
+from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.progress import Progress
 from labeler.core.scheme import SCHEME
@@ -16,8 +16,25 @@ Features = NDArray[np.float32]
 
 
 Compute = Callable[[Sequence[str]], Mapping[str, Features]]
-FeatureCache = Callable[[str, Sequence[str], Compute, int, str, Progress], dict[str, Features]]
-"""Takes a model's name, keys, how to compute missing ones, how many at a time, and an activity."""
+
+
+class FeatureCache(Protocol):
+    def __call__(
+        self,
+        model: str,
+        keys: Sequence[str],
+        compute: Compute,
+        chunk_size: int,
+        activity: str,
+        progress: Progress,
+        *,
+        keep: bool = False,
+    ) -> dict[str, Features]:
+        """What `model` made of each key. `compute` gets those that are not stored yet.
+
+        A key for a text starts with the text's `digest`, so that `remove` can find it.
+        With `keep`, new results are stored even by a cache that otherwise only reads.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +43,8 @@ class ModelInput:
     image_features: Features | None = None
     context: str = ""
     """Generated background. It is given only when rescoring, and never in training."""
+    advice: Mapping[str, tuple[Aspect, ...]] = field(default_factory=dict)
+    """Other models' answers for this text, by source. Only the teachers read them."""
 
 
 class Request(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from labeler.backends.inputs import Features, ModelInput
 from labeler.core.posts import Span
-from labeler.core.predictions import Distribution, Prediction
+from labeler.core.predictions import Prediction
 
 
 class Predictor(Protocol):
@@ -26,7 +26,10 @@ class Predictor(Protocol):
 
 class Teacher(Protocol):
     def fit(self, labelled: Sequence[ModelInput]) -> None:
-        """Take the user's labels. The work may wait until the first question needs it."""
+        """Take the user's labels in place of any earlier ones.
+
+        The work may wait until the first question needs it.
+        """
 
 
 class SpanTeacher(Teacher, Protocol):
@@ -37,5 +40,5 @@ class SpanTeacher(Teacher, Protocol):
 class LabelTeacher(Teacher, Protocol):
     def verdicts(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
-    ) -> list[list[Distribution]]:
-        """For each item, a distribution over the labels for each of its spans."""
+    ) -> list[Features]:
+        """For each item, (spans, labels): the probability of each label for each of its spans."""

@@ -38,7 +38,7 @@ def full(
     lessons = softened = [Lesson.from_label(item) for item in items]
     taught: list[Lesson] = []
     if settings.teachers.enabled:
-        teachers = Teachers(settings, cache, items, progress)
+        teachers = Teachers(settings, cache, items, progress, fine_tunes=True)
         weight = 1 / (1 + len(items) / _LABELS_THAT_HALVE_THE_TEACHERS)
         taught = [replace(lesson, weight=weight) for lesson in teachers.teach(pool)]
         softened = teachers.with_second_opinion(lessons)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.panel import Teachers
-from labeler.backends.words import covering_words, tags_of
+from labeler.backends.teachers.spans import tags_in
 from labeler.core.posts import DEV_ONE_IN, Aspect, Post, text_key, word_spans
 from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress
@@ -38,7 +38,7 @@ def doubts(
     for fold in sorted(set(folds)):
         held = [item for item, own in zip(labelled, folds, strict=True) if own == fold]
         others = [item for item, own in zip(labelled, folds, strict=True) if own != fold]
-        teachers = Teachers(settings, cache, others, progress)
+        teachers = Teachers(settings, cache, others, progress, fine_tunes=True)
         if has_sentiments:
             views = teachers.judge(held, [item.post.given_spans for item in held])
             by_post = (_about_sentiments(x.post, y) for x, y in zip(held, views, strict=True))
@@ -60,7 +60,7 @@ def _about_sentiments(post: Post, view: Prediction) -> Iterator[Doubt]:
 
 def _about_spans(lesson: Lesson) -> Iterator[Doubt]:
     post, words = lesson.item.post, word_spans(lesson.item.post.text)
-    tags = tags_of(len(words), (covering_words(words, *span) for span in post.given_spans))
+    tags = tags_in(post.text, post.given_spans)
     beliefs = () if lesson.tags is None else lesson.tags
     for word, tag, belief in zip(words, tags, beliefs, strict=True):
         if belief.argmax() != tag:

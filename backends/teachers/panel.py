@@ -1,23 +1,32 @@
-"""The teachers together: two taggers find the aspects, and T5 judges each."""
+"""The teachers together: one finds the aspects, another judges each, and other models advise."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
-from labeler.backends.protocols import LabelTeacher, SpanTeacher
+from labeler.backends.protocols import SpanTeacher
+from labeler.backends.teachers.advice import AdvisedLabels, AdvisedSpans
+from labeler.backends.teachers.probe import SpanProbe
+from labeler.backends.teachers.readings import Readings
 from labeler.backends.teachers.sentiments import MOST_LABELS, SentimentTeacher
 from labeler.backends.teachers.spans import chance_of_another, likeliest_spans
 from labeler.backends.teachers.taggers import TunedTaggers
+from labeler.backends.teachers.word_states import WordStates
 from labeler.core.posts import Post, Span, word_spans
 from labeler.core.predictions import Distribution, PredictedAspect, Prediction
 from labeler.core.progress import Progress, silent
+from labeler.core.scheme import SCHEME
 from labeler.settings import Settings
 
 _SECOND_OPINION = 0.4  # below a half, so that the label stays the likeliest
 
 
 class Teachers:
-    """A `Predictor` made of a span teacher and a label teacher, both fitted to `labelled`."""
+    """A `Predictor` made of a span teacher and a label teacher, both fitted to `labelled`.
+
+    They learn in a moment, unless `fine_tunes` asks for the taggers, which take minutes.
+    No network is loaded until it has something new to read.
+    """
 
     def __init__(
         self,
@@ -26,15 +35,26 @@ class Teachers:
         labelled: Sequence[ModelInput] = (),
         progress: Progress = silent,
         *,
-        spans: SpanTeacher | None = None,
-        labels: LabelTeacher | None = None,
+        fine_tunes: bool = False,
     ) -> None:
         self._settings = settings
-        self._spans = spans or TunedTaggers(settings, cache, progress)
-        self._sentiment = labels or SentimentTeacher(settings, cache, progress)
-        self.image_encoder = settings.teacher_image_encoder if labelled else None
-        for teacher in (self._spans, self._sentiment):
-            teacher.fit(labelled)
+        states, readings = WordStates(settings, cache), Readings(settings, cache, progress)
+        self._probe = SpanProbe(states, settings.scheme.aspects, announces=True)
+        spans: SpanTeacher = self._probe
+        if fine_tunes and labelled:
+            spans = TunedTaggers(settings, cache, progress)
+        self._spans = AdvisedSpans(spans, lambda: SpanProbe(states, settings.scheme.aspects))
+        self._sentiment = AdvisedLabels(
+            SentimentTeacher(readings), lambda: SentimentTeacher(readings)
+        )
+        self.fit(labelled)
+
+    def fit(self, labelled: Sequence[ModelInput], sample: Sequence[str] = ()) -> None:
+        """Start again from these labels. `sample` has typical texts of the project."""
+        self.image_encoder = self._settings.teacher_image_encoder if labelled else None
+        self._probe.sample = sample
+        self._spans.fit(labelled)
+        self._sentiment.fit(labelled)
 
     def predict(self, items: Sequence[ModelInput]) -> list[Prediction]:
         return [lesson.answer for lesson in self.teach(items)]
@@ -62,7 +82,7 @@ class Teachers:
         return [*map(Lesson, items, answers, tags)]
 
     def with_second_opinion(self, labels: Sequence[Lesson]) -> list[Lesson]:
-        """Mix the judge's view into each sentiment. It shows which labels were close calls."""
+        """Mix the teacher's view into each sentiment. It shows which labels were close calls."""
         heard = labels[:MOST_LABELS]
         views = self.judge([x.item for x in heard], [x.answer.spans for x in heard])
 
@@ -84,7 +104,10 @@ class Teachers:
         spans = [[*each] for each in found]
         verdicts: list[list[Distribution]] = [[{} for _ in each] for each in spans]
         if self._settings.task.judges_sentiment:
-            verdicts = self._sentiment.verdicts(items, spans)
+            verdicts = [
+                [dict(zip(SCHEME.labels, row, strict=True)) for row in each.tolist()]
+                for each in self._sentiment.verdicts(items, spans)
+            ]
         return [
             Prediction(
                 tuple(PredictedAspect(*x, y, sure[x]) for x, y in zip(sure, each, strict=True))

@@ -1,65 +1,124 @@
-"""What stands in for GMP in a fast simulation. It learns in a second, where GMP takes minutes."""
+"""The span teacher that serves: a regression on frozen states, which learns a label at once."""
 
+import logging
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from itertools import accumulate
+from typing import get_args
 
 import numpy as np
 
-from labeler.backends.inputs import FeatureCache, Features, ModelInput
-from labeler.backends.teachers.panel import Teachers
-from labeler.backends.teachers.regression import Evidence, Regression
-from labeler.backends.teachers.sentiments import SentimentTeacher
-from labeler.backends.teachers.spans import Tagger
-from labeler.backends.teachers.t5 import T5Reader
-from labeler.backends.teachers.taggers import CHUNK, TunedTaggers
-from labeler.backends.words import Tag, covering_words, tags_of
-from labeler.core.posts import Post, digest, word_spans
-from labeler.core.progress import silent
-from labeler.settings import Settings
+from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.teachers.regression import Penalties, Regression, split_like
+from labeler.backends.teachers.spans import tags_in
+from labeler.backends.teachers.starter import Kind
+from labeler.backends.teachers.word_states import WordStates
+from labeler.backends.words import Tag
+from labeler.core.posts import word_spans
+from labeler.core.scheme import AspectKinds
 
-_STATE_PENALTY = 0.3  # chosen on Twitter's dev posts
+logger = logging.getLogger(__name__)
+
+_PENALTIES = Penalties(weights=0.03, scale=5, bias=3)
+_MOST_WORDS = 12_000  # so that a fit takes about a second
+_WORDS_AT_ONCE = 4000
+_DECISIVE = 10.0  # the log-likelihood by which labels must favour a kind to overrule the guess
+_CLEARLY_MORE = 1.3
+_DESCRIPTIONS: dict[Kind, str] = {
+    "names": 'names, such as "Paris"',
+    "things": 'things, such as "the battery"',
+    "both": "both names and things",
+}
 
 
-# A simulation makes hundreds of understudies, which share one copy of each network.
-_open_reader, _open_tagger = lru_cache(1)(T5Reader), lru_cache(1)(Tagger)
+class SpanProbe:
+    """It starts from the starter set's names, things or both, and corrects that by the labels."""
 
+    def __init__(self, states: WordStates, kind: AspectKinds, *, announces: bool = False) -> None:
+        self._states = states
+        self._given_kind = kind
+        self._announces = announces
+        self._announced: Kind | None = None
+        self.sample: Sequence[str] = ()
+        """Texts to guess the kind from. Without any, it goes by those that it is asked about."""
+        self.fit(())
 
-def understudy(settings: Settings, cache: FeatureCache, labelled: Sequence[ModelInput]) -> Teachers:
-    labels = SentimentTeacher(settings, cache, silent, _open_reader)
-    return Teachers(settings, cache, labelled, spans=SpanProbe(settings, cache), labels=labels)
-
-
-class SpanProbe(TunedTaggers):
-    """A regression on the entity tagger's states, which are cached whatever the labels."""
+    def fit(self, labelled: Sequence[ModelInput]) -> None:
+        """Of very many labels, the first count."""
+        self._labelled = [item.post for item in labelled]
+        self._kind_of_labels: dict[Kind, float] | None = None
+        self._fitted: dict[Kind, Regression] = {}
 
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
-        states = self._states([item.post for item in items])
-        chances = self._probe.chances([Evidence(row) for each in states for row in each])
-        return np.split(chances, [*accumulate(map(len, states))])[:-1]
+        texts = [item.post.text for item in items]
+        return self._tagged(texts, self._regression(self._kind(texts))) if texts else []
 
-    @cached_property
-    def _probe(self) -> Regression:
-        wanted: list[int] = []
-        for post in self._labelled:
-            words = word_spans(post.text)
-            wanted += tags_of(len(words), (covering_words(words, *x) for x in post.given_spans))
-        probe = Regression((0.0,) * len(Tag), _STATE_PENALTY)
-        probe.fit([Evidence(row) for each in self._states(self._labelled) for row in each], wanted)
-        return probe
+    def _tagged(self, texts: Sequence[str], regression: Regression) -> list[Features]:
+        found: list[Features] = []
+        while len(found) < len(texts):
+            some = _first_words(texts[len(found) :], _WORDS_AT_ONCE)
+            rows = self._states.rows(some)
+            found += split_like(regression.chances(np.concatenate(rows)), rows)
+        return found
 
-    def _states(self, posts: Sequence[Post]) -> list[Features]:
-        texts = {digest(post.text): post.text for post in posts}
+    def _lessons(self) -> tuple[Features, list[Tag]]:
+        texts = _first_words([post.text for post in self._labelled], _MOST_WORDS)
+        posts = self._labelled[: len(texts)]
+        wanted = [tag for post in posts for tag in tags_in(post.text, post.given_spans)]
+        return np.concatenate(self._states.rows(texts))[:_MOST_WORDS], wanted[:_MOST_WORDS]
 
-        def read(missing: Sequence[str]) -> dict[str, Features]:
-            return dict(zip(missing, self._tagger.states([texts[x] for x in missing]), strict=True))
+    def _regression(self, kind: Kind) -> Regression:
+        if kind not in self._fitted:
+            prior = self._states.prior(kind)
+            self._fitted[kind] = (
+                prior.fitted(*self._lessons(), _PENALTIES) if self._labelled else prior
+            )
+        return self._fitted[kind]
 
-        keys = sorted(texts, key=lambda key: len(texts[key]))
-        origin = f"{self._names.entity_tagger} states"
-        known = self._cache(origin, keys, read, CHUNK, "Finding aspects", self._progress)
-        return [known[digest(x.text)].reshape(len(word_spans(x.text)), -1) for x in posts]
+    def _kind(self, asked: Sequence[str]) -> Kind:
+        if self._kind_of_labels is None:
+            self._kind_of_labels = self._likelihoods()
+        best = max(self._kind_of_labels.values())
+        possible = [x for x, fit in self._kind_of_labels.items() if fit > best - _DECISIVE]
+        kind, source = max(possible, key=self._kind_of_labels.__getitem__), "your labels"
+        if self._given_kind != "auto" and self._given_kind in possible:
+            kind, source = self._given_kind, "the setting scheme.aspects"
+        elif self._given_kind == "auto" and len(possible) > 1:
+            guess = self._guess(self.sample or asked)
+            if guess in possible:
+                kind, source = guess, "the posts"
+        if self._announces and kind != self._announced:
+            self._announced = kind
+            logger.info("Going by %s, aspects are %s.", source, _DESCRIPTIONS[kind])
+        return kind
 
-    @cached_property
-    def _tagger(self) -> Tagger:
-        name = self._names.entity_tagger
-        return _open_tagger(name, "teachers.entity_tagger", self._settings.model.device)
+    def _likelihoods(self) -> dict[Kind, float]:
+        """The log-likelihood of the labels under each kind."""
+        kinds: tuple[Kind, ...] = get_args(Kind)
+        if not self._labelled:
+            return dict.fromkeys(kinds, 0.0)
+        rows, wanted = self._lessons()
+        chances = {x: self._states.prior(x).chances(rows)[range(len(rows)), wanted] for x in kinds}
+        # Clipped, so that one odd word cannot decide.
+        return {kind: float(np.log(each.clip(0.01)).sum()) for kind, each in chances.items()}
+
+    def _guess(self, texts: Sequence[str]) -> Kind:
+        """Whichever the texts mention clearly more often, and otherwise both."""
+
+        def count(kind: Kind) -> float:
+            tags = self._tagged(texts, self._states.prior(kind))
+            return sum(float(each[:, Tag.BEGINS].sum()) for each in tags)
+
+        names, things = count("names"), count("things")
+        if names > _CLEARLY_MORE * things:
+            return "names"
+        return "things" if things > _CLEARLY_MORE * names else "both"
+
+
+def _first_words(texts: Sequence[str], most: int) -> list[str]:
+    """The first texts, up to the one with which they reach `most` words."""
+    taken, words = [], 0
+    for text in texts:
+        if words >= most:
+            break
+        taken.append(text)
+        words += len(word_spans(text))
+    return taken

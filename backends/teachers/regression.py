@@ -1,7 +1,9 @@
-"""The sentiment teacher: a logistic regression on a model's readings, starting from its answer."""
+"""A logistic regression that corrects a frozen model's answers from its inner states."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Self
 
 import numpy as np
 import torch
@@ -10,87 +12,108 @@ from torch.nn import functional
 
 from labeler.backends.fitting import minimise
 from labeler.backends.inputs import Features
-from labeler.core.scheme import SCHEME, Sentiment
 
-T5_BIAS = (0.0, 3.3, 0.6)
-"""Left alone, flan-t5 almost never answers "neutral". Fitted on the Twitter dev sets."""
-
-_BIAS_PENALTY = 1.0
-_PICTURE_WEIGHT = 2.0  # against the states, which together have unit variance
+_ROWS_THAT_COUNT_HALF = 10
+_TOLERANCE = 1e-3  # of a loss that is summed over the cases
 
 
-class Evidence(NamedTuple):
-    reading: Features
-    picture: Features | None = None
+@dataclass(frozen=True, slots=True)
+class Penalties:
+    """How firmly a fit holds on to the regression that it starts from."""
+
+    weights: float
+    scale: float = 1.0
+    bias: float = 1.0
 
 
-def contrasted(readings: Sequence[Features]) -> list[Features]:
-    """Double what sets a post's aspects apart: T5 gives them all the mood of the whole post."""
-    mean = np.mean(readings, 0)
-    return [2 * each - mean for each in readings]
-
-
+@dataclass(frozen=True, slots=True)
 class Regression:
-    def __init__(self, bias: Sequence[float] = T5_BIAS, state_penalty: float = 0.2) -> None:
-        self._scale = torch.ones(1)
-        self._bias = torch.tensor(bias)
-        self._state_penalty = state_penalty
-        self._states: tuple[Tensor, Tensor] | None = None
-        self._mean_picture: Features | None = None
-        self._weights: Tensor | None = None
+    """logits = trust × answer + state · weights + bias.
 
-    def adapt(self, evidence: Sequence[Evidence], sentiments: Sequence[Sentiment]) -> None:
-        self.fit(evidence, [SCHEME.labels.index(each) for each in sentiments])
+    It takes rows that hold a model's own logits, its answer, followed by its state.
+    """
 
-    def fit(self, evidence: Sequence[Evidence], columns: Sequence[int]) -> None:
-        """The penalties keep a judge with few labels close to the untaught one."""
-        states = torch.from_numpy(np.stack([x.reading[len(SCHEME.labels) :] for x in evidence]))
-        # The added constant keeps a state that barely varied here from being magnified later.
-        spread = states.std(0, correction=0) + 1e-4
-        self._states = states.mean(0), spread * states.shape[1] ** 0.5
-        if pictures := [x.picture for x in evidence if x.picture is not None]:
-            self._mean_picture = np.mean(pictures, 0)
-        answers, inputs = self._standardised(evidence)
-        weights = self._weights = torch.zeros(
-            inputs.shape[1], len(SCHEME.labels), requires_grad=True
+    trust: Tensor
+    bias: Tensor
+    mean: Tensor
+    variance: Tensor
+    """Like `mean`, of the states that it first met. A fit to few rows leans on them."""
+    weights: Tensor
+
+    @classmethod
+    def untaught(cls, rows: Features, classes: int, trust: float = 1.0) -> Self:
+        """It passes the answer on. `rows` only show how the states vary."""
+        states = torch.from_numpy(rows[:, classes:])
+        variance, mean = torch.var_mean(states, 0, correction=0)
+        weights = torch.zeros(len(mean), classes)
+        return cls(torch.tensor([trust]), torch.zeros(classes), mean, variance, weights)
+
+    def fitted(self, rows: Features, wanted: Sequence[int], penalties: Penalties) -> Self:
+        """Learn a correction to this regression. The fewer the rows, the smaller it is.
+
+        The rows may have further columns after the state, which are not standardised.
+        """
+        if not wanted:
+            return self
+        states = torch.from_numpy(rows[:, len(self.bias) :])
+        further = states.shape[1] - len(self.mean)
+        start = replace(self, weights=functional.pad(self.weights, (0, 0, 0, further)))
+        mean, spread = self._standard(states[:, : len(self.mean)])
+        mean, spread = (
+            functional.pad(x, (0, further), value=y) for x, y in ((mean, 0), (spread, 1))
         )
-        wanted = torch.tensor(columns)
-        untaught = torch.cat([self._scale, self._bias])
+        states = (states - mean).div_(spread)
+        before, targets = start._logits(rows), torch.tensor(wanted)
+        scale = torch.ones(1, requires_grad=True)
+        bias = torch.zeros_like(self.bias, requires_grad=True)
+        weights = torch.zeros(len(self.bias), len(mean), requires_grad=True)
 
         def loss() -> Tensor:
-            drift = torch.cat([self._scale, self._bias]) - untaught
+            logits = scale * before + functional.linear(states, weights, bias)
             return (
-                functional.cross_entropy(self._logits(answers, inputs), wanted, reduction="sum")
-                + self._state_penalty * weights.square().sum()
-                + _BIAS_PENALTY * drift.square().sum()
+                functional.cross_entropy(logits, targets, reduction="sum")
+                + penalties.weights * weights.square().sum()
+                + penalties.scale * (scale - 1).square().sum()
+                + penalties.bias * bias.square().sum()
             )
 
-        minimise(loss, [self._scale.requires_grad_(), self._bias.requires_grad_(), weights])
+        minimise(loss, [scale, bias, weights], _TOLERANCE)
+        with torch.no_grad():
+            change = (weights / spread).T
+            return replace(
+                self,
+                trust=scale * start.trust,
+                bias=scale * start.bias + bias - mean @ change,
+                weights=scale * start.weights + change,
+            )
 
-    def judge(self, evidence: Sequence[Evidence]) -> list[dict[Sentiment, float]]:
-        return [
-            dict(zip(SCHEME.labels, row, strict=True)) for row in self.chances(evidence).tolist()
-        ]
+    def _standard(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """What to subtract and divide by, so that a state's expected length is 1."""
+        share = len(states) / (len(states) + _ROWS_THAT_COUNT_HALF)
+        mean = self.mean.lerp(states.mean(0), share)
+        variance = self.variance.lerp((states - mean).square_().mean(0), share)
+        # The added constant keeps a state that barely varies here from being magnified later.
+        return mean, (variance.sqrt() + 1e-4) * len(mean) ** 0.5
 
-    @torch.no_grad()
-    def chances(self, evidence: Sequence[Evidence]) -> Features:
-        if not evidence:
-            return np.empty((0, len(SCHEME.labels)), np.float32)
-        return self._logits(*self._standardised(evidence)).softmax(-1).numpy()
+    def chances(self, rows: Features) -> Features:
+        return self._logits(rows).softmax(-1).numpy()
 
-    def _standardised(self, evidence: Sequence[Evidence]) -> tuple[Tensor, Tensor]:
-        rows = torch.from_numpy(np.stack([each.reading for each in evidence]))
-        answers, states = rows.tensor_split([len(SCHEME.labels)], 1)
-        if self._states is not None:
-            mean, spread = self._states
-            states = (states - mean) / spread
-        if (usual := self._mean_picture) is not None:
-            # A post without a picture gets zeros, which count for nothing.
-            pictures = np.stack([usual if x.picture is None else x.picture for x in evidence])
-            unit = functional.normalize(torch.from_numpy(pictures - usual))
-            states = torch.cat([states, _PICTURE_WEIGHT * unit], 1)
-        return answers, states
+    def _logits(self, rows: Features) -> Tensor:
+        answers, states = torch.from_numpy(rows).tensor_split([len(self.bias)], 1)
+        return self.trust * answers + states @ self.weights + self.bias
 
-    def _logits(self, answers: Tensor, inputs: Tensor) -> Tensor:
-        logits = answers * self._scale + self._bias
-        return logits if self._weights is None else logits + inputs @ self._weights
+    def packed(self) -> Features:
+        parts = self.trust, self.bias, self.mean, self.variance, self.weights.flatten()
+        return torch.cat(parts).numpy()
+
+    @classmethod
+    def unpacked(cls, packed: Features, classes: int) -> Self:
+        width = (len(packed) - 1 - classes) // (2 + classes)
+        sizes = [1, classes, width, width, width * classes]
+        trust, bias, mean, variance, weights = torch.tensor(packed).split(sizes)
+        return cls(trust, bias, mean, variance, weights.view(width, classes))
+
+
+def split_like(rows: Features, groups: Sequence[Sequence[object] | Features]) -> list[Features]:
+    """Cut rows into one part per group, each as long as its group."""
+    return np.split(rows, [*accumulate(map(len, groups))])[:-1]

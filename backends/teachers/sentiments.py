@@ -1,119 +1,77 @@
-"""From aspects to the sentiment teacher's verdicts, by way of cached readings."""
+"""The label teacher: a regression on the readings, from the starter set and then the labels."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import islice
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from labeler.backends.inputs import FeatureCache, Features, ModelInput, Request
-from labeler.backends.teachers.regression import T5_BIAS, Evidence, Regression, contrasted
-from labeler.backends.teachers.t5 import Question, T5Reader, question_about, question_about_whole
-from labeler.backends.vlm import VisionLanguageModel
-from labeler.core.posts import Span, digest
-from labeler.core.predictions import Distribution
-from labeler.core.progress import Progress
+import numpy as np
+import torch
+from torch.nn import functional
+
+from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.teachers.readings import Readings, contrasted, label_numbers
+from labeler.backends.teachers.regression import Penalties, Regression, split_like
+from labeler.core.posts import Post, Span
 from labeler.core.scheme import SCHEME
-from labeler.pictures.decode import picture_digest
-from labeler.settings import Settings
 
 MOST_LABELS = 2500
-_CHUNK = 256
-_LOOKS = 16
-_OPTIONS = [SCHEME.words[label].capitalize() for label in SCHEME.labels]
-_ONE_WORD = " Answer with one word."
-_ACTIVITY = "Judging sentiments"
-_SENTENCE_PENALTY = 0.03  # chosen on MSED's dev posts
+_PENALTIES = Penalties(weights=0.25, bias=2)
+_WHOLE_POST_PENALTIES = Penalties(weights=0.03)  # chosen on MSED's dev posts
+_PICTURE_WEIGHT = 2.0  # against the states, which together have unit variance
+
+
+class _Fit(NamedTuple):
+    regression: Regression
+    usual_picture: Features | None = None
 
 
 class SentimentTeacher:
-    """T5, or the vision-language model of `teachers.vlm`, under a regression on the labels.
+    """In a sentence project it also weighs the image features."""
 
-    In a sentence project the judge also weighs the image features.
-    """
-
-    def __init__(
-        self,
-        settings: Settings,
-        cache: FeatureCache,
-        progress: Progress,
-        open_reader: Callable[[str, str], T5Reader] = T5Reader,
-    ) -> None:
-        self._open_reader = open_reader
-        self._names = settings.teachers
-        self._device = settings.model.device
-        self._is_sentence = settings.task.labels_whole_post
-        self._cache = cache
-        self._labelled: Sequence[ModelInput] = ()
-        self._progress = progress
+    def __init__(self, readings: Readings) -> None:
+        self._readings = readings
+        self.fit(())
 
     def fit(self, labelled: Sequence[ModelInput]) -> None:
-        self._labelled = labelled[:MOST_LABELS]
+        self._labelled = [item for item in labelled[:MOST_LABELS] if judged_spans(item.post)]
+        self._fit: _Fit | None = None
 
     def verdicts(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
-    ) -> list[list[Distribution]]:
-        """For each item, a distribution per span."""
-        verdicts = iter(self._regression.judge(self._evidence(items, spans)))
-        return [[*islice(verdicts, len(each))] for each in spans]
+    ) -> list[Features]:
+        if not any(spans):
+            return [np.empty((0, len(SCHEME.labels)), np.float32) for _ in items]
+        rows = np.concatenate([*map(contrasted, self._readings.rows(items, spans))])
+        if self._fit is None:
+            self._fit = self._learn(rows)
+        regression, usual_picture = self._fit
+        return split_like(regression.chances(_with_pictures(rows, items, usual_picture)), spans)
 
-    @cached_property
-    def _regression(self) -> Regression:
-        bias = (0.0,) * len(SCHEME.labels) if self._names.vlm else T5_BIAS
-        judge = Regression(bias, _SENTENCE_PENALTY) if self._is_sentence else Regression(bias)
-        aspects = [[x for x in each.post.aspects or () if x.sentiment] for each in self._labelled]
-        if sentiments := [x.sentiment for each in aspects for x in each if x.sentiment]:
-            spans = [[x.span for x in each] for each in aspects]
-            judge.adapt(self._evidence(self._labelled, spans), sentiments)
-        return judge
+    def _learn(self, any_rows: Features) -> _Fit:
+        items, prior = self._labelled, self._readings.prior()
+        if not items:
+            return _Fit(prior or Regression.untaught(any_rows, len(SCHEME.labels)))
+        posts = [item.post for item in items]
+        by_post = self._readings.rows(items, [*map(judged_spans, posts)], keep=True)
+        rows = np.concatenate([*map(contrasted, by_post)])
+        start = prior or Regression.untaught(rows, len(SCHEME.labels))
+        penalties, usual = _PENALTIES, None
+        if self._readings.of_whole_posts:
+            penalties = _WHOLE_POST_PENALTIES
+            if pictures := [x.image_features for x in items if x.image_features is not None]:
+                usual = np.mean(pictures, 0)
+        rows = _with_pictures(rows, items, usual)
+        return _Fit(start.fitted(rows, label_numbers(posts), penalties), usual)
 
-    def _evidence(
-        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
-    ) -> list[Evidence]:
-        pairs = list(zip(items, spans, strict=True))
-        asked = [
-            (self._question(item, span), item.post.picture_path)
-            for item, each in pairs
-            for span in each
-        ]
-        readings = iter(self._readings(asked))
-        evidence = []
-        for item, each in pairs:
-            rows = [*islice(readings, len(each))]
-            picture = item.image_features if self._is_sentence else None
-            rows = contrasted(rows) if self._labelled and rows else rows
-            evidence += [Evidence(row, picture) for row in rows]
-        return evidence
 
-    def _question(self, item: ModelInput, span: Span) -> Question:
-        if self._is_sentence:
-            return question_about_whole(item.post.text, item.context)
-        return question_about(item.post.text, span, item.context)
+def judged_spans(post: Post) -> list[Span]:
+    """Those of its label that have a sentiment."""
+    return [aspect.span for aspect in post.aspects or () if aspect.sentiment]
 
-    def _readings(self, asked: Sequence[tuple[Question, str | None]]) -> list[Features]:
-        """`asked` has each question with its picture, which only `teachers.vlm` can see."""
-        vlm = self._names.vlm
-        keys = [
-            digest(question.text, path and picture_digest(path)) if vlm else digest(*question)
-            for question, path in asked
-        ]
-        by_key = dict(zip(keys, asked, strict=True))
 
-        def read(missing: Sequence[str]) -> dict[str, Features]:
-            new = [by_key[key] for key in missing]
-            if vlm:
-                rows = self._vlm.read([Request(x.text + _ONE_WORD, y) for x, y in new], _OPTIONS)
-            else:
-                rows = self._reader.read([question for question, _ in new])
-            return dict(zip(missing, rows, strict=True))
-
-        ordered = sorted(by_key, key=lambda key: len(by_key[key][0].text))
-        name, size = (vlm, _LOOKS) if vlm else (self._names.sentiment, _CHUNK)
-        known = self._cache(name, ordered, read, size, _ACTIVITY, self._progress)
-        return [known[key] for key in keys]
-
-    @cached_property
-    def _reader(self) -> T5Reader:
-        return self._open_reader(self._names.sentiment, self._device)
-
-    @cached_property
-    def _vlm(self) -> VisionLanguageModel:
-        return VisionLanguageModel(self._names.vlm, "teachers.vlm", self._device)
+def _with_pictures(rows: Features, items: Sequence[ModelInput], usual: Features | None) -> Features:
+    """Add how each post's picture differs from the usual one. A post with none gets zeros."""
+    if usual is None:
+        return rows
+    pictures = np.stack([usual if x.image_features is None else x.image_features for x in items])
+    unit = functional.normalize(torch.from_numpy(pictures - usual)).numpy()
+    return np.hstack([rows, _PICTURE_WEIGHT * unit])

@@ -1,7 +1,7 @@
 """The span teachers: encoders that tag each word as outside, beginning or inside an aspect."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,10 @@ from labeler.backends.words import (
     split_words,
     tags_of,
 )
-from labeler.core.posts import Post
+from labeler.core.errors import LabelerError
+from labeler.core.posts import Post, Span, word_spans
 from labeler.core.progress import Progress, silent
+from labeler.settings import Settings
 
 _LETTERS = [tag.name[0] for tag in Tag]
 _TRAINING_BATCH = 8
@@ -62,7 +64,7 @@ class Tagger:
         examples = []
         for post in labelled:
             words = split_words(post.text, self._tokenizer)
-            tags = tags_of(len(words), (covering_words(words, *x) for x in post.given_spans))
+            tags = tags_in(post.text, post.given_spans)
             examples += [
                 (window, tags[window.offset : window.offset + len(window.words)])
                 for window in cut_into_windows(words)
@@ -93,12 +95,15 @@ class Tagger:
         """For each text, (words, 3): the probability of each `Tag`. It cannot adapt afterwards."""
         return self._by_word(texts, lambda windows: self._read(windows)[0].softmax(-1), len(Tag))
 
-    def states(self, texts: Sequence[str]) -> list[Features]:
-        """For each text, (words, 3 + width): the tags' log probabilities, then an upper layer."""
+    def states(self, texts: Sequence[str], quarters: Sequence[int]) -> list[Features]:
+        """For each text, (words, 3 + width): the tags' log probabilities, then a state.
+
+        The state is the sum of the layers that are so many `quarters` of the way up.
+        """
 
         def joined(windows: list[Window]) -> Tensor:
-            logits, upper = self._read(windows)
-            return torch.cat([logits.log_softmax(-1), upper.float()], -1)
+            logits, layers = self._read(windows, quarters)
+            return torch.cat([logits.log_softmax(-1), torch.stack(layers).float().sum(0)], -1)
 
         return self._by_word(texts, joined, len(Tag) + self._model.config.hidden_size)
 
@@ -118,8 +123,10 @@ class Tagger:
         nothing = np.empty((0, width), np.float32)
         return [np.concatenate([nothing, *(next(parts) for _ in windows)]) for windows in by_post]
 
-    def _read(self, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
-        """At each word: the tags' logits, and the state three quarters of the way up."""
+    def _read(
+        self, windows: Sequence[Window], quarters: Sequence[int] = ()
+    ) -> tuple[Tensor, list[Tensor]]:
+        """At each word: the tags' logits, and the state of each layer that was asked for."""
         special = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
         rows, starts = zip(*(window.row(*special) for window in windows), strict=True)
         ids = padded(rows, self._device)
@@ -127,8 +134,30 @@ class Tagger:
         places = padded(starts, self._device).clamp(min=0)[..., None]
         at_words = output.logits.take_along_dim(places, 1)
         logits = torch.stack([at_words[..., x].float().logsumexp(-1) for x in self._columns], -1)
-        upper = output.hidden_states[len(output.hidden_states) * 3 // 4]
-        return logits, upper.take_along_dim(places, 1)
+        top = len(output.hidden_states) - 1
+        layers = (output.hidden_states[top * quarter // 4] for quarter in quarters)
+        return logits, [layer.take_along_dim(places, 1) for layer in layers]
+
+
+def open_tagger(settings: Settings) -> Tagger:
+    return Tagger(settings.teachers.tagger, "teachers.tagger", settings.model.device)
+
+
+def open_entity_tagger(settings: Settings) -> Tagger:
+    name = settings.teachers.entity_tagger
+    tagger = Tagger(name, "teachers.entity_tagger", settings.model.device)
+    if not tagger.is_pretrained:
+        raise LabelerError(
+            f"Setting teachers.entity_tagger: {name} has no B, I and O tags. "
+            "Name a model that was trained to tag named entities."
+        )
+    return tagger
+
+
+def tags_in(text: str, spans: Iterable[Span]) -> list[Tag]:
+    """The tag of each of the text's words."""
+    words = word_spans(text)
+    return tags_of(len(words), (covering_words(words, *span) for span in spans))
 
 
 def likeliest_spans(tags: Features) -> list[tuple[range, float]]:

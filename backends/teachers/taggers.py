@@ -7,18 +7,17 @@ import numpy as np
 
 from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, ModelInput
-from labeler.backends.teachers.spans import Tagger
+from labeler.backends.teachers.spans import Tagger, open_entity_tagger, open_tagger
 from labeler.backends.words import Tag
-from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, digest
 from labeler.core.progress import Progress, silent
 from labeler.settings import Settings
 
-CHUNK = 256
+_CHUNK = 256
 
 
 class TunedTaggers:
-    """With no labels it is the entity tagger alone. Nothing is loaded for texts in the cache."""
+    """It needs at least one label. Nothing is loaded for texts in the cache."""
 
     def __init__(
         self, settings: Settings, cache: FeatureCache, progress: Progress = silent
@@ -34,26 +33,19 @@ class TunedTaggers:
 
     @cached_property
     def _taggers(self) -> list[Tagger]:
-        device, seed = self._settings.model.device, self._settings.training.seed
-        taggers = [Tagger(self._names.entity_tagger, "teachers.entity_tagger", device)]
-        if not taggers[0].is_pretrained:
-            raise LabelerError(
-                f"Setting teachers.entity_tagger: {self._names.entity_tagger} has no B, I and O "
-                "tags. Name a model that was trained to tag named entities."
-            )
-        if self._labelled:
-            with seeded(seed):
-                taggers.append(Tagger(self._names.tagger, "teachers.tagger", device))
-                for tagger in taggers:
-                    tagger.adapt(self._labelled, seed, self._progress)
+        seed = self._settings.training.seed
+        with seeded(seed):
+            taggers = [open_entity_tagger(self._settings), open_tagger(self._settings)]
+            for tagger in taggers:
+                tagger.adapt(self._labelled, seed, self._progress)
         return taggers
 
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
         """The taggers' mean belief. It is cached under everything that they were made from."""
-        posts, origin = [item.post for item in items], self._names.entity_tagger
-        if self._labelled:
-            spans = [(post.text, post.given_spans) for post in self._labelled]
-            origin += f" {self._names.tagger} {digest(self._settings.training.seed, spans)}"
+        posts = [item.post for item in items]
+        spans = [(post.text, post.given_spans) for post in self._labelled]
+        lessons = digest(self._settings.training.seed, spans)
+        origin = f"{self._names.entity_tagger} {self._names.tagger} {lessons}"
         texts = {digest(post.text): post.text for post in posts}
 
         def tag(missing: Sequence[str]) -> dict[str, Features]:
@@ -61,5 +53,5 @@ class TunedTaggers:
             return {key: np.mean(each, 0) for key, *each in zip(missing, *opinions, strict=True)}
 
         keys = sorted(texts, key=lambda key: len(texts[key]))
-        known = self._cache(origin, keys, tag, CHUNK, "Finding aspects", self._progress)
+        known = self._cache(origin, keys, tag, _CHUNK, "Finding aspects", self._progress)
         return [known[digest(post.text)].reshape(-1, len(Tag)) for post in posts]

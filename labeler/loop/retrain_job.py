@@ -4,7 +4,7 @@ import logging
 
 from labeler.loop.jobs import PROGRESS, BackgroundJob, run_as_job
 from labeler.models.retrain import retrain
-from labeler.models.versions import due_recipe, labels_since_training
+from labeler.models.versions import due_recipe, is_retrain_due
 from labeler.store import models
 from labeler.workspace import Workspace
 
@@ -21,11 +21,7 @@ class RetrainJob(BackgroundJob):
     def start_if_due(self) -> None:
         if self.busy:
             return
-        with self._workspace.database.read() as connection:
-            enough = (
-                labels_since_training(connection) >= self._workspace.settings.loop.retrain_every
-            )
-        if self.requested or (enough and not self._is_resting):
+        if self.requested or (not self._is_resting and is_retrain_due(self._workspace)):
             self.requested = False
             logger.info("Retraining in the background.")
             self._start()

@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from labeler.core.errors import LabelerError
 from labeler.core.progress import Progress, silent
 from labeler.loop.context_job import ContextJob
+from labeler.loop.llm_job import LlmJob
 from labeler.loop.picture_job import PictureJob
 from labeler.loop.retrain_job import RetrainJob
+from labeler.loop.teaching import Scored, Teaching
 from labeler.models.pool_scores import score_pool
 from labeler.models.scoring import Scorer
 from labeler.models.versions import serving_version
-from labeler.store.models import model_name
+from labeler.queue.estimates import revise_quotas
+from labeler.store.models import TEACHERS, model_name
+from labeler.store.reviews import last_request
 from labeler.studio.access import open_client
 from labeler.studio.client import StudioClient
 from labeler.sync.connect import connected_link, look_up
@@ -26,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 _CHUNKS_PER_TURN = 4
 _FULL_PULL_SECONDS = 3600
-_REST_SECONDS = 1.0
+_REST_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,11 @@ def sync_once(
     return SyncReport(revisions + more, published)
 
 
+def _pull(workspace: Workspace, client: StudioClient) -> None:
+    with workspace.exclusive("sync"):
+        pull(workspace, look_up(workspace, client), everything=False)
+
+
 def _pull_and_publish(
     workspace: Workspace,
     client: StudioClient,
@@ -71,6 +80,7 @@ def _pull_and_publish(
         revisions = pull(workspace, remote, everything=False)
         if revisions and match is Match.ANY:
             match = Match.CLOSE  # a label may have filled a quota
+        revise_quotas(workspace)
         published = publish(workspace, remote, model_version, match=match, progress=progress)
     return revisions, published
 
@@ -87,10 +97,13 @@ class Loop:
         self._has_published = False
         self._ordered_by = ""
         self._is_captioning = False
+        self._last_request: object = None
+        self._teaching = Teaching(workspace, scorer, self._woken.is_set)
         self._captions = PictureJob(workspace)
         self.retrain_job = RetrainJob(workspace)
         self._context_job = ContextJob(workspace)
-        self.jobs = self.retrain_job, self._context_job
+        self._llm_job = LlmJob(workspace)
+        self.jobs = self.retrain_job, self._context_job, self._llm_job
 
     def wake(self, train: bool = False) -> None:
         """May be called from any thread."""
@@ -112,24 +125,23 @@ class Loop:
             pull_everything(workspace, client, self._progress)
             self._full_pull_at = time.monotonic() + _FULL_PULL_SECONDS
 
-        version = serving_version(self._workspace)
-        failure = None
-        unscored = 0
+        version, failure, scored = serving_version(workspace), None, Scored()
+        self._last_request = self._request()
+        if version == TEACHERS and self._has_published:
+            _pull(workspace, client)  # so that this turn's suggestions know the newest label
         try:
-            if version is not None:
-                self._scorer.load(version)  # ready for /predict in any case
-                # The first annotator is waiting for the first queue.
-                limit = _CHUNKS_PER_TURN if self._has_published else 1
-                unscored = score_pool(self._workspace, self._scorer, version, self._progress, limit)
+            scored = self._score(version)
         except LabelerError as error:
             failure = error  # a model that cannot run must not stop labels, nor its replacement
-        self._has_more = unscored > 0
-        match = Match.ANY if unscored or was_captioning else Match.CLOSE
+        unscored, self._has_more = scored.head_is_due, scored.has_more
+        is_settling = (scored.has_more and not scored.changed_front) or was_captioning
+        match = Match.ANY if is_settling else Match.CLOSE
         _, published = _pull_and_publish(workspace, client, version, match, silent)
         by = "chance, until there is a model" if version is None else model_name(version)
         if published and by != self._ordered_by:
             self._ordered_by = by
             logger.info("The queue is ordered by %s.", by)
+        self._llm_job.start_if_due()
         self.retrain_job.start_if_due()
         if failure is not None:
             raise failure
@@ -138,9 +150,26 @@ class Loop:
         if not self._has_published:
             self._has_published = self._has_more = True
         # A retrain captions its own posts. It needs the cores, and so do contexts.
-        elif not unscored and not any(job.busy for job in self.jobs):
-            self._has_more = self._is_captioning = self._captions.step()
-            self._has_more |= was_captioning  # one more turn, to publish what they changed
+        elif not unscored and not self.retrain_job.busy and not self._context_job.busy:
+            self._is_captioning = self._captions.step()
+            # After the last captions it takes one more turn to publish what they changed.
+            self._has_more |= self._is_captioning or was_captioning
+
+    def _score(self, version: int | None) -> Scored:
+        if version is None:
+            return Scored()
+        if version == TEACHERS:
+            return self._teaching.step(beyond_head=not self.retrain_job.busy)
+        self._scorer.load(version)  # ready for /predict in any case
+        # The first annotator is waiting for the first queue.
+        limit = _CHUNKS_PER_TURN if self._has_published else 1
+        is_left = score_pool(self._workspace, self._scorer, version, self._progress, limit) > 0
+        return Scored(head_is_due=is_left, has_more=is_left)
+
+    def _request(self) -> object:
+        """It changes when `sample` or `review`, in another process, asks for a new queue."""
+        with self._workspace.database.read() as connection:
+            return last_request(connection)
 
     def wait(self, stop: threading.Event) -> None:
         """Return when there may be work: a webhook came, a job ended, or it is time to look."""
@@ -150,7 +179,8 @@ class Loop:
         deadline = time.monotonic() + self._workspace.settings.loop.poll_seconds
         # Always rest a little, so that a burst of webhooks costs Label Studio one pull.
         while not stop.wait(_REST_SECONDS):
-            if self._collect() or self._woken.is_set() or time.monotonic() >= deadline:
+            is_asked = self._woken.is_set() or self._request() != self._last_request
+            if self._collect() or is_asked or time.monotonic() >= deadline:
                 return
 
     def _collect(self) -> bool:

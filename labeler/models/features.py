@@ -11,7 +11,7 @@ from labeler.core.progress import Progress, silent
 from labeler.models.workers import Model, workers_for
 from labeler.pictures.decode import picture_digest
 from labeler.store import features as stored
-from labeler.store import tables
+from labeler.store import suggestions, tables
 from labeler.store.database import chunks
 from labeler.store.predictions import forget_predictions
 from labeler.workspace import Workspace
@@ -64,7 +64,7 @@ class FeatureSource:
     def inputs(
         self, posts: Sequence[Post], encoder: str | None, progress: Progress = silent
     ) -> list[ModelInput]:
-        """Attach image features, and the captions generated so far.
+        """Attach image features, the captions generated so far, and other models' answers.
 
         A post whose picture cannot be read is an ordinary post without one.
         """
@@ -88,10 +88,16 @@ class FeatureSource:
                 encoder, [*paths], encode, size, "Reading pictures", progress, keep=True
             )
         keys = (digests.get(post.picture_path or "", "") for post in posts)
-        return [
+        return self.with_advice(
             ModelInput(replace(post, caption=post.caption or captions.get(key)), rows.get(key))
             for post, key in zip(posts, keys, strict=True)
-        ]
+        )
+
+    def with_advice(self, items: Iterable[ModelInput]) -> list[ModelInput]:
+        found = [*items]
+        with self._database.read() as connection:
+            advice = suggestions.advice_for(connection, (item.post.text for item in found))
+        return [replace(x, advice=y) if (y := advice.get(x.post.text)) else x for x in found]
 
     def caption(self, posts: Sequence[Post], progress: Progress = silent) -> int:
         """Caption the pictures that have no caption yet, in order. Return how many there were."""

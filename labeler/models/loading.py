@@ -1,4 +1,4 @@
-"""From a model's version to a `Predictor`."""
+"""A saved GMP, and the labels that a model learnt from."""
 
 from labeler.backends.inputs import ModelInput
 from labeler.backends.protocols import Predictor
@@ -10,18 +10,10 @@ from labeler.store import models, posts
 from labeler.workspace import Workspace
 
 
-def load_model(workspace: Workspace, features: FeatureSource, version: int) -> Predictor:
+def load_gmp(workspace: Workspace, version: int) -> Predictor:
     from labeler.backends.gmp.model import Gmp
-    from labeler.backends.teachers.panel import Teachers
-    from labeler.backends.teachers.probe import understudy
 
     settings = workspace.settings
-    if version == models.TEACHERS:
-        return Teachers(settings, features.cached)
-    with workspace.database.read() as connection:
-        recipe = models.model_of(connection, version).recipe
-    if recipe == "understudy":
-        return understudy(settings, features.cached, labels_of(workspace, features, version))
     model = Gmp.load(folder_of(workspace, version), settings.model.device)
     if (task := model.architecture.task) is not settings.task:
         raise LabelerError(

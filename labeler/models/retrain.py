@@ -3,29 +3,33 @@
 import logging
 import shutil
 import time
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from sqlalchemy import Connection
+
 from labeler.backends.hub import announce_downloads, models_of_retrain
 from labeler.backends.inputs import ModelInput
-from labeler.core.errors import LabelerError
+from labeler.core.errors import EndpointError, LabelerError
 from labeler.core.metrics import Scores, score_posts
+from labeler.core.posts import Post
 from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
+from labeler.models.llm import ask_llm
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import TrainingData, read_training_data
-from labeler.models.versions import folder_of, serving_version
+from labeler.models.versions import file_sizes, folder_of, serving_version
 from labeler.settings import Settings
-from labeler.store import models, posts
+from labeler.store import models, posts, roles
 from labeler.store.models import ModelRecord
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
-Recipe = Literal["full", "quick", "paper", "understudy"]
-"""An understudy, which only simulations train, has no weights: its labels are all it needs."""
+Recipe = Literal["full", "quick", "paper"]
 
 _CAPTIONED_LABELS = 200  # the loop and `labeler pictures` do the rest
 
@@ -65,6 +69,10 @@ def retrain(
             data = read_training_data(connection, settings, use_all=use_all)
             inherited = models.trained_revision_ids(connection, parent.version) if parent else []
             learnt = posts.posts_of_revisions(connection, inherited) | data.revision_ids
+            fair_dev = _unseen_by_serving_gmp(connection, data.dev)
+        is_compared = len(fair_dev) >= settings.loop.min_dev_posts
+        if is_compared or parent:  # a quick retrain knows all that its parent did
+            data = replace(data, dev=fair_dev if is_compared else [])
         fetch = picture_fetcher(workspace).for_stored
         labelled, dev = fetch(data.labelled, progress), fetch(data.dev, progress)
         data = replace(data, labelled=labelled, dev=dev)
@@ -72,13 +80,17 @@ def retrain(
         if recipe == "full":
             has_pictures = any(post.picture_path for post in labelled)
             announce_downloads(models_of_retrain(settings, has_pictures=has_pictures))
+            with suppress(EndpointError) if by_loop else nullcontext():  # the loop does without
+                ask_llm(workspace, [*data.dev, *data.pool], progress, examples=data.labelled)
 
         partial = workspace.models_folder / "partial"
         shutil.rmtree(partial, ignore_errors=True)
         known = set(inherited)
         new = {post_id for post_id, each in data.revision_ids.items() if each not in known}
         scores = _train(workspace, settings, recipe, data, parent, new, partial, progress)
-        rival, rival_scores = _measure_rival(workspace, scorer, data, progress)
+        rival, rival_scores = None, None
+        if is_compared:
+            rival, rival_scores = _measure_rival(workspace, scorer, data, progress)
 
         with workspace.database.write() as connection:
             version = models.add_model(
@@ -87,7 +99,7 @@ def retrain(
                 set_id=data.set_id,
                 revision_ids=sorted(learnt.values()),
                 last_revision_id=data.last_revision_id,
-                settings=_recorded(settings, recipe, parent),
+                settings=_recorded(settings, recipe, parent) | {"files": file_sizes(partial)},
                 dev_scores=scores and asdict(scores),
                 seconds=round(time.monotonic() - started, 1),
             )
@@ -99,6 +111,14 @@ def retrain(
             record = models.list_models(connection)[-1]
         _remove_old_weights(workspace)
     return RetrainReport(record, data.left_out, rival, rival_scores)
+
+
+def _unseen_by_serving_gmp(connection: Connection, dev: list[Post]) -> list[Post]:
+    """A text that it learnt, and that became dev later, would let it beat every honest retrain."""
+    serving = models.serving_gmp(connection)
+    learnt = models.trained_revision_ids(connection, serving.version) if serving else []
+    is_seen = roles.learnt_from(connection, learnt, [post.text for post in dev])
+    return [post for post, seen in zip(dev, is_seen, strict=True) if not seen]
 
 
 def _parent(workspace: Workspace, scorer: Scorer) -> ModelRecord | None:
@@ -127,16 +147,8 @@ def _train(
     """Leave the calibrated model in `folder`, and return its scores on dev."""
     from labeler.backends.gmp import calibration, recipes
     from labeler.backends.gmp.architecture import Architecture
-    from labeler.backends.teachers.probe import understudy
 
     source = FeatureSource(workspace)
-    if recipe == "understudy":
-        folder.mkdir(parents=True)
-        items, dev = (
-            source.inputs(x, settings.teacher_image_encoder) for x in (data.labelled, data.dev)
-        )
-        found = understudy(settings, source.cached, items).predict(dev)
-        return score_posts(data.dev, found, settings.task) if found else None
     encoder = settings.model.image_encoder if settings.model.image_slots else None
     if parent is not None:
         encoder = Architecture.read(folder_of(workspace, parent.version)).image_encoder
@@ -149,7 +161,7 @@ def _train(
             picture_fetcher(workspace).for_stored(data.pool, progress), encoder, progress
         )
     else:
-        pool = [*map(ModelInput, data.pool)]
+        pool = source.with_advice(map(ModelInput, data.pool))
     if parent is not None:
         start = folder_of(workspace, parent.version)
         model = recipes.quick(start, items, new_post_ids, pool, settings, progress)
@@ -169,7 +181,7 @@ def _train(
 def _measure_rival(
     workspace: Workspace, scorer: Scorer, data: TrainingData, progress: Progress
 ) -> tuple[str | None, Scores | None]:
-    if not data.dev or (version := serving_version(workspace)) is None:
+    if (version := serving_version(workspace)) is None:
         return None, None
     name = models.model_name(version)
     try:

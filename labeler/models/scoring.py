@@ -8,7 +8,8 @@ from labeler.core.posts import Post
 from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress, silent
 from labeler.models.features import FeatureSource
-from labeler.models.loading import load_model
+from labeler.models.live_teachers import LiveTeachers
+from labeler.models.loading import load_gmp
 from labeler.models.versions import folder_of
 from labeler.models.workers import Model
 from labeler.store.database import chunks
@@ -24,15 +25,44 @@ class Scorer:
     def __init__(self, workspace: Workspace, features: FeatureSource | None = None) -> None:
         self._workspace = workspace
         self._features = features or FeatureSource(workspace)
-        self._loaded: tuple[int, Predictor] | None = None
+        self._gmp: tuple[int, Predictor] | None = None
+        self._teachers = LiveTeachers(workspace, self._features)
+        self._learns_by_itself = True
         self._lock = threading.RLock()
 
     def load(self, version: int) -> Predictor:
+        """Two models are never in memory at once."""
         with self._lock:
-            if self._loaded is None or self._loaded[0] != version:
-                self._loaded = None  # never two in memory
-                self._loaded = version, load_model(self._workspace, self._features, version)
-            return self._loaded[1]
+            if version == TEACHERS:
+                self._gmp = None
+                return self._current_teachers().teachers()
+            if self._gmp is None or self._gmp[0] != version:
+                self._gmp, self._teachers = None, LiveTeachers(self._workspace, self._features)
+                self._gmp = version, load_gmp(self._workspace, version)
+            return self._gmp[1]
+
+    def learn(self, most_labels: int) -> int:
+        """Teach the teachers a few more labels, and return how many are left.
+
+        From now on they learn only in this way, so that no prediction waits for a large import.
+        """
+        with self._lock:
+            self._learns_by_itself = False
+            if left := self._teachers.take_labels(most_labels):
+                self._teachers.read_labels()
+            return left
+
+    def taught_by(self, version: int) -> str | None:
+        """What the teachers have learnt. It is None for a GMP, which never changes."""
+        if version != TEACHERS:
+            return None
+        with self._lock:
+            return self._current_teachers().taught_by
+
+    def _current_teachers(self) -> LiveTeachers:
+        if self._learns_by_itself or not self._teachers.taught_by:
+            self._teachers.take_labels(None if self._learns_by_itself else 0)
+        return self._teachers
 
     def predict(
         self, version: int, items: Sequence[Post], progress: Progress = silent

@@ -6,14 +6,19 @@ from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Role
+from labeler.queue.few_shot import FewShotSet, current_set
 from labeler.queue.forecast import Forecast
 from labeler.queue.pool import Pool
 from labeler.queue.quotas import DERIVED_SIZE, Quotas, derive_quotas
 from labeler.store import candidates, posts
+from labeler.store import derived_quotas as derived
 from labeler.workspace import Workspace
 
 LABELS_THAT_SHOW_SHARES = 30
 _SAMPLE = 20_000
+_GROWTH = 1.5
+_FEWEST_NEW_LABELS = 10
+_FEWEST_SCORED = 100
 
 
 def _sample(workspace: Workspace, connection: Connection) -> tuple[Pool, float]:
@@ -42,3 +47,35 @@ def derived_quotas(workspace: Workspace) -> Quotas:
             "Label some posts first, or give the quota: `labeler sample --per-combo 16`."
         )
     return derive_quotas(counts, size)
+
+
+def keep_quotas_revised(workspace: Workspace, few_shot: FewShotSet) -> None:
+    """Mark a set's quotas as derived, so that `revise_quotas` follows the labels."""
+    with workspace.database.write() as connection:
+        derived.save_derived(connection, few_shot.id, few_shot.quotas)
+
+
+def revise_quotas(workspace: Workspace) -> None:
+    """Derive the quotas again each time that the labels have grown by half, until they are full.
+
+    Quotas that the user gave never change.
+    """
+    with workspace.database.read() as connection:
+        derived_at = derived.labels_when_derived(connection)
+        if derived_at is None:
+            return
+        due_at = max(derived_at + _FEWEST_NEW_LABELS, _GROWTH * derived_at)
+        if posts.count_labelled(connection, Role.TRAIN) < due_at:
+            return
+        few_shot = current_set(connection)
+        sample, _ = _sample(workspace, connection)
+    # With a new model that has scored nothing yet, only the labels would count, and the queue
+    # chose those.
+    if (
+        few_shot
+        and few_shot.train.short
+        and len(sample.scored) >= min(_FEWEST_SCORED, len(sample.train))
+    ):
+        quotas = derived_quotas(workspace)
+        with workspace.database.write() as connection:
+            derived.save_derived(connection, few_shot.id, quotas)

@@ -13,11 +13,7 @@ from labeler.core.progress import Progress
 from labeler.models.pool_scores import score_pool, stored_or_new
 from labeler.models.retrain import retrain
 from labeler.models.scoring import Scorer
-from labeler.models.versions import (
-    due_recipe,
-    labels_since_training,
-    serving_version,
-)
+from labeler.models.versions import due_recipe, is_retrain_due, serving_version
 from labeler.queue.few_shot import current_set, draw_set
 from labeler.queue.head import next_posts
 from labeler.queue.quotas import Quotas
@@ -41,6 +37,7 @@ class Script:
     """The run does not wait for these quotas. The queue is not told."""
     budget: int
     fast: bool
+    """No GMP is trained, so the teachers serve throughout."""
 
 
 class Replay:
@@ -98,10 +95,9 @@ class Replay:
         if spent in self._curve:
             return
         workspace = self._workspace
-        with workspace.database.read() as connection:
-            has_news = labels_since_training(connection) > 0
-        if has_news and any(self._hidden[each].aspects for each in self._train_ids()):
-            recipe = "understudy" if self._script.fast else due_recipe(workspace)
+        is_due = not self._script.fast and is_retrain_due(workspace)
+        if is_due and any(self._hidden[each].aspects for each in self._train_ids()):
+            recipe = due_recipe(workspace)
             retrain(workspace, recipe=recipe, use_all=True, by_loop=True, progress=self._progress)
         if (version := serving_version(self._workspace)) is not None:
             found = self._scorer.predict(version, test := self._script.test, self._progress)
@@ -113,7 +109,7 @@ class Replay:
         """Answer one ranking's worth of posts. Say whether there was a train post left."""
         settings, version = self._workspace.settings.queue, serving_version(self._workspace)
         if version is not None and settings.order is not Order.RANDOM:
-            score_pool(self._workspace, self._scorer, version, self._progress)
+            score_pool(self._workspace, self._scorer, version, self._progress, beyond_head=True)
         with self._workspace.database.read() as connection:
             picks = next_posts(connection, settings, version, LABELS_PER_RANKING)
             served = posts.posts_by_id(connection, (pick.post_id for pick in picks))

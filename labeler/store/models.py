@@ -10,10 +10,11 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 from labeler.core.metrics import Scores
 from labeler.core.posts import Role
 from labeler.core.stopping import Trend, trend_of
+from labeler.store.posts import labelled_posts
 from labeler.store.tables import current_labels, models, posts, predictions
 
 TEACHERS = 0
-"""The version of the untaught teachers. They serve while no GMP is active."""
+"""The version of the teachers. They serve while no GMP is active."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,5 +119,7 @@ def serving_version(connection: Connection, *, teachers_enabled: bool) -> int | 
 
 
 def trained_revision_ids(connection: Connection, version: int) -> list[int]:
+    if version == TEACHERS:
+        return [each.revision_id for each in labelled_posts(connection, Role.TRAIN)]
     query = select(models.c.revision_ids).where(models.c.version == version)
     return list(connection.execute(query).scalar_one())

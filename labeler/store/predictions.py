@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, select, true
+from sqlalchemy import ColumnElement, Connection, Select, case, exists, false, func, select, true
 
 from labeler.core.contexts import Source
 from labeler.core.outlook import outlook_of, packed
-from labeler.core.posts import Role, digest
+from labeler.core.posts import digest
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import Sentiment
 from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, upsert
+from labeler.store.models import TEACHERS
+from labeler.store.roles import IS_TRAINABLE
 from labeler.store.tables import current_labels, posts, predictions
 
 IS_OPEN = ~exists().where(current_labels.c.post_id == posts.c.id)
@@ -23,9 +25,12 @@ def of_post(version: int | None) -> ColumnElement[bool]:
     return (predictions.c.post_id == posts.c.id) & (predictions.c.model_version == version)
 
 
+# Dev and test posts are served blind, so nothing would use their predictions.
+_GETS_SUGGESTIONS = IS_OPEN & IS_TRAINABLE
+
+
 def _needs_score(version: int) -> ColumnElement[bool]:
-    # Dev and test posts are served blind, so nothing would use their predictions.
-    return IS_OPEN & (posts.c.role == Role.TRAIN) & ~exists().where(of_post(version))
+    return _GETS_SUGGESTIONS & ~exists().where(of_post(version))
 
 
 def random_order(seed: int) -> list[ColumnElement[Any]]:
@@ -40,6 +45,33 @@ def unscored_post_ids(
     """In random order, so that a partly scored pool is a fair sample of the whole."""
     query = select(posts.c.id).where(_needs_score(version)).order_by(*random_order(seed))
     return list(connection.scalars(query.limit(limit)))
+
+
+def stage_of(taught_by: str) -> str:
+    """The part that changes only when the teachers have learnt much more."""
+    return taught_by.partition(" ")[0]
+
+
+def _taught_by() -> Select[str, str | None]:
+    # A prediction from before the teachers learnt from labels has no `taught_by`.
+    had = case((predictions.c.post_id.is_not(None), func.coalesce(predictions.c.taught_by, "")))
+    query = select(posts.c.id, had).outerjoin_from(posts, predictions, of_post(TEACHERS))
+    return query.where(_GETS_SUGGESTIONS)
+
+
+def taught_by_of(connection: Connection, post_ids: Sequence[str]) -> dict[str, str | None]:
+    """For those that get suggestions, in order: `taught_by` of the teachers' one, or None."""
+    found = {
+        post_id: had
+        for chunk in chunks(post_ids)
+        for post_id, had in connection.execute(_taught_by().where(posts.c.id.in_(chunk)))
+    }
+    return {post_id: found[post_id] for post_id in post_ids if post_id in found}
+
+
+def taught_by_in_sample(connection: Connection, seed: int, size: int) -> dict[str, str | None]:
+    """Like `taught_by_of`, for the first posts in random order."""
+    return dict(connection.execute(_taught_by().order_by(*random_order(seed)).limit(size)).all())
 
 
 def count_unscored(connection: Connection, version: int) -> int:
@@ -64,7 +96,10 @@ def save_predictions(
     version: int,
     by_post: Mapping[str, Prediction],
     fused_by: str | None = None,
+    taught_by: str | None = None,
 ) -> None:
+    """Without `taught_by`, as when a prediction is fused, a row keeps the one that it has."""
+    taught = {"taught_by": taught_by} if taught_by else {}
     rows = [
         {
             "model_version": version,
@@ -78,6 +113,7 @@ def save_predictions(
             "fused_by": fused_by,
             "missed": prediction.missed,
             "outlook": packed(outlook_of(prediction)),
+            **taught,
         }
         for post_id, prediction in by_post.items()
     ]
@@ -85,14 +121,19 @@ def save_predictions(
 
 
 def stored_predictions(
-    connection: Connection, version: int, post_ids: Iterable[str]
+    connection: Connection, version: int, post_ids: Iterable[str], taught_by: str | None = None
 ) -> dict[str, Prediction]:
     query = select(predictions).where(predictions.c.model_version == version)
+    query = query.where(predictions.c.taught_by == taught_by) if taught_by else query
     return {
-        row.post_id: Prediction(tuple(_aspect(*x) for x in row.aspects), row.missed)
+        row.post_id: prediction_of_row(row)
         for chunk in chunks(post_ids)
         for row in connection.execute(query.where(predictions.c.post_id.in_(chunk)))
     }
+
+
+def prediction_of_row(row: Any) -> Prediction:
+    return Prediction(tuple(_aspect(*x) for x in row.aspects), row.missed)
 
 
 def _aspect(

@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 from support import LABELLED, MARKED, PLACES, pool, post, record, write_jsonl
 
-from labeler import Project, Sentiment
+from labeler import Project
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
-from labeler.backends.teachers.regression import Evidence, Regression
+from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.spans import likeliest_spans
 from labeler.backends.teachers.t5 import T5Reader, question_about
 from labeler.backends.words import Tag, covering_words, tags_of
 from labeler.core.posts import Span, word_spans
+from labeler.core.predictions import Prediction
 from labeler.store import tables
 from labeler.workspace import Workspace
 
@@ -95,26 +96,6 @@ def test_a_reading_does_not_depend_on_its_batch(tiny_models):
     )
 
 
-def test_the_judge_learns_from_states_what_the_answers_do_not_say():
-    sentiments = list(Sentiment) * 10
-    states = np.eye(3)[np.arange(30) % 3] + np.random.default_rng(0).normal(0, 0.1, (30, 3))
-    readings = [*map(Evidence, np.hstack([np.zeros((30, 3)), states]).astype(np.float32))]
-    judge = Regression()
-    assert {max(x, key=x.get) for x in judge.judge(readings)} == {Sentiment.NEU}
-    judge.adapt(readings[:15], sentiments[:15])
-    assert [max(x, key=x.get) for x in judge.judge(readings[15:])] == sentiments[15:]
-
-
-def test_the_judge_learns_from_pictures_and_does_without_one():
-    sentiments, blank = list(Sentiment) * 5, np.zeros(6, np.float32)
-    evidence = [Evidence(blank, x) for x in np.eye(3, dtype=np.float32)[np.arange(15) % 3]]
-    judge = Regression()
-    judge.adapt(evidence, sentiments)
-    *pictured, without = judge.judge([*evidence[:3], Evidence(blank)])
-    assert [max(x, key=x.get) for x in pictured] == sentiments[:3]
-    assert max(without.values()) < min(max(x.values()) for x in pictured)
-
-
 def test_with_no_labels_the_teachers_predict_and_say_so(cli, project, tmp_path):
     result = cli("predict", write_jsonl(tmp_path / "a.jsonl", [{"text": "off to New York"}]))
     found = json.loads(result.out)
@@ -126,7 +107,9 @@ def test_with_no_labels_the_teachers_predict_and_say_so(cli, project, tmp_path):
         None,
         [],
     )
-    assert rows_in(project, tables.features) == 0
+    kept = rows_in(project, tables.features)
+    cli("predict", write_jsonl(tmp_path / "b.jsonl", pool(9)))
+    assert rows_in(project, tables.features) == kept
 
 
 def test_the_teachers_score_only_the_head_of_the_queue(project, tmp_path, monkeypatch):
@@ -136,16 +119,16 @@ def test_the_teachers_score_only_the_head_of_the_queue(project, tmp_path, monkey
         assert [x.delta is not None for x in project.next_posts(12)] == [True] * 10 + [False] * 2
 
 
-def test_the_teachers_serve_until_a_gmp_beats_them(cli, project, tmp_path, monkeypatch):
+def test_the_teachers_serve_until_a_gmp_is_no_worse(cli, project, tmp_path, monkeypatch):
     project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED), split="train")
-    [(_, own)] = project.predict(write_jsonl(tmp_path / "b.jsonl", DEV[:1]))
-    agreeing = DEV[0] | {"aspects": [DEV[0]["aspects"][0] | {"sentiment": own.combination}]}
-    project.import_files(write_jsonl(tmp_path / "dev.jsonl", [agreeing, *DEV[1:]]))
+    project.import_files(write_jsonl(tmp_path / "dev.jsonl", DEV))
     with monkeypatch.context() as patch:
         patch.setenv("LABELER_TRAINING__LEARNING_RATE", "1e-9")
         patch.setenv("LABELER_TRAINING__EPOCHS", "1")
         assert "The teachers keep serving" in cli("retrain").out
-    assert project.serving == "teachers"
+    taught = project.evaluate()
+    assert (taught.model, taught.scores.f1 > 50) == ("teachers", True)
+    monkeypatch.setattr(Teachers, "predict", lambda _, items: [Prediction(())] * len(items))
     assert cli("retrain", "--json").json["rival"] == "teachers"
     assert project.serving == "gmp-2"
     assert project.use_model("teachers") == project.evaluate().model == "teachers"

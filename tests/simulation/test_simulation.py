@@ -6,7 +6,9 @@ import pytest
 from support import LABELLED, PATTERNS, PLACES, pool, record, write_jsonl
 
 from labeler import Aspect, Project, Role, Sentiment
+from labeler.backends.teachers.panel import Teachers
 from labeler.core.posts import text_key
+from labeler.core.predictions import Prediction
 from labeler.models import retrain
 from labeler.simulation import replay
 from labeler.simulation.effort import edits_between, labels_to_reach
@@ -74,11 +76,14 @@ def test_dev_and_test_posts_never_reach_training(project, tmp_path, monkeypatch)
         return train(scorer, settings, recipe, data, *more)
 
     monkeypatch.setattr(retrain, "_train", spy)
+    # So that the first GMP comes early, and serves.
+    monkeypatch.setenv("LABELER_LOOP__MIN_DEV_POSTS", "1")
+    monkeypatch.setattr(Teachers, "predict", lambda _, items: [Prediction(())] * len(items))
     roles = [x | {"split": ("train", "train", "dev", "test")[n // 30]} for n, x in enumerate(PILOT)]
     retweets = [record(f"RT @a: {x['text']}", split="train") for x in PILOT[60:]]
     file = write_jsonl(tmp_path / "a.jsonl", retweets + roles)
     project.simulate(file, quota={}, seeds=1, strategies=["guided"], budget=16)
-    assert [recipe for recipe, _ in seen] == ["full", "full", "quick", "quick"]
+    assert [recipe for recipe, _ in seen] == ["full", "full", "quick"]
     for _, data in seen:
         learnt = data.labelled + data.pool
         assert {text_key(x.text) for x in learnt} == {text_key(x["text"]) for x in PILOT[:60]}

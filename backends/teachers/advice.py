@@ -1,0 +1,158 @@
+"""Weighing other models' answers against the teachers' own, by how both do on the labels.
+
+A source adds its weight to the logit of the answer that it gives. The weight is fitted on the
+labelled posts that it answered, so that of a source which knows nothing falls to zero.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from labeler.backends.fitting import minimise
+from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.protocols import LabelTeacher, SpanTeacher, Teacher
+from labeler.backends.teachers.readings import label_numbers
+from labeler.backends.teachers.sentiments import judged_spans
+from labeler.backends.teachers.spans import tags_in
+from labeler.backends.words import Tag
+from labeler.core.posts import Span
+from labeler.core.scheme import SCHEME
+
+_FIRST_WEIGHT = 4.0  # before any label a source wins, though narrowly if the teachers are sure
+_LEAST_CHANCE = 0.02
+_WEIGHT_PENALTY = 0.05
+_SCALE_PENALTY = 2.0
+_FOLDS = 3
+_MOST_POSTS = 300
+
+T = TypeVar("T", bound=Teacher)
+_Votes = Mapping[str, Features]
+"""By source, (cases, classes): 1 for the answer that it gave, and all 0 where it gave none."""
+
+
+class _Cases(NamedTuple):
+    """The words or the aspects of one labelled post."""
+
+    chances: Features
+    votes: _Votes
+    wanted: Sequence[int]
+
+
+class _Weights(NamedTuple):
+    own: float
+    by_source: Mapping[str, float]
+
+    def applied(self, chances: Features, votes: _Votes) -> Features:
+        logits = self.own * _log(chances)
+        for source, each in votes.items():
+            logits += self.by_source.get(source, _FIRST_WEIGHT) * torch.from_numpy(each)
+        return logits.softmax(-1).numpy()
+
+
+class _Advised(ABC, Generic[T]):
+    """`new_teacher` makes one like `teacher`, to answer for labelled posts that it has not seen."""
+
+    def __init__(self, teacher: T, new_teacher: Callable[[], T]) -> None:
+        self._teacher = teacher
+        self._new_teacher = new_teacher
+        self._labelled: Sequence[ModelInput] = ()
+        self._weights: _Weights | None = None
+
+    def fit(self, labelled: Sequence[ModelInput]) -> None:
+        self._teacher.fit(labelled)
+        self._labelled, self._weights = labelled, None
+
+    @abstractmethod
+    def _cases(self, teacher: T, labelled: Sequence[ModelInput]) -> list[_Cases]: ...
+
+    def _advised(self, chances: Features, votes: _Votes) -> Features:
+        if not any(each.any() for each in votes.values()):
+            return chances
+        if self._weights is None:
+            self._weights = _fitted_weights(self._held_out_cases())
+        return self._weights.applied(chances, votes)
+
+    def _held_out_cases(self) -> list[_Cases]:
+        advised = [n for n, item in enumerate(self._labelled) if item.advice][:_MOST_POSTS]
+        cases = []
+        for held in filter(None, ({*advised[fold::_FOLDS]} for fold in range(_FOLDS))):
+            teacher = self._new_teacher()
+            teacher.fit([item for n, item in enumerate(self._labelled) if n not in held])
+            cases += self._cases(teacher, [self._labelled[n] for n in sorted(held)])
+        return [each for each in cases if each.wanted]
+
+
+class AdvisedSpans(_Advised[SpanTeacher]):
+    def tags(self, items: Sequence[ModelInput]) -> list[Features]:
+        return [*map(self._advised, self._teacher.tags(items), map(_tag_votes, items))]
+
+    def _cases(self, teacher: SpanTeacher, labelled: Sequence[ModelInput]) -> list[_Cases]:
+        wanted = (tags_in(item.post.text, item.post.given_spans) for item in labelled)
+        return [*map(_Cases, teacher.tags(labelled), map(_tag_votes, labelled), wanted)]
+
+
+class AdvisedLabels(_Advised[LabelTeacher]):
+    def verdicts(
+        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
+    ) -> list[Features]:
+        votes = map(_label_votes, items, spans)
+        return [*map(self._advised, self._teacher.verdicts(items, spans), votes)]
+
+    def _cases(self, teacher: LabelTeacher, labelled: Sequence[ModelInput]) -> list[_Cases]:
+        spans = [judged_spans(item.post) for item in labelled]
+        votes = map(_label_votes, labelled, spans)
+        wanted = (label_numbers([item.post]) for item in labelled)
+        return [*map(_Cases, teacher.verdicts(labelled, spans), votes, wanted)]
+
+
+def _tag_votes(item: ModelInput) -> _Votes:
+    one_hot = np.eye(len(Tag), dtype=np.float32)
+    return {
+        source: one_hot[tags_in(item.post.text, (aspect.span for aspect in aspects))]
+        for source, aspects in item.advice.items()
+    }
+
+
+def _label_votes(item: ModelInput, spans: Sequence[Span]) -> _Votes:
+    """A source's verdict on "battery life" also stands for "battery"."""
+    votes = {x: np.zeros((len(spans), len(SCHEME.labels)), np.float32) for x in item.advice}
+    for source, aspects in item.advice.items():
+        for row, span in zip(votes[source], spans, strict=True):
+            touching = (x for x in aspects if x.start < span.end and span.start < x.end)
+            if label := next((x.sentiment for x in touching), None):
+                row[SCHEME.labels.index(label)] = 1
+    return votes
+
+
+def _fitted_weights(cases: Sequence[_Cases]) -> _Weights:
+    if not cases:
+        return _Weights(1.0, {})
+    sources = sorted({source for each in cases for source in each.votes})
+    own = _log(np.concatenate([each.chances for each in cases]))
+    by_source = [
+        np.concatenate([x.votes.get(source, np.zeros_like(x.chances)) for x in cases])
+        for source in sources
+    ]
+    votes = torch.from_numpy(np.stack(by_source, -1))
+    wanted = torch.tensor([number for each in cases for number in each.wanted])
+    scale = torch.ones(1, requires_grad=True)
+    weights = torch.full((len(sources),), _FIRST_WEIGHT, requires_grad=True)
+
+    def loss() -> Tensor:
+        return (
+            functional.cross_entropy(scale * own + votes @ weights, wanted, reduction="sum")
+            + _WEIGHT_PENALTY * (weights - _FIRST_WEIGHT).square().sum()
+            + _SCALE_PENALTY * (scale - 1).square().sum()
+        )
+
+    minimise(loss, [scale, weights])
+    return _Weights(scale.item(), dict(zip(sources, weights.clamp(min=0).tolist(), strict=True)))
+
+
+def _log(chances: Features) -> Tensor:
+    return torch.tensor(chances + _LEAST_CHANCE).log()

@@ -1,0 +1,131 @@
+"""The starter set, and how the teachers correct it by labels and by other models' answers."""
+
+import random
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import MARKED, post
+
+from labeler import Aspect, Post, Sentiment
+from labeler.backends.inputs import ModelInput
+from labeler.backends.teachers import starter, word_states
+from labeler.backends.teachers.advice import AdvisedLabels
+from labeler.backends.teachers.panel import Teachers
+from labeler.backends.teachers.readings import Readings
+from labeler.backends.teachers.regression import Penalties, Regression
+from labeler.core.posts import Span, word_spans
+from labeler.core.progress import silent
+from labeler.core.tasks import Task
+from labeler.settings import Settings
+
+
+def uncached(model, keys, compute, *_, **__):
+    return dict(compute(keys))
+
+
+def test_the_starter_set_marks_whole_words_and_has_every_kind_of_post():
+    names, things, both = map(starter.starter_posts, get_args(starter.Kind))
+    assert len({each.text for each in both}) == len(both) > 600
+    for named, reviewed, each in zip(names, things, both, strict=True):
+        assert sorted(named.aspects + reviewed.aspects) == [*each.aspects]
+        assert not {*"[]{}"} & {*each.text}
+        starts, ends = zip(*word_spans(each.text), strict=True)
+        assert all(x.start in starts and x.end in ends for x in each.aspects), each.text
+    for posts in (names, things):
+        assert {x.sentiment for each in posts for x in each.aspects} == {*Sentiment}
+    assert sum(not each.aspects for each in both) > 60
+
+
+def test_the_priors_that_ship_are_those_of_this_starter_set_and_the_default_models():
+    """If this fails, run benchmarks/starter_priors.py."""
+    states = word_states.WordStates(Settings(), uncached)
+    names = [*map(states.prior_name, get_args(starter.Kind))]
+    names += [Readings(Settings(task=task), uncached, silent).prior_name() for task in Task]
+    assert load_file(starter.PRIORS_FILE).keys() == {*map(starter.prior_key, names)}
+
+
+def test_a_regression_learns_from_states_what_the_answers_do_not_say():
+    wanted = [0, 1, 2] * 10
+    states = np.eye(3)[wanted] + np.random.default_rng(0).normal(0, 0.1, (30, 3))
+    rows = np.hstack([[[0, 1, 0]] * 30, states]).astype(np.float32)
+    untaught = Regression.untaught(rows, 3)
+    assert {*untaught.chances(rows).argmax(1)} == {1}
+    taught = untaught.fitted(rows[:15], wanted[:15], Penalties(0.2))
+    assert taught.chances(rows[15:]).argmax(1).tolist() == wanted[15:]
+    assert Regression.unpacked(taught.packed(), 3).chances(rows) == pytest.approx(
+        taught.chances(rows)
+    )
+    # One odd label does not undo the others.
+    corrected = taught.fitted(rows[:1], [2], Penalties(0.2))
+    assert corrected.chances(rows[1:3]).argmax(1).tolist() == [1, 2]
+
+
+def test_a_whole_posts_sentiment_is_learnt_from_pictures_and_does_without_one(project):
+    def item(sentiment, picture):
+        label = Aspect(0, 7, sentiment)
+        return ModelInput(Post("", "we love", aspects=(label,)), picture)
+
+    pictured = [*map(item, Sentiment, np.eye(3, dtype=np.float32))]
+    settings = project.settings.model_copy(update={"task": Task.SENTENCE})
+    teachers = Teachers(settings, uncached, pictured * 5)
+    *seen, blind = (x.aspects[0] for x in teachers.predict([*pictured, item(None, None)]))
+    assert [each.sentiment for each in seen] == [*Sentiment]
+    assert blind.delta < min(each.delta for each in seen)
+
+
+def test_the_memory_of_states_drops_the_least_recently_used():
+    memory, states = word_states._Memory(100), (np.zeros(10, np.float16),) * 2
+    for key in "abac":
+        memory.get(key) or memory.add(key, (*states,))
+    assert [key for key in "abc" if memory.get(key)] == ["a", "c"]
+
+
+class Fair:
+    """A label teacher that is right two times in three, and knows it."""
+
+    def fit(self, labelled):
+        pass
+
+    def verdicts(self, items, spans):
+        truths = ([*Sentiment].index(item.post.aspects[0].sentiment) for item in items)
+        said = ((x + (int(y.post.id) % 3 == 0)) % 3 for x, y in zip(truths, items, strict=True))
+        return [np.eye(3, dtype=np.float32)[[each]] / 2 + 1 / 6 for each in said]
+
+
+def right_answers(labels, **sources):
+    """Of 60 posts. Each source is right with its given chance, and otherwise guesses."""
+    shuffler, items = random.Random(0), []
+    for number in range(60 + labels):
+        label = Aspect(0, 4, shuffler.choice([*Sentiment]))
+        guess = replace(label, sentiment=shuffler.choice([*Sentiment]))
+        advice = {x: (label if shuffler.random() < p else guess,) for x, p in sources.items()}
+        items.append(ModelInput(Post(str(number), "Oslo", aspects=(label,)), advice=advice))
+    teacher = AdvisedLabels(Fair(), Fair)
+    teacher.fit(items[60:])
+    verdicts = teacher.verdicts(items[:60], [[Span(0, 4)]] * 60)
+    said = ([*Sentiment][each.argmax()] for each in verdicts)
+    return sum(x is y.post.aspects[0].sentiment for x, y in zip(said, items, strict=False))
+
+
+def test_a_good_source_helps_at_once_and_a_bad_one_soon_does_no_harm():
+    assert right_answers(0) == 40
+    assert right_answers(0, good=1) == right_answers(20, good=1) == 60
+    assert right_answers(0, bad=0) < 30
+    assert right_answers(20, bad=0) == 40
+    assert right_answers(20, good=1, bad=0) == 60
+
+
+def test_a_source_that_marks_the_wrong_words_is_outweighed(project):
+    def advised(marked):
+        return ModelInput(post(marked), advice={"bad": (Aspect(0, 2, Sentiment.NEG),)})
+
+    asked = [advised("we love [Oslo+] we")]
+    untaught, taught = (
+        Teachers(project.settings, uncached, [*map(advised, labels)]).predict(asked)[0].spans
+        for labels in ([], MARKED[:6])
+    )
+    assert (0, 2) in untaught
+    assert taught == ((8, 12),)
