@@ -38,7 +38,8 @@ def _json_line(level: str, source: str, message: str) -> str:
 def last_words(error: str) -> str:
     if any(getattr(each, "as_json", False) for each in logging.getLogger("labeler").handlers):
         return _json_line("error", "labeler", error)
-    return f"Error: {printable(error)}"
+    # The indent keeps a user's text from passing for a line of ours.
+    return "Error: " + "\n  ".join(map(printable, error.split("\n")))
 
 
 def start_notes(*, as_json: bool = False) -> None:
