@@ -5,6 +5,7 @@ A model is named by its folder, as `owner/name`, or as `owner/name@revision`.
 
 import logging
 import re
+import shutil
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from labeler.templates import download_sizes
 
 logger = logging.getLogger(__name__)
 
-MODEL_PATTERNS = (
+_PATTERNS = (
     "*.json",
     "*.txt",
     "*.model",
@@ -43,17 +44,28 @@ class Origin(TypedDict):
     licence: str | None
 
 
-def models_of_retrain(settings: Settings, *, has_pictures: bool) -> list[str]:
-    model, teachers, task = settings.model, settings.teachers, settings.task
+def teacher_models(settings: Settings) -> list[str]:
+    teachers, task = settings.teachers, settings.task
     wanted = [
-        (teachers.entity_tagger, teachers.enabled and task.finds_spans),
-        (teachers.vlm or teachers.sentiment, teachers.enabled and task.judges_sentiment),
-        (teachers.tagger, teachers.enabled and task.finds_spans),
+        (teachers.entity_tagger, task.finds_spans),
+        (teachers.vlm or teachers.sentiment, task.judges_sentiment),
+        (teachers.tagger, task.finds_spans),
+    ]
+    return [name for name, is_needed in wanted if name and is_needed and teachers.enabled]
+
+
+def gmp_models(settings: Settings, *, has_pictures: bool) -> list[str]:
+    model = settings.model
+    wanted = [
         (model.backbone, True),
         (model.image_encoder, has_pictures and model.image_slots > 0),
         (model.captioner, has_pictures and model.captions),
     ]
     return [name for name, is_needed in wanted if name and is_needed]
+
+
+def models_of_retrain(settings: Settings, *, has_pictures: bool) -> list[str]:
+    return [*teacher_models(settings), *gmp_models(settings, has_pictures=has_pictures)]
 
 
 def models_of_loop(settings: Settings, *, has_pictures: bool) -> list[str]:
@@ -73,7 +85,7 @@ def model_folder(name: str, remedy: str = "Check the name and the connection.") 
     cached = _cached_folder(name)
     try:
         with disable_progress_bars() if cached else nullcontext():
-            wanted: dict[str, Any] = {"allow_patterns": [*MODEL_PATTERNS], "ignore_patterns": "*/*"}
+            wanted: dict[str, Any] = {"allow_patterns": [*_PATTERNS], "ignore_patterns": "*/*"}
             folder = Path(snapshot_download(repository, revision=revision or None, **wanted))
     except Exception as error:  # the hub's library passes on those of its HTTP client too
         if cached:  # it may lack only files that loading does not need, such as the README
@@ -85,6 +97,24 @@ def model_folder(name: str, remedy: str = "Check the name and the connection.") 
     if not any((folder / file).exists() for file in _WEIGHTS):
         raise load_error(name, "it has no safetensors weights, the only kind that is read", remedy)
     return folder
+
+
+def model_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in _PATTERNS for path in folder.glob(pattern))
+
+
+def copy_files(files: Iterable[Path], folder: Path) -> None:
+    """Without their modes, since some libraries save weights that only the owner can read."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, folder / file.name)
+
+
+def download_models(settings: Settings, *, has_pictures: bool) -> dict[str, Path]:
+    """Every model that the settings name, with the folder that it is now in."""
+    names = models_of_loop(settings, has_pictures=has_pictures)
+    announce_downloads(names)
+    return {name: model_folder(name) for name in dict.fromkeys(names)}
 
 
 def _cached_folder(name: str) -> Path | None:

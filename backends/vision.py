@@ -9,11 +9,13 @@ from labeler.backends.inputs import Features
 from labeler.backends.runtime import loading, mixed_precision, pick_device, pretrained
 from labeler.pictures.decode import open_picture
 
+_REMEDY = "Check the setting model.image_encoder and the connection."
+
 
 class ImageEncoder:
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, remedy: str = _REMEDY) -> None:
         self._device = pick_device(device)
-        with loading(name, "Check the setting model.image_encoder and the connection.") as source:
+        with loading(name, remedy) as source:
             self._processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
             model = pretrained(AutoModel, source)
         # SigLIP and CLIP come with a text tower.

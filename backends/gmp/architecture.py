@@ -70,9 +70,12 @@ class Architecture(BaseModel, frozen=True):
     def read(cls, folder: Path) -> Self:
         return cls.model_validate_json((folder / _FILE).read_bytes())
 
-    def write(self, folder: Path, calibration: Calibration) -> None:
+    def write(self, folder: Path) -> None:
+        (folder / _FILE).write_text(self.model_dump_json(indent=2), "utf-8")
+
+    def calibrated(self, calibration: Calibration) -> Self:
         fitted = {"temperature": calibration.temperature, "sentiment_bias": calibration.bias}
-        (folder / _FILE).write_text(self.model_copy(update=fitted).model_dump_json(indent=2))
+        return self.model_copy(update=fitted)
 
     @property
     def steps_per_aspect(self) -> int:

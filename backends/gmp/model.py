@@ -82,7 +82,7 @@ class Gmp(GmpPredictor):
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-        self.architecture.write(folder, self.calibration)
+        self.architecture.calibrated(self.calibration).write(folder)
         save_file(self._saved_weights(), folder / WEIGHTS_FILE)
         # safetensors lets only the owner read its file, whatever the umask.
         shutil.copymode(folder / "config.json", folder / WEIGHTS_FILE)
