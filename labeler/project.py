@@ -205,7 +205,12 @@ class Project:
     ) -> FewShotSet:
         """Draw the few-shot set from the labelled posts, and aim the queue at what it lacks."""
         given = self._derived_quotas() if quota is None else quota
-        return draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
+        drawn = draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
+        if quota is None:
+            from labeler.queue.estimates import keep_quotas_revised
+
+            keep_quotas_revised(self._workspace, drawn)
+        return drawn
 
     def _derived_quotas(self) -> Quotas:
         from labeler.models.pool_scores import score_sample

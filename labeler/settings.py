@@ -124,7 +124,7 @@ class TeacherSettings(EndpointSettings):
         default="", description="A vision-language model to judge sentiments in T5's place"
     )
     pool_size: int = Field(
-        default=2000, ge=0, description="Most unlabelled posts that they label for GMP"
+        default=2000, ge=0, description="Most unlabelled posts that they score, and label for GMP"
     )
     llm: str = Field(
         default="", description="The chat model at `teachers.url`, to add as a teacher"
@@ -200,7 +200,9 @@ class LoopSettings(_Section):
         default=25, ge=1, description="New train labels that start a retrain"
     )
     min_dev_posts: int = Field(
-        default=30, ge=1, description="Dev labels needed to compare two models"
+        default=30,
+        ge=1,
+        description="Dev labels needed to compare models; the loop's first GMP waits for them",
     )
     keep_models: int = Field(
         default=3, ge=1, description="How many of the loop's newest models keep their files"

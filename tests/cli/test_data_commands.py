@@ -110,7 +110,9 @@ def test_a_post_labelled_twice_in_a_file_is_disputed(cli, tmp_path):
     assert [each["aspects"] for each in exported(cli, "--all")] == [None, None]
 
 
-@pytest.mark.parametrize("bad", [{"text": "a", "split": "holdout"}, {"id": "pool-0", "text": "another text"}])
+@pytest.mark.parametrize(
+    "bad", [{"text": "a", "split": "holdout"}, {"id": "pool-0", "text": "another text"}]
+)
 def test_a_bad_row_imports_nothing(cli, tmp_path, bad):
     good = write_jsonl(tmp_path / "good.jsonl", LABELLED)
     result = cli("import", good, write_jsonl(tmp_path / "bad.jsonl", [*pool(1200), bad]))

@@ -53,7 +53,8 @@ def test_from_import_to_export(cli, tmp_path):
     assert "never labels" in cli("import", write_jsonl(tmp_path / "c.jsonl", found)).err
 
 
-def test_contexts_are_fused(cli, endpoint, tmp_path):
+def test_contexts_are_fused(cli, endpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_TEACHERS__ENABLED", "false")
     cli("import", write_jsonl(tmp_path / "a.jsonl", SENTENCES), "--split", "train")
     cli("retrain")
     dev = [{"id": n, "text": f"we {n}", "sentiment": ["POS", "NEG"][n % 2]} for n in range(40)]
