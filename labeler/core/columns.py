@@ -71,6 +71,8 @@ def is_field_name(name: str) -> bool:
 
 def is_our_export(names: Sequence[str]) -> bool:
     """Whether the columns start as labeler writes them. JSON Lines leaves out an empty caption."""
+    if len(names) < len(FIELDS) or names[2].strip().lower() != "image":
+        return False
     first = [x for name in names[: len(FIELDS) + 1] if (x := name.strip().lower()) != "caption"]
     return first[:4] == ["id", "text", "image", "split"] and first[4:5] in (
         ["aspects"],

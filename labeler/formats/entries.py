@@ -1,7 +1,7 @@
 """From a reader's rows to posts, each with the labels that the file gives it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -25,7 +25,7 @@ _TOOLS_KEYS = studio.KEYS | other_tools.KEYS
 _OPENING_ROWS = 50
 _MOST_ROWS_WITHOUT_A_TEXT_COLUMN = 1000
 
-Join = Callable[[list[Part]], Iterator[Part]]
+Join = Callable[[Collection[list[Part]]], Iterator[Part]]
 
 
 class Interpreter:
@@ -58,20 +58,20 @@ class Interpreter:
         opening = list(islice(rows, _OPENING_ROWS))
         if "text" not in self._chosen and (key := studio.text_key(opening, self.columns)):
             self.columns = Columns(self._task, self._chosen | {"text": key})
-        held: dict[tuple[Join, Hashable], list[Part]] = defaultdict(list)
+        held: dict[Join, dict[Hashable, list[Part]]] = defaultdict(lambda: defaultdict(list))
         with_spans: list[Entry] = []
         for row in chain(opening, rows):
             part = row if isinstance(row, Skipped) else self._part_or_skipped(row)
             if isinstance(part, Skipped):
                 yield part
             elif (group := self._group(row, part)) is not None:
-                held[group].append(part)
+                held[group[0]][group[1]].append(part)
             elif self._task.spans_are_given and not (part.entry.is_task or self._suggestions):
                 with_spans.append(self._labelled(*part))
             else:
                 yield self._labelled(*part)
-        for (join, _), parts in held.items():
-            yield from (self._labelled(*part) for part in join(parts))
+        for join, groups in held.items():
+            yield from (self._labelled(*part) for part in join(groups.values()))
         yield from joining.joined_spans(with_spans)
         self._check_columns()
 
@@ -138,7 +138,8 @@ class Interpreter:
         marks = claim.marks or []
         if len(marks) > MAX_ASPECTS:
             raise ValueError(f"a post may have at most {MAX_ASPECTS} aspects")
-        checked_spans(post.text, marks)
+        if marks:
+            checked_spans(post.text, marks)
         if self._with_labels:
             for mark in marks:
                 self._labels.sentiment(mark.sentiment)

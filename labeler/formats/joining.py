@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from labeler.core.claims import Claim, Mark, Opinion, located
@@ -23,6 +24,11 @@ class Part(NamedTuple):
     claims: list[Claim]
 
 
+Position = tuple[str, tuple[tuple[int, str], ...]]
+"""Who gave a row, and where its aspects are."""
+Placed = tuple[Position, Part]
+
+
 def identity(post: Post, *, of_an_answer: bool = False) -> Hashable:
     """What the rows of one post share: its id or, if it has none, its other columns."""
     extra = post.extra or {}
@@ -31,46 +37,55 @@ def identity(post: Post, *, of_an_answer: bool = False) -> Hashable:
     return post.text, post.image, post.id or repr(extra)
 
 
-def joined_answers(parts: list[Part]) -> Iterator[Part]:
+def joined_answers(groups: Iterable[list[Part]]) -> Iterator[Part]:
     """Each row is someone's whole label. If they all answered twice, it was two posts."""
-    names = [str(claim.annotator) for _, claims in parts for claim in claims]
-    is_known = parts[0].entry.post.id or parts[0].entry.is_task or len(names) != len(parts)
-    for rows in [parts] if is_known else _copies(parts, names):
-        claims = [claim for _, claims in rows for claim in claims]
-        yield Part(_one_entry([[entry] for entry, _ in rows]), claims)
+    for parts in groups:
+        names = [claim.annotator for _, claims in parts for claim in claims]
+        is_known = parts[0].entry.post.id or parts[0].entry.is_task or len(names) != len(parts)
+        for rows in [parts] if is_known else _copies(parts, [*map(str, names)]):
+            claims = [claim for _, claims in rows for claim in claims]
+            yield Part(_one_entry([[entry] for entry, _ in rows]), claims)
 
 
-def joined_aspects(parts: list[Part]) -> Iterator[Part]:
-    """The rows have one text and picture, and may each have an id of their own.
+def joined_aspects(groups: Collection[list[Part]]) -> Iterator[Part]:
+    """Each group's rows have one text and picture.
 
-    They are several posts if the same aspects come again, as a retweet's do.
+    If an id comes twice, the file's ids are those of posts. Otherwise they may number the rows.
     """
-    if len(parts) == 1:
-        yield parts[0]
-        return
-    for rows in _posts_among(parts):
-        # In the order of the exported aspects, so that a carried list lines up with them.
-        by_aspect = _grouped(sorted(rows, key=_position), _position)
-        entry = _one_entry([[x.entry for x in each] for each in by_aspect], rows[0].entry)
-        by_annotator = _grouped((x for _, claims in rows for x in claims), lambda x: x.annotator)
-        yield Part(entry, [x for each in by_annotator for x in _versions(entry.post.text, each)])
+    ids = ([x.entry.post.id for x in parts if x.entry.post.id] for parts in groups)
+    if any(len(set(each)) < len(each) for each in ids):
+        groups = [x for parts in groups for x in _grouped(parts, lambda part: part.entry.post.id)]
+    for parts in groups:
+        if len(parts) == 1:
+            yield parts[0]
+        else:
+            yield from map(_post_of, _posts_among([(_position(x), x) for x in parts]))
 
 
-def _posts_among(parts: list[Part]) -> list[list[Part]]:
-    places = [(_position(x), [str(y.category) for y in _marks(x)]) for x in parts]
-    keys = [*map(str, places)]
-    if len(set(keys)) == len(keys):
-        return [parts]
-    by_id = _grouped(parts, lambda part: part.entry.post.id)
-    if len(by_id) < len(parts) and parts[0].entry.post.id:
-        return by_id
-    columns = {repr(part.entry.post.extra) + part.entry.post.id for part in parts}
-    answers = {(key, str(_marks(part))) for key, part in zip(keys, parts, strict=True)}
+def _posts_among(rows: list[Placed]) -> list[list[Placed]]:
+    """Rows are several posts if the same aspects come again, as a retweet's do."""
+    keys = [(place, *(str(x.category) for x in _marks(part))) for place, part in rows]
+    posts = [part.entry.post for _, part in rows]
+    if len(set(keys)) == len(keys) or {post.id for post in posts} == {posts[0].id or None}:
+        return [rows]
+    are_alike = len({(post.id, repr(post.extra)) for post in posts}) == 1
+    answers = {(key, str(_marks(part))) for key, (_, part) in zip(keys, rows, strict=True)}
     # Rows that differ in nothing but the sentiment are a dispute about one post.
-    return [parts] if len(columns) == 1 and len(answers) > len(set(keys)) else _copies(parts, keys)
+    return [rows] if are_alike and len(answers) > len(set(keys)) else _copies(rows, keys)
 
 
-def _copies(parts: list[Part], keys: list[str]) -> list[list[Part]]:
+def _post_of(rows: list[Placed]) -> Part:
+    # In the order of the exported aspects, so that a carried list lines up with them.
+    by_aspect = _grouped(sorted(rows, key=itemgetter(0)), itemgetter(0))
+    entry = _one_entry([[part.entry for _, part in x] for x in by_aspect], rows[0][1].entry)
+    claims = []
+    for own in _grouped((x for _, part in rows for x in part.claims), attrgetter("annotator")):
+        own[0].marks = [mark for claim in own for mark in claim.marks or ()]
+        claims += [own[0]] if len(by_aspect) == len(rows) else _versions(entry.post.text, own[0])
+    return Part(entry, claims)
+
+
+def _copies(parts: list[_T], keys: Sequence[Hashable]) -> list[list[_T]]:
     """Two posts if each key comes twice, and so on. The first has each key's first row."""
     if len(set(Counter(keys).values())) > 1:
         return [parts]
@@ -82,7 +97,7 @@ def _marks(part: Part) -> list[Mark]:
     return [mark for claim in part.claims for mark in claim.marks or ()]
 
 
-def _position(part: Part) -> tuple[str, tuple[tuple[int, str], ...]]:
+def _position(part: Part) -> Position:
     annotator = next((claim.annotator for claim in part.claims), None)
     places = [_place(part.entry.post.text, mark) for mark in _marks(part)]
     return annotator or "", tuple(places) or ((MAX_TEXT_LENGTH, ""),)
@@ -97,18 +112,16 @@ def _place(text: str, mark: Mark) -> tuple[int, str]:
     return start, str(end)
 
 
-def _versions(text: str, claims: list[Claim]) -> Iterator[Claim]:
-    """One annotator's rows as a claim, or as several if they give one aspect two sentiments."""
-    marks = [mark for claim in claims for mark in claim.marks or ()]
-    by_place = _grouped(
-        marks, lambda x: (_place(text, x), str(x.category), x.is_implicit and id(x))
-    )
-    if len({str(x.sentiment) for each in by_place if len(each) > 1 for x in each}) < 2:
-        yield replace(claims[0], marks=marks)
-        return
-    disputed = [x for x in by_place if len({str(mark.sentiment) for mark in x}) > 1]
-    for index in range(max(map(len, disputed), default=1)):
-        yield replace(claims[0], marks=[each[index % len(each)] for each in by_place])
+def _versions(text: str, claim: Claim) -> list[Claim]:
+    """A claim that gives one aspect two sentiments is two claims, which dispute each other."""
+    implicit = [mark for mark in claim.marks or () if mark.is_implicit]
+    explicit = (mark for mark in claim.marks or () if not mark.is_implicit)
+    by_place = _grouped(explicit, lambda mark: (_place(text, mark), str(mark.category)))
+    disputed = [marks for marks in by_place if len({str(x.sentiment) for x in marks}) > 1]
+    return [
+        replace(claim, marks=[marks[index % len(marks)] for marks in by_place] + implicit)
+        for index in range(max(map(len, disputed), default=1))
+    ]
 
 
 def joined_spans(entries: list[Entry]) -> Iterator[Entry]:

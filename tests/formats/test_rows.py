@@ -33,6 +33,11 @@ def test_rows_with_one_text_keep_their_own_columns(read):
     assert by_aspect.marked == ["Slow [till-] and [door-]"] * 2
 
 
+def test_where_ids_are_those_of_posts_no_two_are_joined(read):
+    rows = "id,text,aspect,label\n1,Oslo Rome,Oslo,pos\n1,Oslo Rome,Rome,neg\n2,Oslo Rome,,\n"
+    assert read("a.csv", rows).marked == ["[Oslo+] [Rome-]", "Oslo Rome ?"]
+
+
 def test_a_row_with_no_text_is_counted_and_the_rest_is_read(cli, read, tmp_path):
     reading = read("a.jsonl", '{"id": 1}\n{"text": "a"}\n{"text": NaN}\n{"text": " "}\n')
     assert reading.skipped == [(f"row {number}", "no_text") for number in (1, 3, 4)]
