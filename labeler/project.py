@@ -27,13 +27,21 @@ from labeler.queue.quotas import Quotas
 from labeler.report.status import Status, read_status
 from labeler.settings import Settings, default_project_folder
 from labeler.store import models, posts
-from labeler.workspace import Workspace, create_project, is_project, replacing
+from labeler.store.imports import ImportRecord, list_imports
+from labeler.workspace import (
+    Workspace,
+    create_project,
+    is_project,
+    no_project_on_failure,
+    replacing,
+)
 
 if TYPE_CHECKING:
     from labeler.contexts.import_export import ContextImport
     from labeler.contexts.pipeline import ContextReport
     from labeler.files.imports import ImportReport
     from labeler.files.reader import FileReader, ReadOptions
+    from labeler.files.removal import Removed, Undone
     from labeler.loop.picture_job import PictureReport
     from labeler.loop.service import Ready
     from labeler.loop.turn import SyncReport
@@ -43,6 +51,7 @@ if TYPE_CHECKING:
     from labeler.quality.evaluation import Evaluation
     from labeler.quality.review import Finding
     from labeler.report.facts import BlindCheck, Report
+    from labeler.report.problems import Problem
     from labeler.simulation.strategies import Simulation
     from labeler.store.models import ModelRecord
 
@@ -133,12 +142,15 @@ class Project:
         *files: PathLike,
         split: Role | str | None = None,
         unlabelled: bool = False,
+        as_suggestions: bool = False,
+        overrule: bool = False,
         dry_run: bool = False,
         **reading: Unpack[ReadOptions],
     ) -> ImportReport:
         """Add the files' posts, and their labels unless `unlabelled`: all of them, or none.
 
-        A dry run reports the same, and changes nothing.
+        `as_suggestions` takes the labels as another model's answers. `overrule` puts back labels
+        that the posts have had before. A dry run reports the same, and changes nothing.
         """
         from labeler.files.imports import import_files
 
@@ -146,19 +158,50 @@ class Project:
             with TemporaryDirectory() as folder, Project(folder, progress=self._progress) as empty:
                 empty.init()
                 return empty.import_files(
-                    *files, split=split, unlabelled=unlabelled, dry_run=True, **reading
+                    *files,
+                    split=split,
+                    unlabelled=unlabelled,
+                    as_suggestions=as_suggestions,
+                    dry_run=True,
+                    **reading,
                 )
-        workspace = self._created()
-        pictures = Path(self._scratch.name) if dry_run else workspace.pictures_folder
-        return import_files(
-            workspace,
-            [Path(file) for file in files],
-            self._reader(reading, pictures),
-            role=Role(split) if split else None,
-            with_labels=not unlabelled,
-            dry_run=dry_run,
-            progress=self._progress,
-        )
+        with no_project_on_failure(self.folder, self.close):
+            workspace = self._created()
+            pictures = Path(self._scratch.name) if dry_run else workspace.pictures_folder
+            return import_files(
+                workspace,
+                [Path(file) for file in files],
+                self._reader(reading, pictures),
+                role=Role(split) if split else None,
+                with_labels=not unlabelled,
+                as_suggestions=as_suggestions,
+                overrule=overrule,
+                dry_run=dry_run,
+                progress=self._progress,
+            )
+
+    def imports(self) -> list[ImportRecord]:
+        """Every import, oldest first."""
+        with self._workspace.database.read() as connection:
+            return list_imports(connection)
+
+    def undo_import(self, number: int, *, force: bool = False) -> Undone:
+        """Take one import back. If its posts have had labels since, only with `force`."""
+        from labeler.files.removal import undo_import
+
+        return undo_import(self._workspace, number, force=force)
+
+    def remove(self, *ids: str) -> Removed:
+        """Erase posts for good, and say what still holds them."""
+        from labeler.files.removal import remove_posts
+
+        return remove_posts(self._workspace, ids)
+
+    def problems(self) -> list[Problem]:
+        """Each post, row or annotation that is set aside, with its cause and remedy."""
+        from labeler.report.problems import read_problems
+
+        return read_problems(self._workspace)
 
     def export(
         self,

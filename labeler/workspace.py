@@ -5,19 +5,23 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TextIO
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
 from labeler.settings import SETTINGS_FILE, Settings, load_settings, settings_file_text
-from labeler.store import models
-from labeler.store.database import Database, database_url
+from labeler.store import models, posts
+from labeler.store.database import Database, MissingDatabaseError, database_url
+from labeler.store.task_changes import check_task
 
 logger = logging.getLogger(__name__)
+
+_MADE_BY_LABELER = ("labeler.db", "labeler.db-wal", "labeler.db-shm", "locks", "secrets.json")
 
 
 class Workspace:
@@ -32,7 +36,7 @@ class Workspace:
             )
         self.folder = folder.resolve()
         self.settings = settings or load_settings(folder)
-        self.database = Database(database_url(self.folder, self.settings.database), self.folder)
+        self.database = _open_database(self.folder, self.settings)
         self.cache = cache or self.database
         """For what is kept by content: features and captions."""
         self.models_folder = self.folder / "models"
@@ -60,13 +64,32 @@ class Workspace:
 
     def _secrets(self) -> dict[str, str]:
         path = self.folder / "secrets.json"
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        try:
+            return TypeAdapter(dict[str, str]).validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            raise LabelerError(f"Cannot read {path}: {error.strerror}.") from None
+        except ValueError:
+            raise LabelerError(
+                f"{path} is damaged. Restore it from a backup. Failing that, delete it and run "
+                "`labeler connect` or `labeler up` again. Your labels are not in it."
+            ) from None
+
+    def secrets_problem(self) -> str | None:
+        try:
+            self._secrets()
+        except LabelerError as error:
+            return str(error)
+        return None
 
     def lock(self, name: str) -> FileLock:
         """The system releases it when its process dies, however that happens."""
         return FileLock(self.folder / "locks" / name)
 
     def is_locked(self, name: str) -> bool:
+        if not os.access(self.folder, os.W_OK):  # a read-only copy, in which nothing can run
+            return False
         try:
             with self.lock(name).acquire(blocking=False):
                 return False
@@ -108,16 +131,83 @@ def is_project(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file()
 
 
+def _open_database(folder: Path, settings: Settings) -> Database:
+    """An empty one is made only beside a settings file that was written by hand and never used."""
+    url = database_url(folder, settings.database)
+    is_new = not is_project(folder) or not _has_had_a_database(folder)
+    try:
+        database = Database(url, folder, settings.task, create=is_new)
+    except MissingDatabaseError as error:
+        raise LabelerError(
+            f"{error} Restore it from a backup, or check the setting database. "
+            "To start afresh with the same settings, run `labeler init`."
+        ) from None
+    try:
+        with database.read() as connection:
+            check_task(connection, settings.task)
+    except LabelerError:
+        database.close()
+        raise
+    if is_new and not database.is_read_only:
+        (folder / "locks").mkdir(exist_ok=True)  # from now on it has had one
+    return database
+
+
+def _has_had_a_database(folder: Path) -> bool:
+    if any((folder / name).exists() for name in _MADE_BY_LABELER):
+        return True
+    heading = settings_file_text().partition("\n")[0].encode()
+    return (folder / SETTINGS_FILE).read_bytes().startswith(heading)
+
+
 def create_project(folder: Path, **chosen: str) -> None:
-    """Make the folder, for its owner only, with a settings file and the schema."""
-    if is_project(folder):
-        raise LabelerError(f"{folder} is already a project. Its settings are in {SETTINGS_FILE}.")
+    """Make the folder, for its owner only, with a settings file and the schema.
+
+    A project that has lost its database gets an empty one, and keeps its settings.
+    """
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    is_new = not is_project(folder)
+    setting = (is_new and chosen.get("database")) or load_settings(folder).database
+    url = database_url(folder.resolve(), setting)
+    if not is_new:
+        with suppress(MissingDatabaseError), closing(Database(url, folder.resolve(), create=False)):
+            raise LabelerError(
+                f"{folder} is already a project. Its settings are in {SETTINGS_FILE}."
+            )
+        logger.info("The settings in %s stay as they are.", folder / SETTINGS_FILE)
     # First, so that a database that cannot be opened leaves no project behind.
-    setting = chosen.get("database") or load_settings(folder).database
-    Database(database_url(folder.resolve(), setting)).close()
-    with replacing(folder / SETTINGS_FILE, private=True) as file:
-        file.write(settings_file_text(**chosen))
+    Database(url, folder.resolve()).close()
+    if is_new:
+        with replacing(folder / SETTINGS_FILE, private=True) as file:
+            file.write(settings_file_text(**chosen))
+
+
+@contextmanager
+def no_project_on_failure(folder: Path, close: Callable[[], None]) -> Iterator[None]:
+    """Around a first import, so that one that fails does not block the `init` that it advises."""
+    names = (SETTINGS_FILE, "pictures", *_MADE_BY_LABELER)
+    absent = [] if is_project(folder) else [folder / x for x in names if not (folder / x).exists()]
+    had_folder = folder.exists()
+    try:
+        yield
+    except BaseException:
+        if absent and is_project(folder):
+            close()
+            _delete_if_empty(folder, absent)
+            if not had_folder:
+                with suppress(OSError):
+                    folder.rmdir()
+        raise
+
+
+def _delete_if_empty(folder: Path, paths: list[Path]) -> None:
+    with closing(Workspace(folder).database) as database, database.read() as connection:
+        if posts.has_posts(connection):  # another process has imported some
+            return
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
 
 
 def writing(target: Path | TextIO) -> AbstractContextManager[TextIO]:

@@ -8,7 +8,18 @@ from typing import Annotated, Literal
 import typer
 
 from labeler.cli import context as background
-from labeler.cli import export, imports, init, model, quality, sample, simulate, status, studio
+from labeler.cli import (
+    corrections,
+    export,
+    imports,
+    init,
+    model,
+    quality,
+    sample,
+    simulate,
+    status,
+    studio,
+)
 from labeler.cli.output import last_words, start_notes
 from labeler.core.errors import LabelerError
 
@@ -59,6 +70,9 @@ def _options(
 app.command()(studio.up)
 app.command()(init.init)
 app.command("import")(imports.import_files)
+app.add_typer(corrections.imports, name="imports")
+app.command()(corrections.remove)
+app.command()(corrections.problems)
 app.command()(studio.connect)
 app.command()(studio.serve)
 app.command()(studio.sync)

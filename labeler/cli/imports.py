@@ -16,6 +16,19 @@ if TYPE_CHECKING:
     from labeler.files.reader import ReadOptions
 
 _NOTED_PROBLEMS = 10
+_OUTCOMES = {
+    "added": "new",
+    "already_there": "already there",
+    "joined": "joined to another row of their post",
+    "no_text": "with no text",
+    "bad": "bad and skipped",
+}
+_OUTVOTED = "Kept only in the history, as a ruling or a majority says otherwise: {}."
+_OUTDATED = "Passed over {} that had been replaced since. --overrule would put them back."
+_ROLES_KEPT = (
+    "{} had another role already, and kept it. To change it, undo the import that gave it."
+)
+_HELD_BACK = "{} cannot be trained on, as the same text or a near-duplicate is dev or test."
 
 
 @reads_posts
@@ -28,6 +41,16 @@ def import_files(
     ],
     split: Split = None,
     unlabelled: Unlabelled = False,
+    as_suggestions: Annotated[
+        bool,
+        typer.Option(
+            "--as-suggestions",
+            help="Take the files' labels as another model's suggestions, never as labels.",
+        ),
+    ] = False,
+    overrule: Annotated[
+        bool, typer.Option("--overrule", help="Put back labels that the posts have had before.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be read, and change nothing.")
     ] = False,
@@ -39,7 +62,13 @@ def import_files(
 
     project = open_project(context)
     report = project.import_files(
-        *files, split=split, unlabelled=unlabelled, dry_run=dry_run, **reading
+        *files,
+        split=split,
+        unlabelled=unlabelled,
+        as_suggestions=as_suggestions,
+        overrule=overrule,
+        dry_run=dry_run,
+        **reading,
     )
     if as_json:
         task = load_settings(project.folder).task
@@ -61,18 +90,28 @@ def _print_preview(report: "ImportReport") -> None:
 
 
 def _label(post: Post) -> str:
+    from labeler.report.problems import described
+
     if post.aspects is None:
         return "unlabelled"
-    marks = (f"{post.text[x.start : x.end][:30]} ({x.sentiment or 'aspect'})" for x in post.aspects)
-    return post.sentiment or ", ".join(marks) or "no aspect"
+    return described(post, post.aspects)
 
 
 def import_summary(report: "ImportReport") -> str:
     added = counted(report.added, "post") + listed(report.added_by_role)
-    summary = f"Added {added} and {counted(report.labels_added, 'label')}."
-    if report.already_there:
-        summary += f" Already there: {counted(report.already_there, 'post')}."
-    return summary
+    brought = counted(report.labels_added, "label")
+    if report.suggestions_added:
+        brought = counted(report.suggestions_added, "suggestion")
+    sentences = [f"Added {added} and {brought}."]
+    if report.rows != report.added:
+        counts = (f"{n:,} {_OUTCOMES[name]}" for name, n in report.outcomes.items() if n)
+        sentences.append(f"Of {counted(report.rows, 'row')}: {', '.join(counts)}.")
+    if report.labels_replaced:
+        sentences.append(f"Replaced the label of {counted(report.labels_replaced, 'post')}.")
+    if report.labels_disputed:
+        disputed = counted(report.labels_disputed, "post")
+        sentences.append(f"Now disputed, as labels disagree: {disputed}.")
+    return " ".join(sentences)
 
 
 def note_import_gaps(report: "ImportReport") -> None:
@@ -98,8 +137,14 @@ def note_import_gaps(report: "ImportReport") -> None:
         )
     if report.linked_pictures:
         note(f"{counted(report.linked_pictures, 'linked picture')} will be fetched when needed.")
-    if report.roles_kept:
-        note(
-            f"{counted(report.roles_kept, 'post')} had another role already, and kept it. "
-            "A role never changes, but no post given as dev or test is trained on."
-        )
+    for count, noun, message in (
+        (report.labels_outvoted, "label", _OUTVOTED),
+        (report.labels_outdated, "label", _OUTDATED),
+        (report.roles_kept, "post", _ROLES_KEPT),
+        (report.held_back, "train post", _HELD_BACK),
+    ):
+        if count:
+            note(message.format(counted(count, noun)))
+    skipped = report.outcomes.keys() & {"bad", "no_text"}
+    if skipped or report.labels_disputed or report.labels_outvoted or report.held_back:
+        note("`labeler problems` lists what was set aside.")

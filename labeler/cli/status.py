@@ -33,10 +33,13 @@ def _print_status(found: "Status") -> None:
         ("Posts", f"{found.posts:,}{listed(found.roles)}"),
         ("Labelled", f"{found.labelled:,}{listed(found.combinations)}"),
     ]
-    if found.unusable or found.flagged:
-        lines.append(
-            ("Set aside", f"{found.unusable} unusable, {found.flagged} with invalid spans")
-        )
+    set_aside = {
+        "unusable": found.unusable,
+        "invalid": found.flagged,
+        "copies of dev or test posts": found.held_back,
+    }
+    if counts := [f"{count:,} {name}" for name, count in set_aside.items() if count]:
+        lines.append(("Set aside", f"{', '.join(counts)}. `labeler problems` lists them"))
     if found.unsettled or found.in_review:
         disputed = f"{found.unsettled} disputed and not trained on"
         lines.append(("Review", f"{disputed}, {found.in_review} sent back by `labeler review`"))
@@ -56,6 +59,8 @@ def _print_status(found: "Status") -> None:
         )
     if found.trend:
         lines.append(("Outlook", _advice(found.trend, found.can_stop)))
+    if found.llm:
+        lines.append(("LLM teacher", str(found.llm)))
     if found.training:
         lines.append(("Retrain", "running"))
     if running := found.running:

@@ -1,28 +1,32 @@
 """Bringing files of posts into the store."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role, content_key, one_line
 from labeler.core.progress import Progress
 from labeler.files.reader import FileReader, FileSummary
 from labeler.formats.entries import Entry, Skipped
 from labeler.pictures.decode import is_remote
-from labeler.store import imports, posts
+from labeler.store import imports, posts, suggestions
 from labeler.store.database import CHUNK
 from labeler.store.imported_labels import ImportedLabels
 from labeler.store.imports import SkippedRow
-from labeler.store.merge import Match, Merger
+from labeler.store.merge import Match, Merger, is_bare
 from labeler.workspace import Workspace
 
 _LISTED_PROBLEMS = 1000
 _PREVIEW_POSTS = 5
+
+_File = tuple[Path, Iterable[Entry | Skipped]]
 
 
 @dataclass(slots=True)
@@ -46,6 +50,7 @@ class ImportReport:
     """New labels that are not in force, as a ruling or a majority says otherwise."""
     labels_outdated: int = 0
     """Labels that their posts had before and no longer have. They change nothing."""
+    suggestions_added: int = 0
     labels_left_out: int = 0
     problems: list[str] = field(default_factory=list)
     """Why labels were left out, each with its place: the first thousand."""
@@ -73,15 +78,25 @@ def import_files(
     with_labels: bool,
     dry_run: bool,
     overrule: bool = False,
+    as_suggestions: bool = False,
     progress: Progress,
 ) -> ImportReport:
     """Import all the files in one transaction, so that a bad row leaves the store as it was."""
+    if as_suggestions and not with_labels:
+        raise LabelerError("--unlabelled would drop the suggestions. Give it or --as-suggestions.")
     with workspace.database.write() as connection:
-        run = _Import(connection, reader, role, overrule)
-        for source in paths:
-            for path, rows in groupby(reader.rows(source, with_labels=with_labels), itemgetter(0)):
-                for done in run.add_file(path, (row for _, row in rows)):
-                    progress("Importing", done, None)
+        run = _Import(connection, reader, role, overrule=overrule, as_suggestions=as_suggestions)
+        read = partial(reader.rows, with_labels=with_labels, suggestions=as_suggestions)
+        files: Iterable[_File] = (
+            (path, map(itemgetter(1), rows))
+            for source in paths
+            for path, rows in groupby(read(source), itemgetter(0))
+        )
+        if len(paths) > 1:
+            files = _in_fixed_order(files, has_posts=posts.has_posts(connection))
+        for path, rows in files:
+            for done in run.add_file(path, rows):
+                progress("Importing", done, None)
         reader.check()
         report = run.finish()
         if dry_run:
@@ -91,13 +106,46 @@ def import_files(
     return report
 
 
+def _in_fixed_order(files: Iterable[_File], *, has_posts: bool) -> Iterator[_File]:
+    """Which post a row without an id stands for must not depend on the order of the files.
+
+    So rows that could claim an older post wait, and go by their files' names. Bare rows go last,
+    so that a file of labels finds the posts of the other files.
+    """
+    claiming: dict[tuple[Path, int], list[Entry]] = defaultdict(list)
+    bare: dict[tuple[Path, int], list[Entry]] = defaultdict(list)
+
+    def at_once(
+        file: tuple[Path, int], rows: Iterable[Entry | Skipped]
+    ) -> Iterator[Entry | Skipped]:
+        for row in rows:
+            if isinstance(row, Entry) and not row.post.id and (has_posts or is_bare(row)):
+                (bare if is_bare(row) else claiming)[file].append(row)
+            else:
+                yield row
+
+    for number, (path, rows) in enumerate(files):
+        yield path, at_once((path, number), rows)
+    for file in sorted(claiming):
+        yield file[0], claiming.pop(file)
+    for file in sorted(bare) if has_posts else [*bare]:
+        yield file[0], bare.pop(file)
+
+
 class _Import:
     def __init__(
-        self, connection: Connection, reader: FileReader, role: Role | None, overrule: bool
+        self,
+        connection: Connection,
+        reader: FileReader,
+        role: Role | None,
+        *,
+        overrule: bool,
+        as_suggestions: bool,
     ) -> None:
         self._connection = connection
         self._reader = reader
         self._role = role
+        self._add_opinions = self._add_suggestions if as_suggestions else self._add_labels
         self._number = imports.next_number(connection)
         self._held_back_before = posts.count_held_back(connection)
         self._merger = Merger(connection, self._number)
@@ -112,7 +160,7 @@ class _Import:
         for batch in self._merger.merge(self._entries(path, rows)):
             for match in batch:
                 self._count(path, match)
-            self._add_labels(path, [each for each in batch if each.row.opinions])
+            self._add_opinions(path, [each for each in batch if each.row.opinions and each.posts])
             yield self._outcomes.total()
 
     def finish(self) -> ImportReport:
@@ -197,6 +245,17 @@ class _Import:
                 else:
                     self._labels.offer(revisions, by_id=bool(entry.post.id))
         self._labels.add_for_new_posts(for_new_posts)
+
+    def _add_suggestions(self, path: Path, answered: Sequence[Match[Entry]]) -> None:
+        by_source = defaultdict(list)
+        for entry in (match.row for match in answered):
+            for each in entry.opinions:
+                if each.aspects is not None:
+                    source = each.annotator or one_line(path.name)
+                    by_source[source].append((entry.post.text, each.aspects))
+        for source, answers in by_source.items():
+            added = suggestions.add_imported(self._connection, self._number, source, answers)
+            self._report.suggestions_added += added
 
 
 def _full_name(file: str | Path) -> str:

@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 
 from labeler.core.posts import Role
 from labeler.core.stopping import Trend
-from labeler.models.versions import labels_since_training
+from labeler.models.versions import damage, labels_since_training
 from labeler.queue.few_shot import FewShotSet, current_set
 from labeler.queue.quotas import Quotas
-from labeler.store import labels, links, models, posts, predictions, reviews
+from labeler.store import labels, links, models, posts, predictions, reviews, suggestions
 from labeler.store.models import ModelRecord
 from labeler.workspace import Workspace, replacing
 
@@ -45,6 +45,8 @@ class Status:
     flagged: int
     unsettled: int
     """Posts whose annotators disagree."""
+    held_back: int
+    """Train posts that are not trained on, as their text or a near-duplicate is dev or test."""
     in_review: int
     few_shot_set: FewShotSet | None
     forecast: "Forecast | None"
@@ -60,6 +62,8 @@ class Status:
     new_labels: int
     """Train labels that came after the last retrain."""
     unscored: int | None
+    llm: suggestions.LlmUsage | None
+    """What the LLM teacher has cost."""
     training: bool
     running: RunState | None
     problems: list[str]
@@ -97,6 +101,7 @@ def read_status(workspace: Workspace) -> Status:
             unusable=set_aside.get(labels.Status.UNUSABLE, 0),
             flagged=set_aside.get(labels.Status.INVALID, 0),
             unsettled=set_aside.get(labels.Status.LABEL, 0),
+            held_back=posts.count_held_back(connection),
             in_review=len(reviews.open_reviews(connection)),
             few_shot_set=few_shot,
             forecast=forecast,
@@ -106,6 +111,7 @@ def read_status(workspace: Workspace) -> Status:
             serving=None if version is None else models.model_name(version),
             new_labels=labels_since_training(connection),
             unscored=predictions.count_unscored(connection, model.version) if model else None,
+            llm=suggestions.llm_usage(connection),
             training=workspace.is_locked("retrain"),
             running=running,
             problems=[
@@ -132,7 +138,9 @@ def _stored_problems(
             f"{held:,} annotations were deleted in Label Studio, and their labels are still in "
             "force. If that was meant, run `labeler sync --accept-deletions`."
         )
-    if model and not (workspace.models_folder / model.name).is_dir():
-        yield f"The files of {model.name} are gone. Run `labeler retrain`, or `labeler models use`."
-    if shutil.disk_usage(workspace.folder).free < _LEAST_FREE_BYTES:
+    yield from filter(None, [model and damage(workspace, model), workspace.secrets_problem()])
+    if (
+        not workspace.database.is_read_only
+        and shutil.disk_usage(workspace.folder).free < _LEAST_FREE_BYTES
+    ):
         yield "The project's disk is full, or nearly. Free some space."

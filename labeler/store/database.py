@@ -76,9 +76,11 @@ class MissingDatabaseError(LabelerError):
 
 
 class Database:
-    """`folder` is the project's, to which the paths of the pictures inside it are relative."""
+    """The paths of pictures inside `folder` are stored relative to it. New labels record `task`."""
 
-    def __init__(self, url: URL, folder: Path | None = None, *, create: bool = True) -> None:
+    def __init__(
+        self, url: URL, folder: Path | None = None, task: str | None = None, *, create: bool = True
+    ) -> None:
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
         self.name = str(self.file or url.difference_update_query(["password", "sslpassword"]))
         self._copy = None
@@ -89,7 +91,7 @@ class Database:
             self._copy = TemporaryDirectory(prefix="labeler-")
             url = url.set(database=_copy_database(self.file, Path(self._copy.name)))
         prefix = f"{folder}{os.sep}" if folder else ""
-        self._engine = make_engine(url).execution_options(folder_prefix=prefix)
+        self._engine = make_engine(url).execution_options(folder_prefix=prefix, task=task)
         with self.read() as connection:
             revision = _revision(connection)
         if revision is None and not create:

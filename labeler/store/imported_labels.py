@@ -34,12 +34,12 @@ class ImportedLabels:
         """Labels that were `added`, and `outdated` ones that something has replaced since."""
 
     def revisions(self, post_id: str, opinions: Sequence[Opinion], place: str) -> list[Revision]:
-        """An annotator's labels in one row are edits of one source, so the last one stands."""
+        """An annotator's dated labels in one row are edits of one source, so the last stands."""
         self._rows += 1
         found = []
         for number, each in enumerate(opinions):
             origin = UNREAD if each.problem else "import"
-            is_own = each.annotator and not (each.problem or each.is_ruling)
+            is_own = each.annotator and each.labelled_at and not (each.problem or each.is_ruling)
             who = each.annotator if is_own else number
             status = Status.UNUSABLE if each.aspects is None else Status.LABEL
             found.append(
@@ -86,7 +86,7 @@ class ImportedLabels:
         for revision, by_id in offered:
             panel = twins.panel(revision.post_id)
             is_own = panel in past.panels
-            scope = panel if by_id and is_own else None
+            scope = panel if by_id and (is_own or revision.annotator) else None
             is_plain = revision.status is Status.LABEL and not revision.is_starred
             is_ruling = is_plain and revision.annotator is None
             if is_ruling and is_part(revision.aspects, now[revision.post_id], twins.spans):

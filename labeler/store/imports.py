@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from labeler.store.database import chunks
 from labeler.store.tables import imports, posts, skipped_rows
 
 
@@ -57,6 +58,15 @@ def list_imports(connection: Connection) -> list[ImportRecord]:
 def added_by_role(connection: Connection, number: int) -> dict[str, int]:
     query = select(posts.c.role, func.count()).filter_by(import_id=number).group_by(posts.c.role)
     return dict(connection.execute(query.order_by(func.min(posts.c.position))).all())
+
+
+def first_import_time(connection: Connection, post_ids: Iterable[str]) -> datetime:
+    """When the oldest of these posts came. For one that no import brought, the earliest time."""
+    query = select(posts.c.import_id).distinct()
+    found = (connection.scalars(query.where(posts.c.id.in_(x))) for x in chunks(post_ids))
+    times = {each.number: each.created_at for each in list_imports(connection)}
+    earliest = datetime.min.replace(tzinfo=UTC)
+    return min((times.get(x, earliest) for numbers in found for x in numbers), default=earliest)
 
 
 def add_skipped(connection: Connection, number: int, skipped: Iterable[SkippedRow]) -> None:

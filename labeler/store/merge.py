@@ -67,6 +67,8 @@ class Merger:
         self._holds_out_more = False
         self._recorded: set[str] = set()
         self._claimed: set[str] = set()
+        self._asked_roles: dict[str, Role] = {}
+        """Of new posts. A text in the train file and the test file of one import is two rows."""
         self.new_ids: set[str] = set()
         self.unsettled: dict[str, None] = {}
         """The content keys of the posts whose labels `finish` has to work out."""
@@ -95,7 +97,7 @@ class Merger:
                     texts_of_file.add(key)
                 if known is None and (post.id or key in texts_of_file):
                     self._create(batch, match)
-                elif known and (post.id or (known.id not in tied and _made(post, known))):
+                elif known and (post.id or (known.id not in tied and self._made(post, known))):
                     self._attach(batch, match, [known] if known.text == post.text else [])
                 else:
                     waiting[key].append(match)
@@ -127,9 +129,8 @@ class Merger:
         next_repeat: Counter[str] = Counter()
         for (text, role), group in asking.items():
             free = [batch.posts[x] for x in ids_of_text[text] if x not in self._claimed]
-            # A text in both the train file and the test file of one import is two rows.
-            older = [x for x in free if not role or x.id not in self.new_ids]
-            found = _partners(group, [x for x in free if x.role is role] or older)
+            fitting = [x for x in free if self._asked_roles.get(x.id, role) is role or not role]
+            found = self._partners(group, [x for x in free if x.role is role] or fitting)
             for index, match in enumerate(group):
                 if index in found:
                     self._attach(batch, match, [batch.posts[x.id] for x in found[index]])
@@ -139,6 +140,25 @@ class Merger:
                 self._claimed.update(each.id for each in match.posts)
         self._write(batch)
         return matches
+
+    def _made(self, row: Post, known: Post) -> bool:
+        """Whether this row made the post with its id. Up to 0.3.0, ids left the columns out."""
+        is_new = known.id in self.new_ids
+        role = self._asked_roles.get(known.id, row.role) if is_new else known.role
+        return (
+            row.text == known.text
+            and row.role in (None, role)
+            and bool(row.extra or not known.extra)
+        )
+
+    def _partners(self, matches: Sequence[Match[R]], free: Sequence[Post]) -> dict[int, list[Post]]:
+        """Only bare rows join posts of the same import, or the order of its files would matter."""
+        bare = {index: x.row.post for index, x in enumerate(matches) if is_bare(x.row)}
+        whole = {index: x.row.post for index, x in enumerate(matches) if index not in bare}
+        pairs = paired(whole, [post for post in free if post.id not in self.new_ids])
+        taken = {post.id for post in pairs.values()}
+        rest = [post for post in free if post.id not in taken]
+        return {index: [post] for index, post in pairs.items()} | attached(bare, rest)
 
     def _tied(self, post_ids: Iterable[str]) -> set[str]:
         if self._link_id is None:
@@ -165,6 +185,8 @@ class Merger:
         batch.posts[post.id] = post
         batch.new[post.id] = not given.id and not match.row.is_task
         self.new_ids.add(post.id)
+        if given.role and not given.id:
+            self._asked_roles[post.id] = given.role
         match.posts, match.is_new = [post], True
 
     def _attach(self, batch: "_Batch", match: Match[R], known: list[Post]) -> None:
@@ -176,6 +198,10 @@ class Merger:
             if post != old and old.id not in batch.new:
                 batch.changed.setdefault(old.id, old)
             batch.matched.add(old.id)
+            if old.id in self.new_ids:  # it must end the same, whichever of its rows came first
+                batch.of_tasks += [old.id] * match.row.is_task
+                if given.role and not given.id:
+                    self._asked_roles.setdefault(old.id, given.role)
             if given.role:
                 held_as = batch.groups[key].held_as
                 used_as = held_as if held_as and old.role is Role.TRAIN else old.role
@@ -232,6 +258,7 @@ class _Batch:
         self.changed: dict[str, Post] = {}
         """As they were."""
         self.matched: set[str] = set()
+        self.of_tasks: list[str] = []
 
     def load(self, condition: ColumnElement[bool]) -> None:
         query = select(*POST_COLUMNS, posts.c.role).where(condition).order_by(posts.c.position)
@@ -243,6 +270,8 @@ class _Batch:
         run = self._connection.execute
         if self.new:
             run(posts.insert(), [self._new_row(x, y, import_id) for x, y in self.new.items()])
+        for ids in chunks(self.of_tasks):
+            run(posts.update().where(posts.c.id.in_(ids)).values(shares_label=False))
         if self.changed:
             save_attachments(
                 self._connection,
@@ -290,20 +319,9 @@ def _unmatched(row: R, repeats: Counter[str]) -> Match[R]:
     return Match(row, row_id(row.post, repeat) if repeat else first, repeat, [])
 
 
-def _made(row: Post, known: Post) -> bool:
-    """Whether this row made the post with its id. Up to 0.3.0, ids left the columns out."""
-    is_same_kind = bool(row.extra or not known.extra) and row.role in (None, known.role)
-    return is_same_kind and row.text == known.text
-
-
-def _partners(matches: Sequence[Match[R]], free: Sequence[Post]) -> dict[int, list[Post]]:
-    rows = {index: each.row.post for index, each in enumerate(matches)}
-    whole = {x: post for x, post in rows.items() if post.extra or matches[x].row.is_task}
-    pairs = paired(whole, free)
-    taken = {post.id for post in pairs.values()}
-    bare = {index: post for index, post in rows.items() if index not in whole}
-    rest = [post for post in free if post.id not in taken]
-    return {index: [post] for index, post in pairs.items()} | attached(bare, rest)
+def is_bare(row: Row) -> bool:
+    """With no id and no other columns, it may only be bringing a label or picture for its text."""
+    return not (row.post.id or row.post.extra or row.is_task)
 
 
 def _find_free_id(match: Match[R], known: dict[str, Post], next_repeat: Counter[str]) -> None:

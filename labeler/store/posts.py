@@ -112,6 +112,10 @@ def ids_with_pictures(
     return [*dict.fromkeys([*found, *(connection.scalars(query) if everything else ())])]
 
 
+def has_posts(connection: Connection) -> bool:
+    return connection.scalar(select(posts.c.position).limit(1)) is not None
+
+
 def has_pictures(connection: Connection) -> bool:
     return bool(connection.scalar(select(exists().where(_HAS_PICTURE))))
 

@@ -13,7 +13,7 @@ from labeler.core.posts import Aspect
 from labeler.core.scheme import Sentiment
 from labeler.core.settling import FIRST_ROUND, REVIEW, Vote
 from labeler.store.database import chunks
-from labeler.store.tables import label_revisions, undone_labels
+from labeler.store.tables import label_revisions, task_changes, undone_labels
 
 UNREAD = "unread"
 """How the source starts of a file's label that could not be used. It is only history."""
@@ -51,10 +51,6 @@ class Revision:
     @property
     def is_review(self) -> bool:
         return self.source.startswith(REVIEW)
-
-    @property
-    def vote(self) -> Vote:
-        return Vote(self.aspects, self.annotator, _round(self, None, with_its_row=False))
 
 
 class StoredRevision(NamedTuple):
@@ -95,6 +91,8 @@ def append(
     """The caller must then settle their posts."""
     if not revisions:
         return
+    last = last_revision_id(connection)
+    _record_task(connection, last)
     shared = {"import_id": import_id, "created_at": datetime.now(UTC)}
     rows = [
         {name: getattr(each, name) for name in Revision.__slots__}
@@ -104,9 +102,16 @@ def append(
             "aspects": aspects_as_json(each.aspects),
             "round": _round(each, import_id, with_their_rows),
         }
-        for number, each in enumerate(revisions, last_revision_id(connection) + 1)
+        for number, each in enumerate(revisions, last + 1)
     ]
     connection.execute(label_revisions.insert(), rows)
+
+
+def _record_task(connection: Connection, last_id: int) -> None:
+    task = connection.get_execution_options().get("task")
+    newest = select(task_changes.c.task).order_by(task_changes.c.id.desc()).limit(1)
+    if task and task != connection.scalar(newest):
+        connection.execute(task_changes.insert().values(task=task, after_revision_id=last_id))
 
 
 def _round(revision: Revision, import_id: int | None, with_its_row: bool) -> str | None:

@@ -152,7 +152,7 @@ undone_labels = Table(
     Column("sketch", LargeBinary),
 )
 
-# Each value that the setting `task` has had, with the newest revision at the time that it began.
+# Each task for which labels were made, with the newest revision before its first.
 task_changes = Table(
     "task_changes",
     metadata,

@@ -1,11 +1,8 @@
 """The store, on SQLite and on PostgreSQL."""
 
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -14,7 +11,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import create_engine, func, make_url, select, text
+from sqlalchemy import create_engine, func, select, text
 from support import LABELLED, pool, studio_task, write_jsonl
 
 from labeler import Aspect, LabelerError, Post, Project, Role, Sentiment
@@ -25,40 +22,6 @@ from labeler.store.merge import merge_posts
 
 ROOT = Path(__file__).parents[2]
 GOOD, BAD = (Aspect(0, 5, Sentiment.POS),), (Aspect(0, 5, Sentiment.NEG),)
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    found = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
-    )
-    if not found:
-        pytest.skip("PostgreSQL is not installed")
-    owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-        if owner:
-            shutil.chown(folder, owner)
-
-        def run(program, *arguments):
-            command = [Path(found).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, check=True, user=owner, cwd=folder, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--auth=trust", "--username=labeler", "--encoding=UTF8", "--no-sync")
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses=''")
-        yield make_url(f"postgresql://labeler@/postgres?host={folder}")
-        run("pg_ctl", "stop", "--mode=immediate")
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.integration)])
-def url(request, tmp_path):
-    if request.param == "sqlite":
-        return database_url(tmp_path, "")
-    server, name = request.getfixturevalue("postgres_server"), f"test_{uuid.uuid4().hex}"
-    engine = create_engine(server, isolation_level="AUTOCOMMIT")
-    with engine.connect() as connection:
-        connection.execute(text(f"CREATE DATABASE {name}"))
-    engine.dispose()
-    return server.set(database=name)
 
 
 @pytest.fixture
