@@ -15,10 +15,11 @@ from labeler.core.progress import Progress
 from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
 from labeler.formats import read_captions
-from labeler.formats.entries import Entry, Interpreter, Skipped
+from labeler.formats.entries import Entry, Interpreter, Reach, Skipped
 from labeler.formats.folders import files_of
 from labeler.formats.recognise import format_of, read_rows
-from labeler.formats.source import Source, check_encoding, opened
+from labeler.formats.source import STDIN, Source, check_encoding, explained, opened
+from labeler.formats.stdin import LINE_FORMATS, LiveStdin
 from labeler.pictures.decode import embedded_name, is_remote, keep_picture
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
@@ -91,7 +92,13 @@ class FileReader:
         self._skip_bad = options.get("skip_bad", False)
         self._bad_rows = 0
         self._first_bad: list[str] = []
+        self._live: LiveStdin | None = None
         self.summaries: list[FileSummary] = []
+
+    @property
+    def is_drained(self) -> bool:
+        """Whether asking for the next row may mean waiting for whoever writes to stdin."""
+        return self._live is not None and self._live.is_drained
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -130,22 +137,27 @@ class FileReader:
             logger.warning("%s: left out the rows %s: %d.", source, kind, count)
 
     def rows(
-        self, source: Path, *, with_labels: bool, suggestions: bool = False
+        self, source: Path, *, with_labels: bool, suggestions: bool = False, streaming: bool = False
     ) -> Iterator[tuple[Path, Entry | Skipped]]:
         """Every row. Call `check` once all the files have been read.
 
         With `suggestions`, an entry's claims and opinions are a model's, and its post has no label.
         They are the file's predictions or, in a layout that has no place for those, its labels.
+        With `streaming`, rows come in the file's order, and lines from stdin as they arrive.
         """
+        is_live = streaming and source == STDIN and self._format in LINE_FORMATS
+        live = self._live = LiveStdin(self._encoding) if is_live else None
+        reach: Reach = "row" if live else "neighbours" if streaming else "file"
+        chosen = self._format or ("jsonl" if live else None)
         for path, role in files_of(source):
             folder = str((self._images or path.parent).resolve())
             names = self._columns, self._label_names
             interpreter = Interpreter(
                 self._task, *names, with_labels=with_labels, suggestions=suggestions
             )
-            with opened(path, self._encoding) as file:
-                kind = format_of(file, interpreter.columns, self._format)
-                for row in interpreter.entries(read_rows(file, kind, interpreter.columns)):
+            with explained(live) if live else opened(path, self._encoding) as file:
+                kind = format_of(file, interpreter.columns, chosen)
+                for row in interpreter.entries(read_rows(file, kind, interpreter.columns), reach):
                     if isinstance(row, Entry):
                         self._complete(row, folder, role)
                     elif row.outcome == "bad":
@@ -207,9 +219,17 @@ def _on_disk(name: str, folder: str) -> str | None:
 
 
 def read_posts(
-    workspace: Workspace, path: Path, reader: FileReader, progress: Progress, *, with_labels: bool
+    workspace: Workspace | None,
+    path: Path,
+    reader: FileReader,
+    progress: Progress,
+    *,
+    with_labels: bool,
 ) -> list[Post]:
-    """A file's posts for a model to run on. They are not imported."""
+    """A file's posts for a model to run on. They are not imported.
+
+    Without a workspace, linked pictures are not fetched.
+    """
     items, problems = [], []
     repeats: Counter[str] = Counter()
     for _, entry in reader.read(path, with_labels=with_labels):
@@ -226,4 +246,6 @@ def read_posts(
         logger.warning("%s: %d pictures were not found. --images names their folder.", path, lost)
     if with_labels and all(post.aspects is None for post in items):
         raise LabelerError(f"{path} has no labelled posts to score against.")
+    if workspace is None:
+        return items
     return picture_fetcher(workspace).for_any(items, reader.kept_pictures, progress)

@@ -111,17 +111,23 @@ def check_encoding(name: str) -> None:
 
 @contextmanager
 def opened(path: Path, encoding: str | None = None) -> Iterator[Source]:
-    """A problem with the file, now or while it is read, becomes a LabelerError that names it."""
     source = Source(path, path, encoding)
+    with explained(source), ExitStack() as stack:
+        if path == STDIN:
+            source.file = _copied(sys.stdin.buffer, stack)
+        elif not path.is_file():  # a pipe can be read only once
+            source.file = _copied(stack.enter_context(path.open("rb")), stack)
+        if stack.enter_context(source.file.open("rb")).read(2) == b"\x1f\x8b":
+            source.file = _copied(stack.enter_context(gzip.open(source.file)), stack)
+        yield source
+
+
+@contextmanager
+def explained(source: Source) -> Iterator[Source]:
+    """A problem with the file, now or while it is read, becomes a LabelerError that names it."""
+    path = source.path
     try:
-        with ExitStack() as stack:
-            if path == STDIN:
-                source.file = _copied(sys.stdin.buffer, stack)
-            elif not path.is_file():  # a pipe can be read only once
-                source.file = _copied(stack.enter_context(path.open("rb")), stack)
-            if stack.enter_context(source.file.open("rb")).read(2) == b"\x1f\x8b":
-                source.file = _copied(stack.enter_context(gzip.open(source.file)), stack)
-            yield source
+        yield source
     except RowError as error:
         raise LabelerError(f"{path}, {error}") from None
     except UnicodeError:
