@@ -25,6 +25,69 @@ _TOOLS_KEYS = studio.KEYS | other_tools.KEYS
 _OPENING_ROWS = 50
 _MOST_ROWS_WITHOUT_A_TEXT_COLUMN = 1000
 
+Join = Callable[[Collection[list[Part]]], Iterator[Part]]
+Reach = Literal["file", "neighbours", "row"]
+"""Where the other rows of a row's post are looked for: anywhere, next to it, or nowhere."""
+
+
+class Interpreter:
+    """For one file. Afterwards, `used` and `others` say what became of its columns."""
+
+    def __init__(
+        self,
+        task: Task,
+        columns: Mapping[str, str],
+        label_names: Mapping[str, Sentiment],
+        *,
+        with_labels: bool,
+        suggestions: bool,
+    ) -> None:
+        self._task = task
+        self._labels = LabelReader(task, label_names)
+        self._with_labels = with_labels or suggestions
+        self._suggestions = suggestions
+        self._chosen = {field: name.strip() for field, name in columns.items()}
+        self.columns = Columns(task, columns)
+        self.dropped: Counter[Dropped] = self._labels.dropped
+        self.used: dict[str, str] = {}
+        """Field to column."""
+        self.others: dict[str, None] = {}
+        self._last_plan: Plan | None = None
+        self._without_text: list[str] = []
+
+    def entries(
+        self, rows: Iterator[Row | Skipped], reach: Reach = "file"
+    ) -> Iterator[Entry | Skipped]:
+        """Rows that may belong to one post are held back until no more are within `reach`."""
+        opening = list(islice(rows, 1 if reach == "row" else _OPENING_ROWS))
+        if "text" not in self._chosen and (key := studio.text_key(opening, self.columns)):
+            self.columns = Columns(self._task, self._chosen | {"text": key})
+        held: dict[Join, dict[Hashable, list[Part]]] = defaultdict(lambda: defaultdict(list))
+        with_spans: list[Entry] = []
+
+        def released() -> Iterator[Entry]:
+            for join, groups in held.items():
+                yield from (self._labelled(*part) for part in join(groups.values()))
+            yield from joining.joined_spans(with_spans)
+            held.clear()
+            with_spans.clear()
+
+        last_text = None
+        for row in chain(opening, rows):
+            part = row if isinstance(row, Skipped) else self._part_or_skipped(row)
+            if reach == "neighbours":
+                text = None if isinstance(part, Skipped) else part.entry.post.text.strip()
+                if text != last_text:
+                    yield from released()
+                last_text = text
+            if isinstance(part, Skipped):
+                yield part
+            elif (group := self._group(row, part)) is not None:
+                held[group[0]][group[1]].append(part)
+            elif self._task.spans_are_given and not (part.entry.is_task or self._suggestions):
+                with_spans.append(self._labelled(*part))
+            else:
+                yield self._labelled(*part)
             if reach == "row":
                 yield from released()
         yield from released()
