@@ -28,7 +28,7 @@ from labeler.workspace import Workspace
 
 # Label Studio stamps a change a moment before it commits it.
 _COMMIT_MARGIN = timedelta(seconds=5)
-_CHUNK_TASKS = 250
+_CHUNK_TASKS = 1000
 MASS_DELETION = 20
 
 

@@ -34,21 +34,15 @@ def running_studio(folder, port=0):
 
 
 @contextmanager
-def running_old_studio(folder, path=""):
+def running_old_studio(folder, path):
     """Yield its own address. A proxy has to take `path` off the requests, as in a real set-up."""
     port = free_port()
     url = f"http://{LOOPBACK}:{port}"
     options = private_options(folder, LOGIN) | {"HOST": url + path}
-    command = [
-        OLD_STUDIO,
-        "start",
-        "--no-browser",
-        "--internal-host",
-        LOOPBACK,
-        "--port",
-        str(port),
-    ]
+    command = [OLD_STUDIO.with_name("python"), "-P", Path(__file__).with_name("old_studio.py")]
+    command += ["start", "--no-browser", "--internal-host", LOOPBACK, "--port", str(port)]
     environment = os.environ | {f"LABEL_STUDIO_{name}": x for name, x in options.items()}
+    environment["DJANGO_SETTINGS_MODULE"] = "label_studio.core.settings.label_studio"
     pictures_folder(folder).mkdir(parents=True, exist_ok=True)
 
     def answers():
@@ -66,15 +60,15 @@ def running_old_studio(folder, path=""):
         process.wait()
 
 
-def migrated_folder(release=None, running=running_studio):
+def migrated_folder():
     """A Label Studio's folder after its first start, which is so slow that it is kept for reuse."""
     login = digest(LOGIN.email, LOGIN.password, LOGIN.token)
-    folder = CACHE / f"studio-{release or version('label-studio')}-{login}"
+    folder = CACHE / f"studio-{version('label-studio')}-{login}"
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             partial = Path(f"{folder}.partial")
             shutil.rmtree(partial, ignore_errors=True)
-            with running(partial):
+            with running_studio(partial):
                 pass
             partial.rename(folder)
     return folder

@@ -10,7 +10,7 @@ from annotator import LOGIN, api_client, marking
 from PIL import Image
 from relay import relay_to
 from rig import free_port
-from studios import OLD_RELEASE, OLD_STUDIO, migrated_folder, running_old_studio
+from studios import OLD_RELEASE, OLD_STUDIO, running_old_studio
 from support import LABELLED, pool, write_jsonl
 
 from labeler import LabelerError
@@ -53,8 +53,9 @@ def test_under_a_path_a_personal_token_works_and_stays_there(
 
         # Under a path, Label Studio puts that path before the address of an upload.
         upload = {"files": {"file": ("a.png", (tmp_path / "a.png").read_bytes())}}
-        call(api, "POST", f"/api/projects/{project_id}/import?commit_to_project=false", **upload)
-        [file] = call(api, "GET", f"/api/projects/{project_id}/file-uploads?all=true")
+        album = call(api, "POST", "/api/projects/", json={"title": "Uploads"})["id"]
+        call(api, "POST", f"/api/projects/{album}/import?commit_to_project=false", **upload)
+        [file] = call(api, "GET", f"/api/projects/{album}/file-uploads?all=true")
         address = "/tools/studio/data/upload/" + file["file"].partition("upload/")[2]
         data = tasks_of(api, project_id)[0]["data"] | {"post_id": "new", "image": address}
         call(api, "POST", f"/api/projects/{project_id}/import", json=[data])
@@ -80,8 +81,7 @@ def old_url(tmp_path):
     if not OLD_STUDIO.exists():
         reason = f"Label Studio {OLD_RELEASE} is not installed. Run `make old-studio`."
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-    folder = shutil.copytree(migrated_folder(OLD_RELEASE, running_old_studio), tmp_path / "old")
-    with running_old_studio(folder, "/studio") as url, relay_to(url, "/studio") as proxy:
+    with running_old_studio(tmp_path / "old", "/studio") as url, relay_to(url, "/studio") as proxy:
         yield proxy.url
     assert proxy.outside == []
 

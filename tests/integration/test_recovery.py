@@ -1,16 +1,13 @@
 """Large changes in Label Studio, and what labeler clears away there."""
 
-import shutil
 from contextlib import closing
 
 import pytest
 from annotator import LOGIN, api_client, marking
-from rig import free_port
-from studios import running_studio
 from support import LABELLED, pool, write_jsonl
 
-from labeler import LabelerError
 from labeler.studio.client import StudioClient
+from labeler.sync.old_rankings import ranking_name
 
 pytestmark = pytest.mark.integration
 
@@ -46,43 +43,6 @@ def test_a_mass_deletion_waits_to_be_accepted(cli, trained, url, api, tmp_path):
     assert (trained.status().labelled, trained.status().problems) == (len(LABELLED), [])
 
 
-def test_a_task_deleted_while_it_is_listed_keeps_its_label(
-    trained, url, api, tmp_path, monkeypatch
-):
-    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(1)))
-    project_id = trained.connect(url).split("/")[-2]
-    trained.sync()
-    label_all(api, project_id)
-    trained.sync()
-    listing = StudioClient.tasks
-
-    def racing(*arguments):
-        for task in listing(*arguments):
-            api.delete(f"/api/tasks/{task.id}/").raise_for_status()
-            yield task.model_copy(update={"annotations": []})
-
-    monkeypatch.setattr(StudioClient, "tasks", racing)
-    assert (trained.sync().revisions, trained.status().labelled) == (0, len(LABELLED) + 1)
-
-
-@pytest.mark.usefixtures("api")
-def test_another_instance_at_the_same_address_erases_nothing(trained, spare_studio, tmp_path):
-    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(3)))
-    fresh, port = shutil.copytree(spare_studio, tmp_path / "fresh"), free_port()
-    for folder in (spare_studio, fresh):
-        with running_studio(folder, port) as studio, api_client(studio.url, LOGIN.token) as api:
-            if folder is fresh:
-                api.post("/api/projects/", json={"title": "It gets the same id"})
-                with pytest.raises(LabelerError, match="no longer has our project"):
-                    trained.sync()
-                trained.import_files(write_jsonl(tmp_path / "b.jsonl", pool(5)))
-            project_id = trained.connect(studio.url).split("/")[-2]
-            trained.sync()
-            label_all(api, project_id)
-            trained.sync()
-    assert trained.status().labelled == len(LABELLED) + 5
-
-
 def test_old_rankings_go_and_an_open_task_can_still_be_submitted(
     trained, url, api, tmp_path, as_private
 ):
@@ -93,9 +53,11 @@ def test_old_rankings_go_and_an_open_task_can_still_be_submitted(
         task = api.get(f"/api/projects/{project_id}/next/").json()
         theirs = {"task": task["id"], "model_version": "the team's", "result": []}
         api.post("/api/predictions/", json=theirs).raise_for_status()
-        for _ in range(14):
-            api.patch(f"/api/projects/{project_id}/", json={"sampling": "Uniform sampling"})
-            assert trained.sync().published == 2
+        for _ in range(11):
+            newer = {"task": task["id"], "model_version": ranking_name(1), "score": 0, "result": []}
+            client.import_predictions(project_id, [newer])
+        client.serve_version(project_id, newer["model_version"])
+        assert trained.sync().published == 2
         versions = client.prediction_versions(project_id)
     [shown] = task["predictions"]
     assert (len(versions), "the team's" in versions) == (12, True)

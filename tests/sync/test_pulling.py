@@ -1,10 +1,12 @@
 """What people do in Label Studio, and the labels that follow. It runs on the stand-in."""
 
 import pytest
-from fake_studio import LEAD, connect_fake, marking
+from fake_studio import LEAD, FakeStudio, connect_fake, marking
 from sqlalchemy import select
 
+from labeler import LabelerError
 from labeler.store import links, tables
+from labeler.studio import access
 from labeler.workspace import Workspace
 
 CONFIG = """<View><Text name="text" value="$text"/><Labels name="aspect" toName="text">
@@ -102,3 +104,33 @@ def test_what_is_set_aside_is_recorded_with_its_cause(project, studio):
     assert ("no text" in causes[blank], "at most 100000" in causes[long]) == (True, True)
     [(problem,)] = history(project, "problem")
     assert problem.endswith("overlap")
+
+
+def test_a_task_deleted_while_it_is_listed_keeps_its_label(project, studio, monkeypatch):
+    def racing(*arguments):
+        for task in listing(*arguments):
+            studio.delete_task(task.id)
+            yield task.model_copy(update={"annotations": []})
+
+    studio.annotator("ann@example.com").submit(1, marking("Good"))
+    project.sync()
+    listing = studio.tasks
+    with monkeypatch.context() as patch:
+        patch.setattr(studio, "tasks", racing)
+        assert project.sync().revisions == 0
+    assert sentiments(project) == ["POS", None]
+
+
+def test_another_label_studio_at_the_same_address_erases_nothing(project, studio, monkeypatch):
+    studio.annotator("ann@example.com").submit(1, marking("Good"))
+    project.sync()
+    other = FakeStudio()
+    assert other.create_project("It gets the same id", CONFIG).id == studio.project_id
+    monkeypatch.setattr(access, "_client", lambda url, token: other)
+    with pytest.raises(LabelerError, match="no longer has our project"):
+        project.sync()
+    project.connect(other.url)
+    project.sync()
+    ann = other.annotator("ann@example.com")
+    ann.submit(ann.next_task().id, marking("NEG"))
+    assert sentiments(project) == ["POS", "NEG"]
