@@ -141,6 +141,10 @@ class FakeStudio:
             if changed_since is None or task.updated_at >= changed_since:
                 yield _listed(task)
 
+    def task_ids(self, project_id):
+        self._call("task_ids")
+        return {task.id for task in self._of(project_id)}
+
     def task(self, project_id, task_id):
         self._call("task")
         return next((_listed(x) for x in self._of(project_id) if x.id == task_id), None)

@@ -134,6 +134,11 @@ class StudioClient:
         with self._calling("list tasks"):
             yield from map(_parsed, self._list(project_id, query))
 
+    def task_ids(self, project_id: int) -> set[int]:
+        query = {"ordering": ["tasks:id"]}
+        with self._calling("list tasks"):
+            return {task.id for task in self._list(project_id, query, size=1000, only="id")}
+
     def task(self, project_id: int, task_id: int) -> StudioTask | None:
         with self._calling(f"read task {task_id}"):
             return next(map(_parsed, self._list(project_id, _selecting(task_id)).items), None)

@@ -77,7 +77,11 @@ def _read_tasks(
     seen: set[int] = set()
     withdrawn: list[Revision] = []
     emails: dict[int, str] = {}
+    is_tidy = False
     for tasks in chunks(remote.client.tasks(remote.link.project_id, since), _CHUNK_TASKS):
+        if not is_tidy and _may_replace_others(workspace, remote, tasks):
+            is_tidy = True
+            _keep_only(workspace, remote, remote.client.task_ids(remote.link.project_id))
         if not emails and any(is_edited(each) for task in tasks for each in task.annotations):
             emails = remote.client.user_emails()
         with workspace.database.write() as connection:
@@ -96,12 +100,27 @@ def _read_tasks(
         revisions += follow_deletions(
             connection, remote.link, withdrawn, is_all=since is None, accept=accept_deletions
         )
-    # A task deleted while we paged shifts the pages, and may hide another. Forgetting that one
-    # would import it twice, so tasks are forgotten only after a listing that adds up.
-    if since is None and len(seen) == remote.client.project(remote.link.project_id).totals[0]:
-        with workspace.database.write() as connection:
-            links.keep_only_tasks(connection, remote.link, seen)
+    if since is None:
+        _keep_only(workspace, remote, seen)
     return revisions
+
+
+def _keep_only(workspace: Workspace, remote: Remote, listed: set[int]) -> None:
+    """Forget the tasks that are gone, if the listing adds up.
+
+    A task deleted while we paged shifts the pages, and may hide another, which we would send again.
+    """
+    if len(listed) == remote.client.project(remote.link.project_id).totals[0]:
+        with workspace.database.write() as connection:
+            links.keep_only_tasks(connection, remote.link, listed)
+
+
+def _may_replace_others(workspace: Workspace, remote: Remote, tasks: Sequence[StudioTask]) -> bool:
+    """Tasks that were deleted and imported again must find their posts, and not pass for repeats."""
+    with workspace.database.read() as connection:
+        known = links.task_totals(connection, remote.link)[0]
+        new = len(tasks) - len(links.tasks_by_id(connection, remote.link, (x.id for x in tasks)))
+    return bool(known and new) and known + new != remote.project.totals[0]
 
 
 def _task_id(revision: Revision) -> int:

@@ -4,6 +4,7 @@ Its tables are made straight from its models, which takes a fifth of the time of
 """
 
 import sys
+from functools import partial
 
 from django.conf import settings
 from django.core.management import call_command
@@ -12,5 +13,7 @@ from label_studio import server
 if __name__ == "__main__":
     sys.path.insert(0, server.LS_PATH)
     settings.MIGRATION_MODULES = {app.rpartition(".")[2]: None for app in settings.INSTALLED_APPS}
-    server._apply_database_migrations = lambda: call_command("migrate", run_syncdb=True)
+    # Some of its models are loaded only by the checks.
+    make_tables = partial(call_command, "migrate", run_syncdb=True, skip_checks=False)
+    server._apply_database_migrations = make_tables
     server.main()

@@ -124,6 +124,7 @@ def test_projects_and_tasks(scene):
     assert [task.id for task in client.tasks(scene.id)] == scene.task_ids
 
     client.delete_task(last)
+    assert client.task_ids(scene.id) == {*scene.task_ids} - {last}
     assert (scene.task(last), status_of(client.task_data, scene.id, last)) == (None, 404)
     assert client.import_tasks(scene.id, [data("it gets the same id")]) == [last]
 

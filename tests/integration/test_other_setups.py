@@ -60,6 +60,7 @@ def test_under_a_path_a_personal_token_works_and_stays_there(
         data = tasks_of(api, project_id)[0]["data"] | {"post_id": "new", "image": address}
         call(api, "POST", f"/api/projects/{project_id}/import", json=[data])
         trained.sync()
+        trained.prepare_pictures(everything=True)
         assert trained.posts()[-1].picture_path is not None
     assert proxy.outside == []
 

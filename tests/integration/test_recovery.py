@@ -60,7 +60,8 @@ def test_old_rankings_go_and_an_open_task_can_still_be_submitted(
         assert trained.sync().published == 2
         versions = client.prediction_versions(project_id)
     [shown] = task["predictions"]
-    assert (len(versions), "the team's" in versions) == (12, True)
+    # Ten old ones, the one that was being served, the new one and the team's.
+    assert (len(versions), "the team's" in versions) == (13, True)
     assert shown["model_version"] not in versions
     body = {"result": marking("POS"), "parent_prediction": shown["id"]}
     api.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status()

@@ -55,14 +55,15 @@ def installed(tmp_path):
     return python.parent
 
 
-def test_the_tutorial_runs_from_the_wheel(installed, tiny_settings, tmp_path):
+def test_the_tutorial_runs_from_the_wheel(installed, tiny_settings, unused_studio, tmp_path):
     start, *steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
     tiny = {
         f"LABELER_{section}__{name}".upper(): str(value)
         for section, values in tomllib.loads(tiny_settings).items()
         for name, value in values.items()
     }
-    (home := tmp_path / "home").mkdir()
+    home = tmp_path / "home"
+    shutil.copytree(unused_studio, home / "labeler-project" / "studio")  # spares its first start
     shell = {"PATH": f"{installed}:{os.defpath}", "BROWSER": "true"}
     options = {"cwd": home, "env": os.environ | tiny | shell}
     with (log := tmp_path / "up.log").open("w") as file:

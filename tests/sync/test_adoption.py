@@ -68,6 +68,14 @@ def test_a_repeat_that_comes_later_is_a_post_too(project, monkeypatch):
         assert (len(project.posts()), len(studio.all_tasks())) == (2, 2)
 
 
+def test_a_task_that_is_deleted_and_imported_again_is_the_same_post(project, monkeypatch):
+    studio = connect_fake(project, monkeypatch, config(), [{"text": "One"}, {"text": "Two"}])
+    studio.delete_task(1)
+    studio.import_tasks(studio.project_id, [{"text": "One"}])
+    project.sync()
+    assert ([x.text for x in project.posts()], len(studio.all_tasks())) == (["One", "Two"], 2)
+
+
 def test_an_id_that_two_texts_have_is_kept_as_a_column(project, monkeypatch):
     connect_fake(project, monkeypatch, config(), [{"id": 7, "text": x} for x in ("One", "Two")])
     first, second = project.posts()
