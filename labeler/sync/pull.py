@@ -116,7 +116,7 @@ def _keep_only(workspace: Workspace, remote: Remote, listed: set[int]) -> None:
 
 
 def _may_replace_others(workspace: Workspace, remote: Remote, tasks: Sequence[StudioTask]) -> bool:
-    """Tasks that were deleted and imported again must find their posts, and not pass for repeats."""
+    """Tasks that were deleted and imported again must find their posts, not pass for repeats."""
     with workspace.database.read() as connection:
         known = links.task_totals(connection, remote.link)[0]
         new = len(tasks) - len(links.tasks_by_id(connection, remote.link, (x.id for x in tasks)))

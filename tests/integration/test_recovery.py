@@ -1,13 +1,20 @@
 """Large changes in Label Studio, and what labeler clears away there."""
 
+import shutil
 from contextlib import closing
 
 import pytest
 from annotator import LOGIN, api_client, marking
+from PIL import Image
+from rig import free_port
+from studios import running_studio
 from support import LABELLED, pool, write_jsonl
 
+from labeler.studio.access import private_client
 from labeler.studio.client import StudioClient
+from labeler.sync.connect import connect_private
 from labeler.sync.old_rankings import ranking_name
+from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 
@@ -66,3 +73,37 @@ def test_old_rankings_go_and_an_open_task_can_still_be_submitted(
     body = {"result": marking("POS"), "parent_prediction": shown["id"]}
     api.post(f"/api/tasks/{task['id']}/annotations/", json=body).raise_for_status()
     assert trained.sync().revisions == 1
+
+
+def test_remove_leaves_no_trace_in_a_stopped_private_studio(
+    project, unused_studio, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LABELER_TEACHERS__ENABLED", "false")
+    monkeypatch.setenv("LABELER_SERVER__STUDIO_PORT", str(free_port()))
+    rows = [{"id": x, "text": f"{x} was here", "image": f"{x}.png"} for x in ("Zyxwv", "Abcde")]
+    for row, colour in zip(rows, ("red", "blue"), strict=True):
+        Image.new("RGB", (20, 20), colour).save(tmp_path / row["image"])
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", rows))
+    workspace = Workspace(project.folder)
+    folder = shutil.copytree(unused_studio, workspace.studio_folder)
+    workspace.keep_secret("studio_token", LOGIN.token)
+
+    def files_with(word):
+        return [x.name for x in folder.rglob("*") if x.is_file() and word in x.read_bytes()]
+
+    with running_studio(folder) as studio, api_client(studio.url, LOGIN.token) as api:
+        with closing(private_client(workspace)) as client:
+            link = connect_private(workspace, client)
+        project.sync()
+        for task in api.get("/api/tasks/", params={"project": link.project_id}).json()["tasks"]:
+            [mark] = marking("POS", end=5)
+            mark["value"]["text"] = task["data"]["text"][:5]
+            for kind in ("annotations/", "drafts"):
+                reply = api.post(f"/api/tasks/{task['id']}/{kind}", json={"result": [mark]})
+                reply.raise_for_status()
+    assert (bool(files_with(b"Zyxwv")), len([*folder.rglob("*.jpg")])) == (True, 2)
+
+    project.remove("Zyxwv")
+    assert (files_with(b"Zyxwv"), bool(files_with(b"Abcde")), project.problems()) == ([], True, [])
+    [kept] = folder.rglob("*.jpg")
+    assert Image.open(kept).getpixel((0, 0))[2] > 200
