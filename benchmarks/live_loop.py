@@ -1,9 +1,10 @@
 """`labeler up` on a labelled file with its labels hidden, and a script as the annotator.
 
-    python benchmarks/live_loop.py FILE [--tasks N]
+    python benchmarks/live_loop.py FILE [--tasks N] [--learning]
 
 The script takes tasks from Label Studio's stream and submits the file's labels, one every two
 seconds. Meanwhile it times the two calls for which Label Studio waits only one second.
+With --learning it waits after each label, and times how long until the suggestions reflect it.
 """
 
 import argparse
@@ -22,10 +23,18 @@ from pathlib import Path
 import httpx
 
 from labeler import Project
+from labeler.core.posts import Role
 from labeler.core.tasks import Task
 from labeler.files.reader import FileReader
+from labeler.models.pool_scores import teachers_backlog
+from labeler.models.scoring import Scorer
+from labeler.store import links
+from labeler.store.models import TEACHERS
+from labeler.store.posts import count_labelled
+from labeler.workspace import Workspace
 
 SECONDS_PER_LABEL = 2
+SECONDS_TO_PUBLISH = 8  # after which nothing needed publishing
 
 
 class Stopwatch:
@@ -76,10 +85,36 @@ def annotate(studio, truth, stopwatch):
     return task["data"]["post_id"], task["predictions"][0]["model_version"].split()[0]
 
 
+def wait_until_learnt(workspace, labels, stopwatch):
+    """Until the next posts were scored with every label, and any changes have been published."""
+
+    def published():
+        with workspace.database.read() as connection:
+            return links.published_ranking(connection, links.active_link(connection)).name
+
+    def is_scored():
+        with workspace.database.read() as connection:
+            is_pulled = sum(count_labelled(connection, role) for role in Role) >= labels
+        taught_by = Scorer(workspace).taught_by(TEACHERS)
+        return is_pulled and not teachers_backlog(workspace, taught_by).front
+
+    started = time.perf_counter()
+    while not is_scored():
+        time.sleep(0.2)
+    ended, ranking = time.perf_counter(), published()
+    while time.perf_counter() < ended + SECONDS_TO_PUBLISH:
+        time.sleep(0.1)
+        if published() != ranking:
+            ended = time.perf_counter()
+            break
+    stopwatch.times["from Submit to suggestions"].append(1000 * (ended - started))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("file", type=Path)
     parser.add_argument("--tasks", type=int, default=300, help="how many to label")
+    parser.add_argument("--learning", action="store_true")
     options = parser.parse_args()
     file, tasks = options.file, options.tasks
     entries = FileReader(Task.JMASA, file.parent).read(file, with_labels=True)
@@ -93,7 +128,7 @@ def main():
         try:
             up.stdout.readline()
             print(f"Ready to label after {time.monotonic() - started:.0f} s")
-            running = project.status().running
+            running, workspace = project.status().running, Workspace(project.folder)
             secrets = json.loads((project.folder / "secrets.json").read_text())
             arguments = (project, running.backend_url, secrets["backend_password"], stopwatch, stop)
             prober = threading.Thread(target=probe, args=arguments, daemon=True)
@@ -109,6 +144,8 @@ def main():
                         models.append(model)
                         seconds = time.monotonic() - started
                         print(f"{model} from task {len(labelled)}, {seconds:.0f} s in")
+                    if options.learning:
+                        wait_until_learnt(workspace, len(labelled), stopwatch)
                     time.sleep(SECONDS_PER_LABEL)
             stop.set()
             prober.join()
