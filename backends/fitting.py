@@ -55,9 +55,9 @@ def fit(
             raise LabelerError("Training diverged. Lower the setting training.learning_rate.")
         loss.backward()
         if clip_by_value is None:
-            nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(weights, 1.0)
         else:
-            nn.utils.clip_grad_value_(weights, clip_by_value, foreach=True)
+            nn.utils.clip_grad_value_(weights, clip_by_value)
         optimiser.step()
         schedule.step()
         optimiser.zero_grad()

@@ -60,7 +60,7 @@ class Gmp(GmpPredictor):
         return cls(network.to(pick_device(settings.device)), tokenizer)
 
     @classmethod
-    def load(cls, folder: Path, device: str, *, trainable: bool = False) -> Self:
+    def load(cls, folder: Path, device: str) -> Self:
         """The folder holds everything but the image encoder."""
         target = pick_device(device)
         with loading(str(folder.absolute()), REMEDY):

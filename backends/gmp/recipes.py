@@ -33,6 +33,7 @@ def full(
     settings: Settings,
     cache: FeatureCache,
     progress: Progress,
+    start: Path | None = None,
 ) -> Gmp:
     """Distil the teachers' answers on the pool together with the labels, then favour the labels."""
     lessons = softened = [Lesson.from_label(item) for item in items]
@@ -46,10 +47,8 @@ def full(
 
     options = settings.training
     with seeded(options.seed):
-        design = Architecture.planned(settings.task, settings.model, items)
-        model = Gmp.from_backbone(design, settings.model)
-        if design.picture_votes:
-            model.centre_pictures(items)
+        model = Gmp.load(start, settings.model.device) if start else _untrained(items, settings)
+        model.calibration = Calibration()  # it was fitted to the weights as they were
         training = Training(model, options, progress)
         training.freeze_lower_layers()
         labelled, pooled = training.examples(softened), training.examples(taught)
@@ -69,6 +68,14 @@ def full(
     return model
 
 
+def _untrained(items: Sequence[ModelInput], settings: Settings) -> Gmp:
+    design = Architecture.planned(settings.task, settings.model, items)
+    model = Gmp.from_backbone(design, settings.model)
+    if design.picture_votes:
+        model.centre_pictures(items)
+    return model
+
+
 def quick(
     folder: Path,
     items: Sequence[ModelInput],
@@ -78,7 +85,7 @@ def quick(
     progress: Progress,
 ) -> Gmp:
     """Continue a saved model on the new labels, some old ones, and its own answers on the pool."""
-    model = Gmp.load(folder, settings.model.device, trainable=True)
+    model = Gmp.load(folder, settings.model.device)
     with seeded(settings.training.seed):
         training = Training(model, settings.training, progress)
         training.freeze_lower_layers()

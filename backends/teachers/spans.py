@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokeni
 from labeler.backends.batching import PADDING, map_by_length, padded, shuffled_batches
 from labeler.backends.fitting import fit
 from labeler.backends.inputs import Features
-from labeler.backends.runtime import attention_kind, compute_dtype, loading, pick_device
+from labeler.backends.runtime import attention_kind, compute_dtype, loading, pick_device, pretrained
 from labeler.backends.words import (
     Tag,
     Window,
@@ -40,17 +40,17 @@ class Tagger:
     def __init__(self, name: str, setting: str, device: str) -> None:
         self._name = name
         self._device = pick_device(device)
-        with loading(name, f"Check the setting {setting} and the connection."):
-            config: Any = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        with loading(name, f"Check the setting {setting} and the connection.") as source:
+            config: Any = AutoConfig.from_pretrained(source, trust_remote_code=False)
             self.is_pretrained = {x[0] for x in config.id2label.values()} == set(_LETTERS)
             if not self.is_pretrained:
                 config.id2label = dict(enumerate(_LETTERS))
-            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            self._model = AutoModelForTokenClassification.from_pretrained(
-                name,
-                trust_remote_code=False,
+            self._tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            self._model = pretrained(
+                AutoModelForTokenClassification,
+                source,
+                new_head=not self.is_pretrained,
                 config=config,
-                use_safetensors=True,
                 dtype=torch.float32,
                 attn_implementation=attention_kind(self._device),
             ).to(self._device)

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoTokenizer, T5ForConditionalGeneration
 
 from labeler.backends.batching import map_by_length
 from labeler.backends.inputs import Features
-from labeler.backends.runtime import compute_dtype, loading, pick_device
+from labeler.backends.runtime import compute_dtype, loading, pick_device, pretrained
 from labeler.backends.words import token_ids
 from labeler.core.posts import Span
 from labeler.core.scheme import SCHEME
@@ -65,13 +65,11 @@ class T5Reader:
     def __init__(self, name: str, device: str) -> None:
         self._device = pick_device(device)
         dtype = compute_dtype(self._device)
-        with loading(name, "Check the setting teachers.sentiment and the connection."):
-            if AutoConfig.from_pretrained(name, trust_remote_code=False).model_type != "t5":
+        with loading(name, "Check the setting teachers.sentiment and the connection.") as source:
+            if AutoConfig.from_pretrained(source, trust_remote_code=False).model_type != "t5":
                 raise ValueError("it is not a T5 model")
-            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            model = T5ForConditionalGeneration.from_pretrained(
-                name, use_safetensors=True, dtype=dtype
-            )
+            self._tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            model = pretrained(T5ForConditionalGeneration, source, dtype=dtype)
         self._model = nn.Module.to(model, self._device, dtype)
         for layer in self._model.modules():
             if type(getattr(layer, "act", None)).__name__ == "NewGELUActivation":

@@ -11,10 +11,10 @@ from labeler.workspace import Workspace
 
 
 def load_gmp(workspace: Workspace, version: int) -> Predictor:
-    from labeler.backends.gmp.model import Gmp
+    from labeler.backends.gmp.fast import load_for_serving
 
     settings = workspace.settings
-    model = Gmp.load(folder_of(workspace, version), settings.model.device)
+    model = load_for_serving(folder_of(workspace, version), settings.model.device)
     if (task := model.architecture.task) is not settings.task:
         raise LabelerError(
             f"{models.model_name(version)} was trained for {task}, and the setting task is "

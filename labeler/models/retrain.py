@@ -18,9 +18,10 @@ from labeler.core.posts import Post
 from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
 from labeler.models.llm import ask_llm
+from labeler.models.origins import Start, sources_used, start_from_export, start_from_version
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import TrainingData, read_training_data
-from labeler.models.versions import file_sizes, folder_of, serving_version
+from labeler.models.versions import file_sizes, serving_version
 from labeler.settings import Settings
 from labeler.store import models, posts, roles
 from labeler.store.models import ModelRecord
@@ -51,6 +52,7 @@ def retrain(
     use_all: bool,
     by_loop: bool = False,
     seed: int | None = None,
+    start_from: Path | None = None,
     progress: Progress,
 ) -> RetrainReport:
     """Nothing that serves changes until the last step, so an interrupted run does no harm."""
@@ -61,8 +63,11 @@ def retrain(
     with workspace.exclusive("retrain"):
         started = time.monotonic()
         scorer = Scorer(workspace)
-        parent = _parent(workspace, scorer) if recipe == "quick" else None
-        if recipe == "quick" and parent is None:
+        parent = _parent(workspace, scorer) if recipe == "quick" and not start_from else None
+        start = start_from_version(workspace, parent) if parent else None
+        if start_from:
+            start = start_from_export(workspace, start_from)
+        if recipe == "quick" and start is None:
             logger.info("There is no GMP to continue from, so this is a full retrain.")
             recipe = "full"
         with workspace.database.read() as connection:
@@ -77,8 +82,8 @@ def retrain(
         labelled, dev = fetch(data.labelled, progress), fetch(data.dev, progress)
         data = replace(data, labelled=labelled, dev=dev)
         logger.info("Training on %d labels.", len(data.labelled))
+        has_pictures = any(post.picture_path for post in labelled)
         if recipe == "full":
-            has_pictures = any(post.picture_path for post in labelled)
             announce_downloads(models_of_retrain(settings, has_pictures=has_pictures))
             with suppress(EndpointError) if by_loop else nullcontext():  # the loop does without
                 ask_llm(workspace, [*data.dev, *data.pool], progress, examples=data.labelled)
@@ -87,7 +92,7 @@ def retrain(
         shutil.rmtree(partial, ignore_errors=True)
         known = set(inherited)
         new = {post_id for post_id, each in data.revision_ids.items() if each not in known}
-        scores = _train(workspace, settings, recipe, data, parent, new, partial, progress)
+        scores = _train(workspace, settings, recipe, data, start, new, partial, progress)
         rival, rival_scores = None, None
         if is_compared:
             rival, rival_scores = _measure_rival(workspace, scorer, data, progress)
@@ -99,7 +104,8 @@ def retrain(
                 set_id=data.set_id,
                 revision_ids=sorted(learnt.values()),
                 last_revision_id=data.last_revision_id,
-                settings=_recorded(settings, recipe, parent) | {"files": file_sizes(partial)},
+                settings=_recorded(settings, recipe, start, has_pictures)
+                | {"files": file_sizes(partial)},
                 dev_scores=scores and asdict(scores),
                 seconds=round(time.monotonic() - started, 1),
             )
@@ -139,20 +145,19 @@ def _train(
     settings: Settings,
     recipe: Recipe,
     data: TrainingData,
-    parent: ModelRecord | None,
+    start: Start | None,
     new_post_ids: set[str],
     folder: Path,
     progress: Progress,
 ) -> Scores | None:
     """Leave the calibrated model in `folder`, and return its scores on dev."""
     from labeler.backends.gmp import calibration, recipes
-    from labeler.backends.gmp.architecture import Architecture
 
     source = FeatureSource(workspace)
     encoder = settings.model.image_encoder if settings.model.image_slots else None
-    if parent is not None:
-        encoder = Architecture.read(folder_of(workspace, parent.version)).image_encoder
-    else:
+    if start:
+        encoder = start.image_encoder
+    if recipe != "quick":
         source.caption(data.labelled[:_CAPTIONED_LABELS], progress)
     items = source.inputs(data.labelled, encoder, progress)
     dev = source.inputs(data.dev, encoder, progress)
@@ -162,14 +167,17 @@ def _train(
         )
     else:
         pool = source.with_advice(map(ModelInput, data.pool))
-    if parent is not None:
-        start = folder_of(workspace, parent.version)
-        model = recipes.quick(start, items, new_post_ids, pool, settings, progress)
+    if start and recipe == "quick":
+        model = recipes.quick(start.folder, items, new_post_ids, pool, settings, progress)
     elif recipe == "paper":
         model = recipes.paper(items, dev, settings, progress)
     else:
-        model = recipes.full(items, pool, settings, source.cached, progress)
-    scores = calibration.calibrate(model, dev) if dev else None
+        model = recipes.full(
+            items, pool, settings, source.cached, progress, start.folder if start else None
+        )
+    if start:  # an exported model names the copy of its encoder that is in its own folder
+        model.architecture = model.architecture.model_copy(update={"image_encoder": encoder})
+    scores = calibration.calibrate(model, dev, items)
     try:
         model.save(folder)
     except Exception as error:  # tokenizers and safetensors each raise their own for a full disk
@@ -192,11 +200,14 @@ def _measure_rival(
         return None, None
 
 
-def _recorded(settings: Settings, recipe: Recipe, parent: ModelRecord | None) -> dict[str, object]:
-    if parent is not None:
-        origin = parent.settings | {"continued_from": parent.name}
-    else:
-        origin = settings.model.model_dump() | {"task": settings.task}
+def _recorded(
+    settings: Settings, recipe: Recipe, start: Start | None, has_pictures: bool
+) -> dict[str, object]:
+    origin = start.recorded if start else settings.model.model_dump() | {"task": settings.task}
+    sources = sources_used(
+        settings, start, has_teachers=recipe == "full", has_pictures=has_pictures
+    )
+    origin = origin | {"sources": sources}
     if recipe == "full":
         origin["teachers"] = settings.teachers.model_dump()
     return origin | settings.training.model_dump() | {"recipe": recipe}

@@ -86,8 +86,11 @@ class Scorer:
             inputs = self._features.inputs(items, model.image_encoder)
             if len(items) <= _CHUNK_POSTS:
                 return model.predict(inputs)
-        from labeler.backends.gmp.model import Gmp
+        from labeler.backends.gmp.fast import load_for_serving
+        from labeler.backends.gmp.predictor import GmpPredictor
 
         saved = folder_of(self._workspace, version), self._workspace.settings.model.device
         batches = [*chunks(inputs, _CHUNK_POSTS)]
-        return self._features.workers.run(Model(Gmp.load, saved), Gmp.predict, batches)
+        return self._features.workers.run(
+            Model(load_for_serving, saved), GmpPredictor.predict, batches
+        )

@@ -10,6 +10,7 @@ from support import LABELLED, PLACES, pool, record, write_jsonl
 
 from labeler import Post, Project, Sentiment, Span
 from labeler.backends.gmp.model import Gmp
+from labeler.backends.gmp.predictor import GmpPredictor
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import ModelInput, Request
 from labeler.backends.vlm import VisionLanguageModel
@@ -38,7 +39,7 @@ def opaque(trained, endpoint, tmp_path, monkeypatch):
 
     `test_sentence.py` fuses with a model that does so by itself.
     """
-    judge = Gmp.judge
+    judge = GmpPredictor.judge
 
     def heeding(model, items, spans):
         for item, found in zip(items, judge(model, items, spans), strict=True):
@@ -47,7 +48,7 @@ def opaque(trained, endpoint, tmp_path, monkeypatch):
             chances = {x: weight / sum(weights.values()) for x, weight in weights.items()}
             yield Prediction(tuple(replace(x, probabilities=chances) for x in found.aspects))
 
-    monkeypatch.setattr(Gmp, "judge", heeding)
+    monkeypatch.setattr(GmpPredictor, "judge", heeding)
     endpoint.answer = knowing
     trained.import_files(write_jsonl(tmp_path / "dev.jsonl", DEV), split="dev")
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", OPEN), split="train", unlabelled=True)

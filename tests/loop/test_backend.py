@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support import pool, write_jsonl
 
 from labeler import LabelerError
-from labeler.backends.gmp.model import Gmp
+from labeler.backends.gmp import fast
 from labeler.loop.backend import ProjectBackend
 from labeler.models.scoring import Scorer
 from labeler.studio.credentials import Credentials
@@ -140,8 +140,10 @@ def test_a_task_id_may_be_any_number(trained, http, monkeypatch):
 
 
 def test_the_model_is_loaded_once_and_follows_a_retrain(trained, http, monkeypatch):
-    loads, load = [], Gmp.load
-    monkeypatch.setattr(Gmp, "load", lambda path, x: loads.append(path.name) or load(path, x))
+    loads, load = [], fast.load_for_serving
+    monkeypatch.setattr(
+        fast, "load_for_serving", lambda path, x: loads.append(path.name) or load(path, x)
+    )
     for _ in range(2):
         predict(http, {"text": "off to Oslo"})
     trained.retrain()
