@@ -28,8 +28,8 @@ logger = logging.getLogger(__name__)
 
 _NAMED_BAD_ROWS = 10
 _DROPPED_NOTES = {
-    Dropped.IMPLICIT_ASPECTS: "Implicit aspects, kept in the history and not in the labels",
-    Dropped.CATEGORIES: "Categories, kept in the history and not in the labels",
+    Dropped.IMPLICIT_ASPECTS: "Implicit aspects left out (an import keeps them in the history)",
+    Dropped.CATEGORIES: "Categories left out (an import keeps them in the history)",
     Dropped.OTHER_SPANS: "Spans left out, being opinion words or on another text",
     Dropped.PREDICTIONS: "Predictions left out, since they are never labels",
     Dropped.SKIPS: "Skips left out, since they are never labels",

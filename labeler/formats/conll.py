@@ -33,7 +33,7 @@ def looks_like(lines: Iterable[str]) -> bool:
         tags = [_word_and_tag(line)[1] for line in tagged]
     except ValueError:
         return False
-    return all(map(_TAG.fullmatch, tags)) and any(x in ("O", _UNLABELLED) or "-" in x for x in tags)
+    return any(tag in ("O", _UNLABELLED) for tag in tags)  # "Nice T-shirt" alone is no sign
 
 
 def _is_about_post(line: str) -> bool:

@@ -300,6 +300,10 @@ def test_retweets_and_boosts_are_whole(read):
     assert read("a.jsonl", [retweet, boost]).marked == ["RT @al: So good ?", "a\nb\n\nc ?"]
 
 
+def test_a_line_that_ends_like_a_tag_is_a_post(read):
+    assert read("a.txt", "Nice T-shirt").marked == ["Nice T-shirt ?"]
+
+
 def test_json_lines_may_be_named_json_or_txt(read):
     jsonl.write_records([{"text": "a"}, {"text": "b"}], file := io.StringIO())
     assert [read(x, file.getvalue()).marked for x in ("a.json", "a.txt")] == [["a ?", "b ?"]] * 2

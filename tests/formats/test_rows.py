@@ -12,10 +12,12 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import Reading, written
-from support import record
+from reading import Reading, marked, written
+from sqlalchemy import select
+from support import record, studio_task
 
 from labeler import LabelerError, Post
+from labeler.store.tables import label_revisions
 
 
 @pytest.fixture
@@ -51,6 +53,27 @@ def test_bad_rows_are_all_counted_and_ten_are_named(cli, project, tmp_path):
     assert all(part in error for part in ("12 rows are bad", "row 11:", "--skip-bad"))
     assert ("row 12:" in error, project.posts()) == (False, [])
     assert cli("import", path, "--skip-bad", "--json").json["added"] == 2
+
+
+def test_files_that_disagree_do_not_undo_a_correction(cli, project, tmp_path):
+    files = [
+        written(tmp_path, f"{n}.jsonl", [record(f"[Oslo{x}]", id="a")]) for n, x in enumerate("+-")
+    ]
+    correction = written(tmp_path, "c.json", [studio_task("Oslo", ("al", "[Oslo=]"), post_id="a")])
+    seen = []
+    for paths in (files, [correction], files):
+        cli("import", *paths)
+        seen += map(marked, project.posts())
+    assert seen == ["Oslo ?", "[Oslo=]", "[Oslo=]"]
+
+
+def test_the_history_keeps_categories_and_implicit_aspects(cli, project, tmp_path):
+    line = "Fine tea####[('tea', 'drinks', 'positive'), ('NULL', 'service', 'negative')]"
+    report = cli("import", written(tmp_path, "a.txt", line), "--json").json
+    assert report["dropped"] == {"categories": 2, "implicit_aspects": 1}
+    with project._workspace.database.read() as connection:
+        kept = connection.scalar(select(label_revisions.c.submitted))
+    assert [mark["category"] for mark in kept["marks"]] == ["drinks", "service"]
 
 
 def test_an_aspect_with_no_text_is_a_bad_row(read):
