@@ -99,6 +99,8 @@ def print_set(few_shot: "FewShotSet", forecast: "Forecast | None" = None) -> Non
     if forecast:
         to_go = {name: f"about {n:,}" for name, n in forecast.by_quota.items()}
         to_go |= {x: f"given up: about {n:,} in the pool" for x, n in forecast.given_up.items()}
-        to_go["All"] = f"about {forecast.labels:,}"
+        to_go["All"] = f"about {forecast.labels:,}" + " for the others" * bool(forecast.given_up)
+        if forecast.given_up and not forecast.by_quota:
+            to_go["All"] = "cannot be filled: import more posts, or lower the quota"
         header, rows = (*header, "Labels to go"), [(*x, to_go.get(x[0], "")) for x in rows]
     print_table(header, rows)

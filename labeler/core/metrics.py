@@ -32,11 +32,18 @@ class Scores:
     """Where the spans are given."""
     macro_f1: float | None = None
     """Where the spans are given: the mean of the three sentiments' F1, as WisdoM reports it."""
+    with_aspects: int | None = None
+    """Posts with an aspect in the label or the prediction. The others do not move the scores."""
 
     @property
     def headline(self) -> float:
         """The figure by which models are compared."""
         return self.f1 if self.accuracy is None else self.accuracy
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The headline's 95% interval."""
+        return interval(self.headline, self.with_aspects or self.posts)
 
     def __str__(self) -> str:
         return f"{'F1' if self.accuracy is None else 'accuracy'} {self.headline:.1f}"
@@ -47,9 +54,10 @@ def score(
 ) -> Scores:
     """Score (true aspects, predicted aspects) pairs, one per post."""
     true, predicted, right = (Counter[Sentiment | None]() for _ in range(3))
-    posts = right_spans = 0
+    posts = with_aspects = right_spans = 0
     for truth, guess in pairs:
         posts += 1
+        with_aspects += bool(truth or guess)
         true.update(each.sentiment for each in truth)
         predicted.update(each.sentiment for each in guess)
         right.update(each.sentiment for each in set(truth) & set(guess))
@@ -61,6 +69,7 @@ def score(
         recall=_percent(hits, true.total()),
         f1=_percent(2 * hits, true.total() + predicted.total()),
         span_f1=_percent(2 * right_spans, true.total() + predicted.total()),
+        with_aspects=with_aspects,
     )
     if task.finds_spans:
         return micro
