@@ -7,7 +7,7 @@ take seconds to load and most commands need neither.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack, get_args
 
 from labeler.core.errors import LabelerError
 from labeler.core.picks import Order, Pick
-from labeler.core.posts import Post, Role, with_checked_spans
-from labeler.core.predictions import Prediction
+from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress, silent
 from labeler.core.scheme import AspectKinds
 from labeler.core.tasks import Task
-from labeler.models.versions import required_version, serving_version
+from labeler.models.choice import ModelName, named_folder, named_version
+from labeler.models.versions import serving_version
 from labeler.queue.few_shot import FewShotSet, draw_set
 from labeler.queue.quotas import Quotas
 from labeler.report.status import Status, read_status
-from labeler.settings import Settings, default_project_folder
+from labeler.settings import Settings, default_project_folder, load_settings
 from labeler.store import models, posts
 from labeler.store.imports import ImportRecord, list_imports
 from labeler.workspace import (
@@ -40,11 +40,13 @@ if TYPE_CHECKING:
     from labeler.contexts.import_export import ContextImport
     from labeler.contexts.pipeline import ContextReport
     from labeler.files.imports import ImportReport
+    from labeler.files.predict import Answers, OnBadRow
     from labeler.files.reader import FileReader, ReadOptions
     from labeler.files.removal import Removed, Undone
     from labeler.loop.picture_job import PictureReport
     from labeler.loop.service import Ready
     from labeler.loop.turn import SyncReport
+    from labeler.models.exported import Model
     from labeler.models.retrain import RetrainReport
     from labeler.models.scoring import Scorer
     from labeler.quality.annotators import Quality
@@ -329,22 +331,25 @@ class Project:
         quick: bool = False,
         recipe: Literal["full", "paper"] = "full",
         seed: int | None = None,
+        start_from: PathLike | None = None,
     ) -> RetrainReport:
         """Train GMP on the few-shot set, or on every train label. It serves if it is no worse.
 
-        `quick` continues from the serving model.
+        `quick` continues from the serving model. `start_from` is an exported one to start from.
         """
         from labeler.models.retrain import retrain
 
         if recipe not in ("full", "paper"):
             raise LabelerError(f"There is no recipe {recipe!r}. Use full or paper.")
-        if quick and recipe == "paper":
-            raise LabelerError("The paper's recipe starts afresh. Give --quick or --recipe paper.")
+        if (quick or start_from) and recipe == "paper":
+            other = "--quick" if quick else "--from"
+            raise LabelerError(f"The paper's recipe starts afresh. Give {other} or --recipe paper.")
         return retrain(
             self._workspace,
             recipe="quick" if quick else recipe,
             use_all=all_labels,
             seed=seed,
+            start_from=Path(start_from) if start_from else None,
             progress=self._progress,
         )
 
@@ -356,62 +361,79 @@ class Project:
 
     def predict(
         self,
-        source: PathLike | Iterable[Post],
+        source: PathLike | Iterable[str | Post],
         *,
+        model: ModelName | None = None,
         generate_contexts: bool = False,
+        on_bad_row: OnBadRow | None = None,
         **reading: Unpack[ReadOptions],
-    ) -> Iterator[tuple[Post, Prediction]]:
-        """The serving model's predictions for a file or for posts, in order. Nothing is imported.
+    ) -> Answers:
+        """Yield (post, prediction) for a file, or for texts or posts, in order and as they come.
 
-        Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
+        Nothing is imported. `model` is a version or an exported folder; the default is the serving
+        one. Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
+        A file's bad row raises when it is reached, unless `on_bad_row` is there to take it.
         """
-        from labeler.contexts.predict import with_contexts
+        from labeler.files.predict import exported_answerer, predict, project_answerer
 
-        version, task = required_version(self._workspace), self.settings.task
-        if isinstance(source, str | Path):
-            items = self._read(source, reading, with_labels=False)
+        scratch, progress = Path(self._scratch.name), self._progress
+        if exported := self._exported(model, needs_project=generate_contexts):
+            answerer = exported_answerer(exported)
         else:
-            items = [*(map(with_checked_spans, source) if task.spans_are_given else source)]
-        self._ask_llm(items)
-        given = self._workspace, self._scorer, version, items
-        found = with_contexts(*given, generate=generate_contexts, progress=self._progress)
-        return zip(items, found, strict=True)
+            given = self._workspace, self._scorer, named_version(self._workspace, model)
+            answerer = project_answerer(*given, scratch, progress, generate=generate_contexts)
+        return predict(answerer, source, reading, scratch, progress, on_bad_row)
 
-    def _ask_llm(self, items: Sequence[Post]) -> None:
-        """Only while the teachers serve. A GMP has learnt from it, and answers by itself."""
-        from labeler.models.llm import ask_llm
+    def _exported(self, model: ModelName | None, *, needs_project: bool) -> Model | None:
+        if (folder := named_folder(model)) is None:
+            return None
+        from labeler.models.exported import Model
 
-        if serving_version(self._workspace) == models.TEACHERS:
-            ask_llm(self._workspace, items, self._progress)
-
-    def _read(self, file: PathLike, options: ReadOptions, *, with_labels: bool) -> list[Post]:
-        from labeler.files.reader import read_posts
-
-        given = self._workspace, Path(file), self._reader(options), self._progress
-        return read_posts(*given, with_labels=with_labels)
+        if needs_project:
+            raise LabelerError("An exported model has no contexts. Leave out --contexts.")
+        return Model(folder, device=load_settings(self.folder).model.device)
 
     def evaluate(
         self,
         file: PathLike | None = None,
         *,
+        model: ModelName | None = None,
         generate_contexts: bool = False,
         vlm: bool = False,
         **reading: Unpack[ReadOptions],
     ) -> Evaluation:
-        """Score the serving model, or the vision-language model, on a file or on the dev posts."""
+        """Score a model, or the vision-language model, on a file or on the dev posts.
+
+        `model` is as in `predict`.
+        """
+        from labeler.files.predict import evaluate_exported
+        from labeler.files.reader import FileReader, read_posts
+        from labeler.models.llm import ask_llm
         from labeler.quality.evaluation import evaluate, evaluate_vlm, labelled_dev_posts
 
-        workspace, progress = self._workspace, self._progress
         if vlm and generate_contexts:
             raise LabelerError("The classifier reads no context. Give --vlm or --contexts.")
+        if vlm and model is not None:
+            raise LabelerError("Each names the model to score. Give --vlm or --model.")
+        exported, progress = self._exported(model, needs_project=generate_contexts), self._progress
+        if exported and file:
+            reader = FileReader(exported.task, Path(self._scratch.name), **reading)
+            items = read_posts(None, Path(file), reader, progress, with_labels=True)
+            return evaluate_exported(exported, items)
+        workspace = self._workspace
         if file:
-            items = self._read(file, reading, with_labels=True)
+            reader = self._reader(reading)
+            items = read_posts(workspace, Path(file), reader, progress, with_labels=True)
         else:
             items = labelled_dev_posts(workspace, progress)
+        if exported:
+            exported.check_task(self.settings.task)
+            return evaluate_exported(exported, items)
         if vlm:
             return evaluate_vlm(workspace, items, progress)
-        self._ask_llm([post for post in items if post.aspects is not None])
-        return evaluate(workspace, self._scorer, items, generate_contexts, progress)
+        if (version := named_version(workspace, model)) == models.TEACHERS:
+            ask_llm(workspace, [post for post in items if post.aspects is not None], progress)
+        return evaluate(workspace, self._scorer, version, items, generate_contexts, progress)
 
     def models(self) -> list[ModelRecord]:
         """Every GMP, oldest first."""
@@ -420,15 +442,25 @@ class Project:
 
     def use_model(self, version: int | str) -> str:
         """Make a model serve, given as `3`, `gmp-3` or `teachers`. Return its name."""
-        usable = [each.version for each in self.models()]
-        usable += [models.TEACHERS] * self.settings.teachers.enabled
-        found = next((x for x in usable if str(version) in (models.model_name(x), str(x))), None)
-        if found is None:
-            raise LabelerError(f"There is no model {version}. `labeler models` lists them.")
+        found = named_version(self._workspace, version)
         self._scorer.load(found)  # one that cannot run must not serve
         with self._workspace.database.write() as connection:
             models.start_serving(connection, found)
         return models.model_name(found)
+
+    def export_model(self, folder: PathLike, *, model: int | str | None = None) -> str:
+        """Write a GMP, by default the serving one, for `labeler.load`. Return its name."""
+        from labeler.models.export import export_model
+
+        workspace = self._workspace
+        version = serving_version(workspace) if model is None else named_version(workspace, model)
+        return export_model(workspace, version, self._checked(folder))
+
+    def download(self, *, pictures: bool = True) -> dict[str, Path]:
+        """Fetch the models that the settings name, to work offline. Return each one's folder."""
+        from labeler.backends.hub import download_models
+
+        return download_models(load_settings(self.folder), has_pictures=pictures)
 
     def prepare_pictures(self, *, everything: bool = False) -> PictureReport:
         """Compute features and captions for labelled posts and the queue's head, or for all."""

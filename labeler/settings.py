@@ -102,8 +102,9 @@ class ModelSettings(_Section):
     encode_prompt: bool = Field(
         default=False, description="Encode the post again with its prompt, as the paper does"
     )
-    device: Literal["auto", "cpu", "cuda"] = Field(
-        default="auto", description="`auto`, `cpu` or `cuda`; `auto` takes a GPU if there is one"
+    device: Literal["auto", "cpu", "cuda", "mps"] = Field(
+        default="auto",
+        description="`cpu`, `cuda` or `mps`; `auto` uses a GPU for all but GMP's predictions",
     )
 
 

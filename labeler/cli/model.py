@@ -10,16 +10,26 @@ import typer
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table
 from labeler.cli.read_options import reads_posts
+from labeler.core.errors import LabelerError
+from labeler.core.posts import one_line
 
 if TYPE_CHECKING:
     from labeler.core.metrics import Scores
     from labeler.files.reader import ReadOptions
+    from labeler.formats.rows import Skipped
     from labeler.store.models import ModelRecord
 
 models = typer.Typer()
 
 Contexts = Annotated[
     bool, typer.Option("--contexts", help="Generate the contexts that hard posts lack. It is slow.")
+]
+ChosenModel = Annotated[
+    str | None,
+    typer.Option(
+        metavar="V|DIR",
+        help="Such as 3, teachers, or an exported model's folder. Default: the serving model.",
+    ),
 ]
 
 
@@ -44,11 +54,14 @@ def retrain(
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**32 - 1, help="Default: the setting training.seed.")
     ] = None,
+    start_from: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="Start from this exported model.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train GMP. The new model serves if it is no worse on dev."""
     report = open_project(context).retrain(
-        all_labels=all_labels, quick=quick, recipe=recipe, seed=seed
+        all_labels=all_labels, quick=quick, recipe=recipe, seed=seed, start_from=start_from
     )
     model = report.model
     if as_json:
@@ -84,20 +97,56 @@ def pictures(
         print(f"Prepared the pictures of {counted(report.posts, 'post')}, with {captions}.")
 
 
+def download(
+    context: typer.Context,
+    text_only: Annotated[
+        bool, typer.Option("--text-only", help="Leave out the models that only pictures need.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fetch the models that the settings name, to work offline."""
+    folders = open_project(context).download(pictures=not text_only)
+    if as_json:
+        print_json({name: str(folder) for name, folder in folders.items()})
+    else:
+        print_table(("Model", "Folder"), folders.items())
+
+
 @reads_posts
 def predict(
     context: typer.Context,
     reading: "ReadOptions",
-    file: Annotated[Path, typer.Argument(help="Any file that `import` reads.")],
+    file: Annotated[
+        Path, typer.Argument(help="Any file that `import` reads, or - for JSON Lines from stdin.")
+    ],
+    model: ChosenModel = None,
     contexts: Contexts = False,
 ) -> None:
-    """Print predictions for a file as JSON Lines, without importing it."""
+    """Print a file's predictions as JSON Lines, as it is read. Nothing is imported."""
     from labeler.formats import jsonl, output
 
-    project = open_project(context)
-    name, task = str(project.serving), project.settings.task
-    pairs = project.predict(file, generate_contexts=contexts, **reading)
-    jsonl.write_records((output.prediction_record(*x, name, task) for x in pairs), sys.stdout)
+    bad_rows = 0
+
+    def write(record: dict[str, Any]) -> None:
+        jsonl.write_records([record], sys.stdout)
+        sys.stdout.flush()
+
+    def write_error(row: "Skipped") -> None:
+        nonlocal bad_rows
+        bad_rows += row.rows
+        write({"error": one_line(f"{row.place}: {row.cause}. {row.remedy}")})
+
+    on_bad_row = None if reading.get("skip_bad") else write_error
+    answers = open_project(context).predict(
+        file, model=model, generate_contexts=contexts, on_bad_row=on_bad_row, **reading
+    )
+    for post, prediction in answers:
+        write(output.prediction_record(post, prediction, answers.model, answers.task))
+    if bad_rows:
+        raise LabelerError(
+            f'Could not answer {counted(bad_rows, "row")}. Each has an "error" line in its place, '
+            "and all the others were answered."
+        )
 
 
 @reads_posts
@@ -107,14 +156,17 @@ def evaluate(
     file: Annotated[
         Path | None, typer.Argument(help="A labelled file. Default: the project's dev posts.")
     ] = None,
+    model: ChosenModel = None,
     contexts: Contexts = False,
     vlm: Annotated[
         bool, typer.Option("--vlm", help="Score the vision-language model as the classifier.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score the serving model by exact match."""
-    result = open_project(context).evaluate(file, generate_contexts=contexts, vlm=vlm, **reading)
+    """Score a model by exact match."""
+    result = open_project(context).evaluate(
+        file, model=model, generate_contexts=contexts, vlm=vlm, **reading
+    )
     scores = result.scores
     if as_json:
         record = asdict(result)
@@ -173,3 +225,16 @@ def use(
     """Roll back or forward to a model version."""
     name = open_project(context).use_model(version)
     print("The teachers now serve." if name == "teachers" else f"{name} now serves.")
+
+
+@models.command("export")
+def export_model(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="V", help="Such as 3. Default: the serving model.")
+    ] = None,
+) -> None:
+    """Write a GMP to a folder that works without the project."""
+    name = open_project(context).export_model(folder, model=model)
+    print(f"Exported {name} to {folder}. Its README.md says how to use it.")

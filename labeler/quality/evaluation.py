@@ -10,7 +10,6 @@ from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
 from labeler.models.scoring import Scorer
-from labeler.models.versions import required_version
 from labeler.store import models, posts, roles
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
@@ -31,9 +30,14 @@ class Evaluation:
 
 
 def evaluate(
-    workspace: Workspace, scorer: Scorer, items: Sequence[Post], generate: bool, progress: Progress
+    workspace: Workspace,
+    scorer: Scorer,
+    version: int,
+    items: Sequence[Post],
+    generate: bool,
+    progress: Progress,
 ) -> Evaluation:
-    version, task = required_version(workspace), workspace.settings.task
+    task = workspace.settings.task
     labelled = [post for post in items if post.aspects is not None]
     with workspace.database.read() as connection:
         trained_on = models.trained_revision_ids(connection, version)
