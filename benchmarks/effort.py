@@ -44,6 +44,7 @@ def main():
                 print("  to fill the quotas:", effort.labels_to_quota, "dev:", effort.dev_labels)
                 print("  to match random:", effort.labels_to_match, effort.labels_to_match_by_seed)
                 print("  edits:", effort.edits_per_post, "unaided:", effort.edits_per_post_unaided)
+                print("  to halve the errors:", effort.checks_to_halve, "of", result.test_posts)
                 print(" ", *(f"{n}: {x:.1f}±{y:.1f}" for n, x, y in effort.mean_curve), flush=True)
 
 

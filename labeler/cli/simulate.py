@@ -39,7 +39,10 @@ def simulate(
         Path | None, typer.Option(metavar="FILE", help="Posts to score on. Default: a fifth.")
     ] = None,
     fast: Annotated[
-        bool, typer.Option("--fast", help="Let the teachers stand in for GMP: minutes, not hours.")
+        bool,
+        typer.Option(
+            "--fast", help="Train no GMP, so the teachers serve throughout. It is quicker."
+        ),
     ] = False,
     output: Annotated[
         Path | None,
@@ -82,18 +85,29 @@ def simulate(
 def _print_simulation(result: "Simulation") -> None:
     header = ("Strategy", "Labels to fill the quotas", f"Last test {result.measure}")
     print_table(
-        (*header, "Labels to match random", "Edits per post", "Unaided"),
+        (
+            *header,
+            "Labels to match random",
+            "Edits per post",
+            "Unaided",
+            "Checks to halve the errors",
+        ),
         ((name, *_cells(effort)) for name, effort in result.strategies.items()),
     )
 
 
 def _cells(effort: Effort) -> tuple[str, ...]:
-    spent = [each for each in effort.labels_to_quota if each is not None]
     last = effort.mean_curve[-1] if effort.mean_curve else None
     return (
-        f"{fmean(spent):.0f} ± {spread_of(spent):.0f}" if spent else "-",
+        _over_seeds(effort.labels_to_quota),
         f"{last.mean:.1f} ± {last.spread:.1f} at {last.labels}" if last else "-",
         "-" if effort.labels_to_match is None else str(effort.labels_to_match),
         f"{effort.edits_per_post:.2f}",
         f"{effort.edits_per_post_unaided:.2f}",
+        _over_seeds(effort.checks_to_halve),
     )
+
+
+def _over_seeds(counts: list[int | None]) -> str:
+    known = [each for each in counts if each is not None]
+    return f"{fmean(known):.0f} ± {spread_of(known):.0f}" if known else "-"

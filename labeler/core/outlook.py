@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from labeler.core.posts import Role
-from labeler.core.predictions import Prediction
+from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import ONLY_SPANS, SCHEME, Sentiment, combination
 
 _BITS = {sentiment: 1 << place for place, sentiment in enumerate(SCHEME.labels)}
@@ -21,6 +21,7 @@ Outlook = Sequence[float]
 """The probability of each of COMBINATIONS, then the doubt. The order is part of the database."""
 
 _STORED = struct.Struct(f"<{len(COMBINATIONS) + 1}f")
+_ERRORS = struct.Struct("<f")
 
 
 class Candidate(NamedTuple):
@@ -46,12 +47,25 @@ def outlook_of(prediction: Prediction) -> list[float]:
     return [*_chances(prediction), doubt_of(prediction)]
 
 
-def packed(outlook: Outlook) -> bytes:
-    return _STORED.pack(*outlook)
+def packed(outlook: Outlook, errors: float | None = None) -> bytes:
+    """`errors` are the post's `expected_errors`. Predictions stored up to 0.3.0 lack them."""
+    return _STORED.pack(*outlook) + (b"" if errors is None else _ERRORS.pack(errors))
 
 
-def unpacked(stored: bytes) -> Outlook:
-    return _STORED.unpack(stored)
+def unpacked(stored: bytes, *, by_errors: bool = False) -> Outlook:
+    """With `by_errors`, the expected errors take the place of the doubt, if they were stored."""
+    outlook = _STORED.unpack_from(stored)
+    return (*outlook[:-1], *_ERRORS.unpack(stored[-_ERRORS.size :])) if by_errors else outlook
+
+
+def expected_errors(prediction: Prediction) -> float:
+    """How many aspects a check of the post would put right."""
+    return sum(1 - chance_right(each) for each in prediction.aspects) + prediction.missed
+
+
+def chance_right(aspect: PredictedAspect) -> float:
+    """That both its span and its label are right."""
+    return aspect.confidence * max(aspect.probabilities.values(), default=1)
 
 
 def doubt_of(prediction: Prediction) -> float:

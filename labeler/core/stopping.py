@@ -17,6 +17,9 @@ class Trend:
     is_flat: bool
     """Even the top of that interval is a small gain."""
 
+    def __str__(self) -> str:
+        return f"Doubling the labels adds {self.gain:.1f} ± {self.margin:.1f} points on dev."
+
 
 def trend_of(curve: Sequence[tuple[int, float]]) -> Trend | None:
     """Fit the last two doublings of (labels, score). None if they hold too few models."""

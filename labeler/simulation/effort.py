@@ -1,13 +1,19 @@
 """What a simulated labelling cost, and how strategies compare."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise, starmap
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from labeler.core.outlook import doubt_of, expected_errors
 from labeler.core.picks import Order
-from labeler.core.posts import Aspect
+from labeler.core.posts import Aspect, Post
+from labeler.core.predictions import Prediction
+from labeler.core.questions import compared
+from labeler.core.tasks import Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +26,7 @@ class Run:
     """Train labels, and the test score of the model that then served."""
     edits: float
     edits_unaided: float
+    checks_to_halve: int | None = None
 
 
 class Step(NamedTuple):
@@ -42,6 +49,8 @@ class Effort:
     labels_to_match_by_seed: list[int | None]
     edits_per_post: float
     edits_per_post_unaided: float
+    checks_to_halve: list[int | None]
+    """Test posts to check, in this strategy's order, to find half of the last model's errors."""
 
 
 def edits_between(shown: Collection[Aspect], wanted: Collection[Aspect]) -> int:
@@ -49,6 +58,36 @@ def edits_between(shown: Collection[Aspect], wanted: Collection[Aspect]) -> int:
     if not wanted:
         return 1  # that key also dismisses the suggestions
     return len({aspect.span for aspect in {*shown} ^ {*wanted}})
+
+
+def checks_to_halve(
+    labelled: Sequence[Post],
+    found: Sequence[Prediction],
+    order: Order,
+    task: Task,
+    *,
+    by_errors: bool,
+) -> int | None:
+    """An error is a span that is missing, spurious or wrongly judged. None if there is none."""
+
+    def errors_in(post: Post, prediction: Prediction) -> int:
+        true, said = compared(post.aspects or (), task), compared(prediction.likeliest, task)
+        return len({aspect.span for aspect in true ^ said})
+
+    def urgency(prediction: Prediction) -> float:
+        if order is not Order.DELTA:
+            return expected_errors(prediction) if by_errors else doubt_of(prediction)
+        return -math.inf if prediction.delta is None else -prediction.delta
+
+    pairs = sorted(zip(labelled, found, strict=True), key=lambda pair: -urgency(pair[1]))
+    totals = [*accumulate(starmap(errors_in, pairs))]
+    if not any(totals):
+        return None
+    return (
+        math.ceil(len(pairs) / 2)
+        if order is Order.RANDOM
+        else bisect_left(totals, totals[-1] / 2) + 1
+    )
 
 
 def compare(runs: Mapping[Order, Sequence[Run]]) -> dict[str, Effort]:
@@ -66,6 +105,7 @@ def compare(runs: Mapping[Order, Sequence[Run]]) -> dict[str, Effort]:
             labels_to_match_by_seed=[labels_to_reach(run.curve, goal) for run in each],
             edits_per_post=round(fmean(run.edits for run in each), 2),
             edits_per_post_unaided=round(fmean(run.edits_unaided for run in each), 2),
+            checks_to_halve=[run.checks_to_halve for run in each],
         )
         for order, each in runs.items()
     }
