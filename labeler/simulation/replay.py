@@ -14,10 +14,11 @@ from labeler.models.pool_scores import score_pool, stored_or_new
 from labeler.models.retrain import retrain
 from labeler.models.scoring import Scorer
 from labeler.models.versions import due_recipe, is_retrain_due, serving_version
+from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import current_set, draw_set
 from labeler.queue.head import next_posts
 from labeler.queue.quotas import Quotas
-from labeler.simulation.effort import Run, edits_between
+from labeler.simulation.effort import Run, checks_to_halve, edits_between
 from labeler.store import labels, posts
 from labeler.store.database import chunks
 from labeler.store.merge import merge_posts
@@ -152,4 +153,16 @@ class Replay:
             curve=sorted(self._curve.items()),
             edits=fmean(edits_between(labels.aspects_from_json(x.shown), x.aspects) for x in given),
             edits_unaided=fmean(edits_between((), each.aspects) for each in given),
+            checks_to_halve=self._checks_to_halve(),
+        )
+
+    def _checks_to_halve(self) -> int | None:
+        if (version := serving_version(self._workspace)) is None:
+            return None
+        settings, test = self._workspace.settings, self._script.test
+        found = [*self._scorer.predict(version, test, self._progress)]
+        with self._workspace.database.read() as connection:
+            by_errors = aims_at_errors(connection, settings.queue)
+        return checks_to_halve(
+            test, found, settings.queue.order, settings.task, by_errors=by_errors
         )

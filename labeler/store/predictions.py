@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, case, exists, false, func, select, true
 
 from labeler.core.contexts import Source
-from labeler.core.outlook import outlook_of, packed
+from labeler.core.outlook import expected_errors, outlook_of, packed
 from labeler.core.posts import digest
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import Sentiment
@@ -112,7 +112,7 @@ def save_predictions(
             "raw_delta": prediction.unfused.delta,
             "fused_by": fused_by,
             "missed": prediction.missed,
-            "outlook": packed(outlook_of(prediction)),
+            "outlook": packed(outlook_of(prediction), expected_errors(prediction)),
             **taught,
         }
         for post_id, prediction in by_post.items()
