@@ -236,7 +236,7 @@ def model_damaged(rig):
 def model_cannot_be_downloaded(rig):
     offline = {"LABELER_MODEL__BACKBONE": "no/such-model", "HF_HUB_OFFLINE": "1"}
     _, error = rig.command("retrain", **offline).communicate()
-    assert ("model.backbone" in error, "Traceback" in error) == (True, False)
+    assert ("no/such-model" in error, "Traceback" in error) == (True, False), error
 
 
 @fault(1)
