@@ -1,7 +1,6 @@
 """Posts and their labels."""
 
 import hashlib
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Set
@@ -159,8 +158,8 @@ def row_id(post: Post, repeat: int) -> str:
     if not post.extra and not repeat:
         return content_key(post.text, post.image)
     # As text, so that a number from JSON equals the same number from a CSV.
-    columns = sorted((name, str(value)) for name, value in (post.extra or {}).items())
-    return digest(post.text, post.image or "", json.dumps(columns), repeat)
+    columns = sorted([f"{name}\x1f{value}" for name, value in (post.extra or {}).items()])
+    return digest(post.text, post.image or "", repeat, *columns)
 
 
 _RETWEET_PREFIX = re.compile(r"^\s*(?:rt\s*@\s*\w+\s*:?\s*)+")

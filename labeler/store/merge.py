@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 from labeler.core.matching import attached, paired
 from labeler.core.posts import Post, Role, content_key, default_role, plain_words, row_id, words_key
 from labeler.store import roles
-from labeler.store.database import chunks, upsert
+from labeler.store.database import chunks, insert_many, upsert
 from labeler.store.in_force import settle_posts
 from labeler.store.posts import POST_COLUMNS, post_of_row, posts_by_id, stored_path
 from labeler.store.predictions import forget_predictions
@@ -267,11 +267,10 @@ class _Batch:
 
     def write(self, import_id: int | None) -> None:
         self._write_groups(import_id)
-        run = self._connection.execute
         if self.new:
-            run(posts.insert(), [self._new_row(x, y, import_id) for x, y in self.new.items()])
+            insert_many(self._connection, posts, [self._new_row(x, y, import_id) for x, y in self.new.items()])
         for ids in chunks(self.of_tasks):
-            run(posts.update().where(posts.c.id.in_(ids)).values(shares_label=False))
+            self._connection.execute(posts.update().where(posts.c.id.in_(ids)).values(shares_label=False))
         if self.changed:
             save_attachments(
                 self._connection,
@@ -305,7 +304,7 @@ class _Batch:
 
             made = sketches(self._words[text] for text in self.new_groups.values())
             rows = [row(x) | {"sketch": y} for x, y in zip(self.new_groups, made, strict=True)]
-            self._connection.execute(text_groups.insert(), rows)
+            insert_many(self._connection, text_groups, rows)
 
 
 def _unmatched(row: R, repeats: Counter[str]) -> Match[R]:
