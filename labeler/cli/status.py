@@ -57,10 +57,14 @@ def _print_status(found: "Status") -> None:
         lines.append(
             ("Model", "the teachers, until there is a GMP" if found.serving else "none yet")
         )
+    if found.accuracy:
+        lines.append(("Corpus", str(found.accuracy)))
     if found.trend:
         lines.append(("Outlook", _advice(found.trend, found.can_stop)))
     if found.llm:
         lines.append(("LLM teacher", str(found.llm)))
+    if found.aims_at_errors:
+        lines.append(("Queue", "posts with the most expected errors first, to finish the corpus"))
     if found.training:
         lines.append(("Retrain", "running"))
     if running := found.running:
@@ -73,9 +77,8 @@ def _print_status(found: "Status") -> None:
 
 
 def _advice(trend: "Trend", can_stop: bool) -> str:
-    gain = f"Doubling the labels adds {trend.gain:.1f} ± {trend.margin:.1f} points on dev."
     if can_stop:
-        return f"You can stop: no quota is open, and the curve has flattened. {gain}"
+        return f"You can stop: the curve is flat, and no quota can be filled further. {trend}"
     if trend.is_flat:
-        return f"The curve has flattened, but quotas are open. {gain}"
-    return f"More labels may still pay. {gain}"
+        return f"The curve has flattened, but quotas are open. {trend}"
+    return f"More labels may still pay. {trend}"

@@ -7,11 +7,12 @@ from sqlalchemy import Connection
 
 from labeler.core.picks import Pick
 from labeler.core.posts import Role
+from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import current_set
 from labeler.queue.pool import Pool
 from labeler.queue.ranking import REMEMBERED_LABELS, Situation, rank
 from labeler.settings import QueueSettings
-from labeler.store import candidates, links, posts, predictions
+from labeler.store import candidates, census, links, posts, predictions
 
 _AT_WORK = timedelta(minutes=5)
 
@@ -31,8 +32,13 @@ def next_posts(
         in_flight=_in_flight(connection),
     )
     answers, annotated = candidates.answers(connection), candidates.annotated_keys(connection)
-    unlabelled = Pool(candidates.candidates(connection, version, settings.seed), answers, annotated)
-    return rank(unlabelled, size, situation, texts, settings.order)
+    by_errors = aims_at_errors(connection, settings)
+    found = candidates.candidates(connection, version, settings.seed, by_errors=by_errors)
+    unlabelled = Pool(found, answers, annotated)
+    asked_for = unlabelled.dev[: max(0, census.dev_labels_requested(connection) - dev)][:size]
+    first = {post_id: Pick.to_measure(post_id) for post_id in asked_for}
+    ranked = rank(unlabelled, size, situation, texts, settings.order)
+    return [*first.values(), *(each for each in ranked if each.post_id not in first)][:size]
 
 
 def _in_flight(connection: Connection) -> list[str]:

@@ -26,7 +26,12 @@ _QUEUED_AS = case((IS_TRAINABLE, Role.TRAIN), (posts.c.role == Role.DEV, Role.DE
 
 
 def candidates(
-    connection: Connection, version: int | None, seed: int, limit: int | None = None
+    connection: Connection,
+    version: int | None,
+    seed: int,
+    limit: int | None = None,
+    *,
+    by_errors: bool = False,
 ) -> Iterator[Candidate]:
     """Stream the posts that nobody has annotated, in random order. Of twins only the first comes.
 
@@ -49,7 +54,7 @@ def candidates(
         for post_id, role, _, image, content, spans, delta, packed in rows:
             if (question := (content, str(spans))) not in asked:
                 asked.add(question)
-                outlook = None if packed is None else unpacked(packed)
+                outlook = None if packed is None else unpacked(packed, by_errors=by_errors)
                 repeat_key = _repeat_key(key, image)
                 yield Candidate(
                     post_id, roles[role], repeat_key, delta, outlook, post_id in skipped
