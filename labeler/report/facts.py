@@ -18,6 +18,7 @@ from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
 from labeler.models.versions import serving_version
 from labeler.quality.annotators import Quality, read_quality
+from labeler.report.insights import Insights, gather_insights
 from labeler.report.status import Status, read_status
 from labeler.store import models, posts, predictions
 from labeler.store.models import ModelRecord
@@ -63,20 +64,34 @@ class Report:
     blind: BlindCheck | None
     quality: Quality
     hardest: list[HardPost]
+    insights: Insights | None
     problem: str | None
     """Why the model could not run."""
 
 
-def gather(workspace: Workspace, scorer: Scorer, *, scores_pool: bool = False) -> Report:
+def gather(
+    workspace: Workspace,
+    scorer: Scorer,
+    *,
+    scores_pool: bool = False,
+    by: str | None = None,
+    dev_is_random: bool = False,
+) -> Report:
     """With `scores_pool`, a sample of the pool is scored if need be, so there is a δ to show."""
     settings, version = workspace.settings, serving_version(workspace)
-    blind = problem = None
+    blind = insights = problem = None
     try:
         if version is not None and scores_pool:
             score_sample(workspace, scorer, version)
         blind = blind_check(workspace, scorer)
     except LabelerError as error:
         problem = str(error)
+    with workspace.database.read() as connection:
+        has_posts = any(posts.count_by_role(connection).values())
+    if has_posts and not problem:
+        insights = gather_insights(
+            workspace, scorer, by=by, reads_pool=False, dev_is_random=dev_is_random
+        )
     with workspace.database.read() as connection:
         deltas, hardest = [0] * DELTA_BINS, []
         if version is not None:
@@ -96,6 +111,7 @@ def gather(workspace: Workspace, scorer: Scorer, *, scores_pool: bool = False) -
         blind=blind,
         quality=quality,
         hardest=hardest,
+        insights=insights,
         problem=problem,
     )
 

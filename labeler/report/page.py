@@ -4,7 +4,6 @@ import base64
 from collections.abc import Iterator
 from statistics import median
 
-from labeler.core.metrics import interval
 from labeler.core.scheme import ONLY_SPANS
 from labeler.pictures.decode import display_copy
 from labeler.report import charts
@@ -19,7 +18,7 @@ def report_page(report: Report) -> str:
     task, seconds = report.task, report.quality.seconds
     measure = task.measure.capitalize()
     points = [
-        charts.Point(model.labels, scores.headline, *interval(scores.headline, scores.posts))
+        charts.Point(model.labels, scores.headline, *scores.bounds)
         for model in sorted(report.models, key=lambda model: model.labels)
         if (scores := model.dev_scores)
     ]

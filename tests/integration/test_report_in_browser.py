@@ -17,7 +17,7 @@ def shown(project, page):
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: requests.append(request.url))
     page.set_content((project.folder / "report.html").read_text("utf-8"))
-    expect(page.locator("h2")).to_have_count(SECTIONS)
+    expect(page.locator("section:not([id]) h2")).to_have_count(SECTIONS)
     assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [])
     for width in (390, 1200):
         page.set_viewport_size({"width": width, "height": 800})

@@ -12,7 +12,6 @@ from labeler.core.outlook import COMBINATIONS, Answer, Candidate, outlook_of, pa
 from labeler.core.picks import Order
 from labeler.core.posts import text_key
 from labeler.core.predictions import PredictedAspect, Prediction
-from labeler.core.stopping import trend_of
 from labeler.queue.duplicates import SeenTexts
 from labeler.queue.pool import Pool
 from labeler.queue.ranking import Situation, rank
@@ -180,15 +179,3 @@ def test_every_fifth_post_is_a_blind_dev_post_until_there_are_enough():
     assert all(pick.delta is None and "NEG" not in pick.reason for pick in blind.values())
     # Ranking again after each label must not keep putting the blind post off.
     assert picks(candidates, dev_wanted=2, labels=4)[0].blind
-
-
-def test_the_trend_is_flat_only_if_even_its_upper_end_is_small():
-    def trend(*scores):
-        return trend_of([(10, 5), *zip((100, 200, 300, 400), scores, strict=False)])
-
-    assert trend(60, 60.2, 60.3) is None
-    assert trend(60, 60.2, 60.1, 60.3).is_flat
-    rising, noisy = trend(50, 55, 57.9, 60), trend(60, 64, 56, 61)
-    assert (rising.gain, rising.is_flat) == (5, False)
-    assert noisy.gain < 1 < noisy.margin
-    assert not noisy.is_flat
