@@ -47,17 +47,20 @@ class _Weights(NamedTuple):
     own: float
     by_source: Mapping[str, float]
 
-    def applied(self, chances: Features, votes: _Votes) -> Features:
-        logits = self.own * _log(chances)
-        for source, each in votes.items():
-            logits += self.by_source.get(source, _FIRST_WEIGHT) * torch.from_numpy(each)
-        return logits.softmax(-1).numpy()
-
 
 class _Advised(ABC, Generic[T]):
-    """`new_teacher` makes one like `teacher`, to answer for labelled posts that it has not seen."""
+    """`new_teacher` makes one like `teacher`, to answer for labelled posts that it has not seen.
 
-    def __init__(self, teacher: T, new_teacher: Callable[[], T]) -> None:
+    `first_weight` gives a source's weight until the labels have tested it.
+    """
+
+    def __init__(
+        self,
+        teacher: T,
+        new_teacher: Callable[[], T],
+        first_weight: Callable[[str], float] | None = None,
+    ) -> None:
+        self._first_weight = first_weight or (lambda _: _FIRST_WEIGHT)
         self._teacher = teacher
         self._new_teacher = new_teacher
         self._labelled: Sequence[ModelInput] = ()
@@ -73,9 +76,18 @@ class _Advised(ABC, Generic[T]):
     def _advised(self, chances: Features, votes: _Votes) -> Features:
         if not any(each.any() for each in votes.values()):
             return chances
+        logits = self._fitted().own * _log(chances)
+        for source, each in votes.items():
+            logits += self.weight_of(source) * torch.from_numpy(each)
+        return logits.softmax(-1).numpy()
+
+    def weight_of(self, source: str) -> float:
+        return self._fitted().by_source.get(source, self._first_weight(source))
+
+    def _fitted(self) -> _Weights:
         if self._weights is None:
-            self._weights = _fitted_weights(self._held_out_cases())
-        return self._weights.applied(chances, votes)
+            self._weights = _fitted_weights(self._held_out_cases(), self._first_weight)
+        return self._weights
 
     def _held_out_cases(self) -> list[_Cases]:
         advised = [n for n, item in enumerate(self._labelled) if item.advice][:_MOST_POSTS]
@@ -129,7 +141,7 @@ def _label_votes(item: ModelInput, spans: Sequence[Span]) -> _Votes:
     return votes
 
 
-def _fitted_weights(cases: Sequence[_Cases]) -> _Weights:
+def _fitted_weights(cases: Sequence[_Cases], first_weight: Callable[[str], float]) -> _Weights:
     if not cases:
         return _Weights(1.0, {})
     sources = sorted({source for each in cases for source in each.votes})
@@ -141,12 +153,13 @@ def _fitted_weights(cases: Sequence[_Cases]) -> _Weights:
     votes = torch.from_numpy(np.stack(by_source, -1))
     wanted = torch.tensor([number for each in cases for number in each.wanted])
     scale = torch.ones(1, requires_grad=True)
-    weights = torch.full((len(sources),), _FIRST_WEIGHT, requires_grad=True)
+    first = torch.tensor([*map(first_weight, sources)])
+    weights = first.clone().requires_grad_()
 
     def loss() -> Tensor:
         return (
             functional.cross_entropy(scale * own + votes @ weights, wanted, reduction="sum")
-            + _WEIGHT_PENALTY * (weights - _FIRST_WEIGHT).square().sum()
+            + _WEIGHT_PENALTY * (weights - first).square().sum()
             + _SCALE_PENALTY * (scale - 1).square().sum()
         )
 

@@ -44,8 +44,10 @@ class Teachers:
         if fine_tunes and labelled:
             spans = TunedTaggers(settings, cache, progress)
         self._spans = AdvisedSpans(spans, lambda: SpanProbe(states, settings.scheme.aspects))
+        # A source with bad spans seldom meets a label's span, so its sentiments go untested.
+        first_weight = self._spans.weight_of if settings.task.finds_spans else None
         self._sentiment = AdvisedLabels(
-            SentimentTeacher(readings), lambda: SentimentTeacher(readings)
+            SentimentTeacher(readings), lambda: SentimentTeacher(readings), first_weight
         )
         self.fit(labelled)
 

@@ -22,6 +22,7 @@ _MOST_WORDS = 12_000  # so that a fit takes about a second
 _WORDS_AT_ONCE = 4000
 _DECISIVE = 10.0  # the log-likelihood by which labels must favour a kind to overrule the guess
 _CLEARLY_MORE = 1.3
+_GUESS_SIZES = ((32, 1000), (128, 4000))  # posts and words; more are read only for a close call
 _DESCRIPTIONS: dict[Kind, str] = {
     "names": 'names, such as "Paris"',
     "things": 'things, such as "the battery"',
@@ -102,15 +103,16 @@ class SpanProbe:
 
     def _guess(self, texts: Sequence[str]) -> Kind:
         """Whichever the texts mention clearly more often, and otherwise both."""
+        for most_posts, most_words in _GUESS_SIZES:
+            some = _first_words(texts[:most_posts], most_words)
+            names, things = self._count("names", some), self._count("things", some)
+            if max(names, things) > _CLEARLY_MORE * min(names, things):
+                return "names" if names > things else "things"
+        return "both"
 
-        def count(kind: Kind) -> float:
-            tags = self._tagged(texts, self._states.prior(kind))
-            return sum(float(each[:, Tag.BEGINS].sum()) for each in tags)
-
-        names, things = count("names"), count("things")
-        if names > _CLEARLY_MORE * things:
-            return "names"
-        return "things" if things > _CLEARLY_MORE * names else "both"
+    def _count(self, kind: Kind, texts: Sequence[str]) -> float:
+        tags = self._tagged(texts, self._states.prior(kind))
+        return sum(float(each[:, Tag.BEGINS].sum()) for each in tags)
 
 
 def _first_words(texts: Sequence[str], most: int) -> list[str]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _NEWEST_LABELS = 100
 _MOST_LABELS = 400  # so that they learn in about a second; GMP learns from all
-_SAMPLE_POSTS = 32
+_SAMPLE_POSTS = 128
 _STAGE_GROWTH = 1.4
 
 

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from labeler.core.errors import LabelerError
+from labeler.core.near_duplicates import among
 from labeler.core.picks import Order
 from labeler.core.posts import DEV_ONE_IN, Post, Role, default_role, digest, text_key
 from labeler.core.progress import Progress
@@ -55,8 +56,10 @@ def simulate(
     if fast and not workspace.settings.teachers.enabled:
         raise LabelerError("--fast needs the teachers. Set teachers.enabled, or leave it out.")
     posts, test = _with_roles(labelled, test)
-    held_out = {text_key(post.text) for post in [*posts, *test] if post.role is not Role.TRAIN}
-    train = {x.id: x for x in posts if x.role is Role.TRAIN and text_key(x.text) not in held_out}
+    held_out = [post.text for post in [*posts, *test] if post.role is not Role.TRAIN]
+    given = [post for post in posts if post.role is Role.TRAIN]
+    is_held = among([post.text for post in given], held_out)
+    train = {post.id: post for post, held in zip(given, is_held, strict=True) if not held}
     if not train or not test:
         raise LabelerError("There are too few labelled posts to train on some and test on others.")
     names = {x.id: combination(y.sentiment for y in x.aspects or ()) for x in train.values()}

@@ -28,6 +28,23 @@ def test_the_untaught_teachers_get_plain_cases_right(tmp_path):
         ]
 
 
+def test_things_are_found_in_reviews_and_labels_overrule_the_setting(tmp_path):
+    review = post("The [pizza-] was cold but the [staff+] were lovely")
+    with Project(tmp_path / "auto") as project:
+        project.init()
+        assert [found.likeliest for _, found in project.predict([review])] == [review.aspects]
+    labels = [
+        "Great [sound+], but the [cable-] is too short and the [manual-] is useless.",
+        "The [bed+] was soft, the [shower-] leaked and the [breakfast+] was superb.",
+        "I like the [colour+] and the [fit+], not the [zip-].",
+    ]
+    with Project(tmp_path / "names") as project:
+        project.init(aspects="names")
+        assert [found.spans for _, found in project.predict([review])] == [()]
+        project.import_files(write_jsonl(tmp_path / "a.jsonl", map(record, labels)), split="train")
+        assert [found.likeliest for _, found in project.predict([review])] == [review.aspects]
+
+
 def test_the_vlm_classifies_plain_cases(tmp_path):
     rows = [
         {"text": "I love this wonderful day, I am so happy!", "sentiment": "POS"},
