@@ -21,6 +21,7 @@ from labeler.models.llm import ask_llm
 from labeler.models.origins import Start, sources_used, start_from_export, start_from_version
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import TrainingData, read_training_data
+from labeler.models.trend import record_trend
 from labeler.models.versions import file_sizes, serving_version
 from labeler.settings import Settings
 from labeler.store import models, posts, roles
@@ -115,6 +116,7 @@ def retrain(
             if scores is None or rival_scores is None or scores.headline >= rival_scores.headline:
                 models.start_serving(connection, version)
             record = models.list_models(connection)[-1]
+        record_trend(workspace, scorer, version, data.dev)
         _remove_old_weights(workspace)
     return RetrainReport(record, data.left_out, rival, rival_scores)
 

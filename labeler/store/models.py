@@ -1,7 +1,7 @@
 """The record of every trained model."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from labeler.core.metrics import Scores
 from labeler.core.posts import Role
-from labeler.core.stopping import Trend, trend_of
+from labeler.core.stopping import Trend
 from labeler.store.posts import labelled_posts
 from labeler.store.tables import current_labels, models, posts, predictions
 
@@ -49,10 +49,6 @@ def model_name(version: int | None) -> str:
 def add_model(connection: Connection, **columns: Any) -> int:
     insert = models.insert().values(active=False, has_weights=True, **columns)
     version: int = connection.execute(insert.returning(models.c.version)).scalar_one()
-    # Worked out here, since loading SciPy would double the time that `status` takes.
-    curve = [(x.labels, x.dev_scores.headline) for x in list_models(connection) if x.dev_scores]
-    if trend := trend_of(curve):
-        connection.execute(models.update().filter_by(version=version).values(trend=asdict(trend)))
     return version
 
 

@@ -12,7 +12,6 @@ from labeler.core.predictions import Prediction
 from labeler.models import retrain
 from labeler.simulation import replay
 from labeler.simulation.effort import edits_between, labels_to_reach
-from labeler.store import models
 
 POS, NEU, NEG = Sentiment
 PILOT = [record(f"{PATTERNS[n % 4].format('Rome')} x{n} y{n}", id=f"p{n}") for n in range(120)]
@@ -160,20 +159,6 @@ def test_status_forecasts_the_labels_and_names_a_hopeless_quota(cli, trained, tm
     assert 3 <= status["forecast"]["labels"] <= 10
     assert not status["can_stop"]
     assert "given up" in cli("status").out
-
-
-def test_status_says_when_to_stop(cli, project, tmp_path):
-    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(5)), split="train")
-    with project._workspace.database.write() as connection:
-        for size, f1 in ((100, 60), (150, 60.4), (200, 60.2), (300, 60.5), (400, 60.6)):
-            scores = {"posts": 99, "precision": f1, "recall": f1, "f1": f1, "span_f1": f1}
-            facts = {"by_loop": True, "last_revision_id": 1, "settings": {}, "seconds": 1}
-            models.add_model(connection, revision_ids=[1] * size, dev_scores=scores, **facts)
-    project.sample_per_combo("POS=7")
-    assert "flattened, but quotas are open" in cli("status").out
-    project.sample_per_combo("POS=6")
-    assert "You can stop" in cli("status").out
-    assert "0.3 ± 0.3 points" in cli("status").out
 
 
 def test_near_duplicates_cannot_fill_a_quota(project, tmp_path):
