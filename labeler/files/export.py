@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from sqlalchemy import Connection
 
@@ -15,12 +15,14 @@ from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress, silent
 from labeler.core.scheme import combination
+from labeler.core.tasks import Task
+from labeler.files import flat
 from labeler.formats import conll, jsonl, studio, table, twitter
 from labeler.formats.output import PREDICTION_KEY, Output, predicted_fields
-from labeler.models.versions import required_version
+from labeler.models.versions import required_version, serving_version
 from labeler.queue.few_shot import current_set
 from labeler.settings import SETTINGS_FILE
-from labeler.store import labels, models, posts
+from labeler.store import census, labels, models, posts
 from labeler.store.database import chunks, database_url
 from labeler.workspace import Workspace, partial_path, writing
 
@@ -36,13 +38,20 @@ TEXT_WRITERS: dict[str, Callable[[Iterable[Post], Output, TextIO], None]] = {
 }
 _TABLES = ("csv", "tsv", "xlsx", "parquet", "huggingface")
 _FORMAT_OF_SUFFIX = {f".{name}": name for name in ("csv", "tsv", "xlsx", "parquet", "conll")}
-_FORMAT_OF_SUFFIX |= {".json": "twitter", ".bio": "conll", ".iob": "conll"}
+_FORMAT_OF_SUFFIX |= {".jsonl": "jsonl", ".json": "twitter", ".bio": "conll", ".iob": "conll"}
 # JSON Lines under one of these names would not open in the program that the user has in mind.
 _NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".xml", ".gz", ".zip", ".arrow", ".feather", ".pkl")
 _BESIDE_DATABASE = r"(-wal|-shm|-journal|\..*backup)?"
 _LISTED_LOSSES = 20
 
 Step = Callable[[Sequence[Post]], Sequence[Post]]
+
+
+class Shape(NamedTuple):
+    per_aspect: bool = False
+    without: Sequence[str] = ()
+    """Names of columns, in which `*` stands for anything."""
+    labels_only: bool = False
 
 
 def export(
@@ -52,15 +61,22 @@ def export(
     *,
     unlabelled: bool,
     part: Role | None,
-    predictions: bool,
+    predictions: bool | None,
+    shape: Shape = Shape(),  # noqa: B008
     progress: Progress,
 ) -> int:
     """Return how many posts were written. Without a format, the file's suffix decides."""
     if isinstance(target, Path):
         check_target(workspace, target)
-    kind = _format_of(target, file_format)
+    kind = _format_of(target, file_format, "csv" if shape.per_aspect else "jsonl")
+    if is_flat := shape.per_aspect or shape.labels_only:
+        flat.check_options(kind, per_aspect=shape.per_aspect, predictions=predictions)
+    if shape.per_aspect and predictions is None:
+        predictions = part is None and serving_version(workspace) is not None
+    predicting = _predicting(workspace) if predictions else None
     steps = [_with_pictures(workspace)] if kind in ("parquet", "huggingface") else []
-    steps += [_with_predictions(workspace)] if predictions else []
+    if predicting and not shape.per_aspect:
+        steps.append(_with_predictions(predicting, workspace.settings.task))
     written = 0
 
     def prepared(items: Iterable[Post]) -> Iterator[Post]:
@@ -75,12 +91,27 @@ def export(
         progress("Exporting", written, written)
 
     with workspace.database.read() as connection:
+        unlabelled |= bool(shape.per_aspect and predicting and part is None)
         items = prepared(_chosen_posts(connection, unlabelled=unlabelled, part=part))
         output = Output(workspace.settings.task)
+        has_header = kind in _TABLES or shape.per_aspect
+        carried = posts.other_columns(connection) if has_header or shape.without else []
+        if dropped := flat.columns_named(shape.without, carried):
+            carried = [name for name in carried if name not in dropped]
+            steps.append(lambda chunk: [flat.without_columns(post, dropped) for post in chunk])
         if kind in _TABLES:
-            others = (x for x in posts.other_columns(connection) if x not in output.columns)
-            output.other_columns = [*others, *[PREDICTION_KEY] * predictions]
-        if kind in TEXT_WRITERS:
+            others = (x for x in carried if x not in output.columns)
+            output.other_columns = [*others, *[PREDICTION_KEY] * bool(predicting)]
+        if shape.per_aspect:
+            set_aside = census.set_aside_posts(connection)
+            items = (post for post in items if post.id not in set_aside)
+            rows = flat.aspect_rows(
+                items, output.task, carried, predicting, labels_only=shape.labels_only
+            )
+            written = flat.write_flat(rows, kind, target, output)
+        elif is_flat:
+            written = flat.write_flat(flat.label_rows(items, output.task), kind, target, output)
+        elif kind in TEXT_WRITERS:
             with writing(target) as file:
                 TEXT_WRITERS[kind](items, output, file)
         elif not isinstance(target, Path):
@@ -102,10 +133,10 @@ def export(
     return written - output.left_out
 
 
-def _format_of(target: Path | TextIO, chosen: str | None) -> str:
+def _format_of(target: Path | TextIO, chosen: str | None, default: str) -> str:
     known = dict.fromkeys([*TEXT_WRITERS, *_TABLES])
     suffix = target.suffix.lower() if isinstance(target, Path) else ""
-    kind = chosen or (suffix if suffix in _NOT_WRITTEN else _FORMAT_OF_SUFFIX.get(suffix, "jsonl"))
+    kind = chosen or (suffix if suffix in _NOT_WRITTEN else _FORMAT_OF_SUFFIX.get(suffix, default))
     if kind not in known:
         raise LabelerError(f"There is no format {kind!r}. Use {', '.join(known)}.")
     return kind
@@ -142,21 +173,22 @@ def _with_pictures(workspace: Workspace) -> Step:
     return picture_fetcher(workspace).for_stored
 
 
-def _with_predictions(workspace: Workspace) -> Step:
-    """They go under a key of their own, so that nothing can take them for labels."""
+def _predicting(workspace: Workspace) -> flat.Predicting:
     from labeler.contexts.predict import with_contexts
     from labeler.models.features import FeatureSource
     from labeler.models.scoring import Scorer
 
-    scorer, task = (
-        Scorer(workspace, FeatureSource(workspace, keep_readings=False)),
-        workspace.settings.task,
-    )
+    scorer = Scorer(workspace, FeatureSource(workspace, keep_readings=False))
     version = required_version(workspace)
-    name = models.model_name(version)
+    predict = partial(with_contexts, workspace, scorer, version, generate=False, progress=silent)
+    return flat.Predicting(models.model_name(version), predict)
+
+
+def _with_predictions(predicting: flat.Predicting, task: Task) -> Step:
+    """They go under a key of their own, so that nothing can take them for labels."""
 
     def add(items: Sequence[Post]) -> list[Post]:
-        found = with_contexts(workspace, scorer, version, items, generate=False, progress=silent)
+        name, found = predicting.model, predicting.predict(items)
         fields = (predicted_fields(x, y, name, task) for x, y in zip(items, found, strict=True))
         pairs = zip(items, fields, strict=True)
         return [replace(x, extra={**(x.extra or {}), PREDICTION_KEY: y}) for x, y in pairs]

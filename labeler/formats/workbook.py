@@ -4,7 +4,7 @@ import re
 import warnings
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -117,12 +117,17 @@ def fits(post: Post, cells: Iterable[str], output: Output) -> bool:
     return not is_too_long
 
 
-def write_rows(rows: Iterable[Iterable[str]], path: Path) -> None:
-    """Every cell is text, so no id is rounded and no post runs as a formula."""
+def write_rows(rows: Iterable[Iterable[str]], path: Path, numbers: Container[int] = ()) -> None:
+    """Cells are text, so no id is rounded and no post runs as a formula.
+
+    Only the columns at the places in `numbers` hold numbers.
+    """
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Posts")
 
-    def cell(text: str) -> Any:
+    def cell(text: str, is_number: bool) -> Any:
+        if is_number:
+            return float(text)
         made = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda x: f"_x{ord(x[0]):04X}_", text))
         made.data_type, made.number_format = "s", "@"
         return made
@@ -130,5 +135,7 @@ def write_rows(rows: Iterable[Iterable[str]], path: Path) -> None:
     for number, cells in enumerate(rows, 1):
         if number > _SHEET_ROWS:
             raise LabelerError(f"A sheet holds {_SHEET_ROWS:,} rows. Export CSV or JSON Lines.")
-        sheet.append([cell(text) if text else None for text in cells])
+        sheet.append(
+            [cell(x, number > 1 and n in numbers) if x else None for n, x in enumerate(cells)]
+        )
     book.save(path)
