@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from labeler.quality.evaluation import Evaluation
     from labeler.quality.review import Finding
     from labeler.report.facts import BlindCheck, Report
+    from labeler.report.insights import Insights
     from labeler.report.problems import Problem
     from labeler.simulation.strategies import Simulation
     from labeler.store.models import ModelRecord
@@ -212,13 +213,18 @@ class Project:
         format: str | None = None,
         unlabelled: bool = False,
         few_shot: Literal["train", "dev"] | None = None,
-        predictions: bool = False,
+        predictions: bool | None = None,
+        per_aspect: bool = False,
+        without: Sequence[str] = (),
+        labels_only: bool = False,
     ) -> int:
         """Write the labelled posts, with the `unlabelled` ones too, or half of the few-shot set.
 
-        `predictions` adds the serving model's, apart from the labels.
+        `predictions` adds the serving model's, apart from the labels. `per_aspect` writes a row
+        for each aspect, with the model's for unlabelled posts unless `predictions` is False.
+        `without` names columns to leave out, and `labels_only` leaves out all but ids and labels.
         """
-        from labeler.files.export import export
+        from labeler.files.export import Shape, export
 
         return export(
             self._workspace,
@@ -227,6 +233,7 @@ class Project:
             unlabelled=unlabelled,
             part=Role(few_shot) if few_shot else None,
             predictions=predictions,
+            shape=Shape(per_aspect, without, labels_only),
             progress=self._progress,
         )
 
@@ -589,13 +596,39 @@ class Project:
             quality = read_quality(connection, self.settings.task)
         return quality, blind_check(self._workspace, self._scorer)
 
-    def report(self, target: PathLike) -> Report:
-        """Write the report as one HTML file, and return its facts."""
+    def insights(
+        self, *, by: str | None = None, read: int | None = None, random_dev: bool = False
+    ) -> Insights:
+        """Each label's share of the posts, overall and `by` a column, and the top aspects.
+
+        The model reads a random `read` unlabelled posts. `random_dev` vouches that the dev labels
+        are a random sample of all posts, though the queue did not draw them.
+        """
+        from labeler.models.scoring import Scorer
+        from labeler.report.insights import gather_insights
+
+        given = self._workspace, Scorer(self._workspace)  # it keeps the teachers' slow readings
+        return gather_insights(
+            *given, by=by, read=read, dev_is_random=random_dev, progress=self._progress
+        )
+
+    def collect_blind(self, labels: int) -> int:
+        """Put so many blind posts first in the queue. Return how many there were to put."""
+        from labeler.report.insights import collect_blind
+
+        return collect_blind(self._workspace, labels)
+
+    def report(
+        self, target: PathLike, *, by: str | None = None, random_dev: bool = False
+    ) -> Report:
+        """Write the report as one HTML file, and return its facts. The options are `insights`'."""
         from labeler.report.facts import gather
         from labeler.report.page import report_page
 
         path = self._checked(target)
-        found = gather(self._workspace, self._scorer, scores_pool=True)
+        found = gather(
+            self._workspace, self._scorer, scores_pool=True, by=by, dev_is_random=random_dev
+        )
         with replacing(path) as file:
             file.write(report_page(found))
         return found

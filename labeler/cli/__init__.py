@@ -13,6 +13,7 @@ from labeler.cli import (
     export,
     imports,
     init,
+    insights,
     model,
     quality,
     sample,
@@ -86,6 +87,7 @@ app.command()(model.evaluate)
 app.command()(status.status)
 app.command()(quality.annotators)
 app.command()(quality.review)
+app.command()(insights.insights)
 app.command()(quality.report)
 app.add_typer(model.models, name="models")
 app.command()(export.export)
