@@ -37,7 +37,6 @@ EXPERIMENTS = {
     "mate": Experiment('task = "mate"'),
     "masc": Experiment('task = "masc"'),
     "masc-fusion": Experiment('task = "masc"'),
-    "no-labels": Experiment(),
     "no-teachers": Experiment("teachers.enabled = false"),
     "no-prompt": Experiment("model.prompt = false\nmodel.multitask = false"),
     "no-caption": Experiment("model.captions = false"),
@@ -58,8 +57,6 @@ def run(name, data, corpus, split, seed):
             lines = (json.dumps(post) + "\n" for post in posts)
             (folder / f"{part}.jsonl").write_text("".join(lines))
         with Project(folder) as project:
-            if name == "no-labels":
-                return tested(project)
             # Test posts go in without labels, so that their retweets stay out of training.
             project.import_files(folder / "test.jsonl", split="test", unlabelled=True)
             project.import_files(folder / "dev.jsonl", split="dev")

@@ -42,7 +42,9 @@ class Teaching:
             return Scored(changed_front=bool(front), head_is_due=True, has_more=True)
         if front:
             self._score(front)
-            self._score(head, _SECONDS_AFTER_THE_FRONT)
+            # Others may move to the front in the new order. Those read before are quick to redo.
+            unread = {*self._backlog(only_new=True).head}
+            self._score([x for x in head if x not in unread], _SECONDS_AFTER_THE_FRONT)
             return Scored(changed_front=True, head_is_due=True, has_more=True)
         if head:
             left = self._score(head, _SECONDS_PER_TURN)
