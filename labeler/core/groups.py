@@ -51,7 +51,7 @@ def grouping(column: str, counts: Mapping[str, int]) -> Grouping:
         names = [value for value, _ in filled.most_common(MOST_VALUES)]
         kept = {value: value for value in names}
         if len(filled) > MOST_VALUES:
-            note = (
+            note = note or (
                 f"{column} has {len(filled):,} values. The {MOST_VALUES} commonest are shown, "
                 f"and the rest are together under {OTHER}."
             )

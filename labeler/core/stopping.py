@@ -16,6 +16,9 @@ _NARROWEST, _WIDEST = 1.9, 4.4
 """How many times the labels must have grown over the retrains that are compared, and may have."""
 _LUCK = 1.0
 """Points by which a retrain on other labels would typically score differently."""
+_LEAST_DISAGREEMENT = 0.05
+"""A model that was lucky on dev may serve throughout. Its flat line is no more certain than that
+of models that differ on this share of the posts."""
 _Z = 1.96
 
 Labels = Mapping[str, Collection[Aspect]]
@@ -67,8 +70,9 @@ def trend_of(retrains: Sequence[Retrain], truth: Labels, task: Task) -> Trend | 
     weights = centred / (centred @ centred)
     # How far each post moves the slope. A post that all the models get wrong hardly does.
     pulls = weights @ ((100 * hits - scores * totals) / sums)
-    luck = _LUCK / (doublings.max() - doublings.min())
-    gain, margin = float(weights @ scores[:, 0]), _Z * math.sqrt(pulls @ pulls + 2 * luck**2)
+    reach = (doublings[-1] - doublings[0]) ** 2
+    variance = max(pulls @ pulls, 100**2 * _LEAST_DISAGREEMENT / len(posts) / reach)
+    gain, margin = float(weights @ scores[:, 0]), _Z * math.sqrt(variance + 2 * _LUCK**2 / reach)
     span = recent[0].labels, recent[-1].labels
     is_flat = gain + margin < _WORTH_A_DOUBLING
     return Trend(round(gain, 1), round(margin, 1), is_flat, len(posts), *span)

@@ -13,13 +13,14 @@ from labeler.core.posts import Role
 from labeler.core.progress import Progress, silent
 from labeler.core.questions import FEWEST_BLIND
 from labeler.core.shares import Basis, Estimate
+from labeler.models.llm import ask_llm, due_for_asking, uses_llm
 from labeler.models.pool_scores import score_in_chunks
 from labeler.models.scoring import Scorer
 from labeler.models.versions import serving_version
 from labeler.report.accuracy import Accuracy, most_read, read_accuracy
 from labeler.report.mentions import Mention, Mentions
 from labeler.report.survey import Survey
-from labeler.store import census, models, posts
+from labeler.store import census, models, posts, predictions
 from labeler.workspace import Workspace
 
 _READ_BY_GMP = 10_000
@@ -96,6 +97,8 @@ def gather_insights(
             raise LabelerError("There are no posts yet. Add some with `labeler import FILE`.")
         groups = None if by is None else _grouping(connection, survey, by)
         due = survey.ids_to_read(connection, (most or _READ_BY_GMP) * reads_pool)
+    if version == models.TEACHERS and reads_pool and uses_llm(workspace.settings):
+        _ask_llm_about(workspace, due, progress)
     if version is not None:
         for done in score_in_chunks(workspace, scorer, version, due, _CHUNK_POSTS):
             progress("Reading a sample of the posts", done, len(due))
@@ -124,6 +127,16 @@ def gather_insights(
         aspects=aspects,
         notes=[*filter(None, [groups and groups.note]), *_notes(survey, shares, dev_is_random)],
     )
+
+
+def _ask_llm_about(workspace: Workspace, post_ids: list[str], progress: Progress) -> None:
+    """The blind posts must get the same help as the others, or the correction would not fit."""
+    with workspace.database.read() as connection:
+        items = posts.posts_by_id(connection, post_ids)
+        new = due_for_asking(connection, workspace.settings, [*items.values()])
+    ask_llm(workspace, [*items.values()], progress)
+    with workspace.database.write() as connection:
+        predictions.forget_predictions(connection, (post.id for post in new if post.id in items))
 
 
 def collect_blind(workspace: Workspace, labels: int) -> int:
