@@ -28,7 +28,18 @@ def export(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
     ] = None,
     predictions: Annotated[
-        bool, typer.Option("--predictions", help="Add the model's predictions, apart from labels.")
+        bool | None,
+        typer.Option(help="Add the model's, apart from labels. Default: only with --per-aspect."),
+    ] = None,
+    per_aspect: Annotated[
+        bool, typer.Option("--per-aspect", help="A flat row for each aspect, by default as CSV.")
+    ] = False,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Leave it out. Repeat it, or give such as 'user*'."),
+    ] = None,
+    labels_only: Annotated[
+        bool, typer.Option("--labels-only", help="Only ids and labels, with none of the text.")
     ] = False,
 ) -> None:
     """Write the labelled posts."""
@@ -38,5 +49,8 @@ def export(
         unlabelled=everything,
         few_shot=few_shot,
         predictions=predictions,
+        per_aspect=per_aspect,
+        without=without or (),
+        labels_only=labels_only,
     )
     note(f"Exported {counted(written, 'post')}.")
