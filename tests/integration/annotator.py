@@ -82,10 +82,16 @@ class Annotator:
         self.post = page.locator(".labeler-post")
         self.marks = self.post.locator(".htx-highlight")
         self.reason = page.locator(".labeler-why")
-        page.goto(address)
-        page.fill("#email", email)
-        page.fill("#password", password)
-        page.keyboard.press("Enter")
+        if page.url == "about:blank":
+            page.goto(address)
+        else:  # by Label Studio's own links, which is quicker than loading it again
+            page.evaluate("LSH.push('/projects')")
+            self.post.wait_for(state="detached")
+            page.evaluate("path => LSH.push(path)", urlsplit(address).path)
+        if "/login" in page.url:
+            page.fill("#email", email)
+            page.fill("#password", password)
+            page.keyboard.press("Enter")
         page.get_by_role("button", name="Label All Tasks").click()
 
     def sees(self, post, prediction, unjudged="Aspect"):
@@ -97,7 +103,8 @@ class Annotator:
 
     def relabel(self, index, sentiment):
         self.marks.nth(index).click()
-        expect(self.page.locator(".lsf-label_selected")).to_have_count(1)
+        expect(self.marks.nth(index)).to_have_class(re.compile("__active"))
+        self.settle()
         self.page.keyboard.press(KEYS[sentiment])
         expect(self.marks.nth(index)).to_have_attribute("data-label", re.compile(sentiment))
 

@@ -1,4 +1,6 @@
-"""Contexts on the labelling screen, and from a real OpenAI-compatible server."""
+"""Contexts on the labelling screen."""
+
+import json
 
 import pytest
 from annotator import LOGIN, Annotator
@@ -52,6 +54,20 @@ def test_a_context_reaches_an_imported_task_once_its_endpoint_is_back(
     expect(panel.get_by_text(MARKUP, exact=True)).to_be_visible()
     assert (panel.locator("b, img, strong").count(), page.evaluate("window.ran")) == (0, None)
     assert trained.status().running.problems == []
+
+
+def test_a_context_from_the_local_model_is_on_screen(trained, url, page, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_CONTEXT__ALPHA", "1")
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(1)))
+    address = trained.connect(url)
+    trained.sync()
+    assert trained.generate_contexts().generated == 1
+    trained.sync()
+    trained.export_contexts(tmp_path / "contexts.jsonl")
+    written = json.loads((tmp_path / "contexts.jsonl").read_text("utf-8"))["context"]
+    Annotator(page, address, LOGIN.email, LOGIN.password)
+    assert written.strip()
+    expect(page.locator(".labeler-note:visible").last).to_contain_text(written, timeout=60_000)
 
 
 def test_a_teams_own_context_field_is_left_alone(trained, url, endpoint):

@@ -1,11 +1,13 @@
-"""Two annotators share the queue, in real Label Studio."""
+"""The queue in real Label Studio: shared by two annotators, and replaced under one."""
 
 import pytest
-from annotator import LOGIN, api_client, invited, marking
-from support import PLACES, write_jsonl
+from annotator import LOGIN, Annotator, api_client, invited, marking
+from playwright.sync_api import expect
+from support import LABELLED, PLACES, pool, wait_for, write_jsonl
 
 from labeler import Sentiment
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.store.labels import revisions_of_posts
 from labeler.store.predictions import save_predictions
 from labeler.workspace import Workspace
 
@@ -69,3 +71,33 @@ def test_two_annotators_get_our_order_and_a_rare_combination_moves_up(
         assert [task["data"]["post_id"] for task in (first, second)] == order()[:2]
         assert first_rare() == 0
         assert "NEG+POS quota" in first["data"]["why_this_post"]
+
+
+def test_a_post_that_is_open_during_the_first_retrain_keeps_its_label(
+    project, url, page, start, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
+    monkeypatch.setenv("LABELER_CONTEXT__ENABLED", "false")
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED[:20] + pool(4)), split="train")
+    address = project.connect(url)
+    start(project.folder, "serve", LABELER_LOOP__POLL_SECONDS="1").printed("ML backend")
+    path = f"/api/projects/{address.split('/')[-2]}/"
+    with api_client(url, LOGIN.token) as lead:
+        annotator = Annotator(page, address, LOGIN.email, LOGIN.password)
+        annotator.post.wait_for()
+        [opened] = (x for x in project.posts() if x.text == annotator.post.text_content())
+        annotator.opens(opened.text)
+        marks = annotator.shown()
+        assert marks
+        [backend] = lead.get("/api/ml/", params={"project": path.split("/")[-2]}).json()
+        lead.post(f"/api/ml/{backend['id']}/train").raise_for_status()
+        wait_for(lambda: lead.get(path).json()["model_version"].startswith("gmp-1 "), 300)
+
+    assert annotator.shown() == marks
+    annotator.sends()
+    stored = wait_for(lambda: project.posts([opened.id])[0].aspects)
+    assert [(*x.span, x.sentiment) for x in stored] == marks
+    with Workspace(project.folder).database.read() as connection:
+        [revision] = revisions_of_posts(connection, [opened.id])
+    assert revision.shown["model_version"].startswith("teachers ")
+    expect(annotator.post).not_to_have_text(opened.text)

@@ -58,13 +58,11 @@ def test_masc(project, annotator_for, page):
     bare = Prediction(tuple(PredictedAspect(*span, {}) for span in blind.spans))
     annotator.sees(blind, bare, unjudged="Undecided")
     annotator.relabel(0, Sentiment.POS)
-    submit = page.get_by_role("button", name="Submit current annotation")
-    submit.click()
     expect(page.get_by_text("Give every mark a sentiment")).to_be_visible()
-    page.get_by_role("button", name="OK").click()
+    annotator.types("Control+Enter")
+    annotator.relabel(1, Sentiment.NEG)
     expect(page.get_by_text("Give every mark a sentiment")).to_be_hidden()
-    annotator.set_selected(1, Sentiment.NEG)  # Label Studio has selected the mark that lacks one
-    submit.click()
+    page.get_by_role("button", name="Submit current annotation").click()
     assert label_of(project, blind) == (Aspect(9, 13, Sentiment.POS), Aspect(18, 26, Sentiment.NEG))
     assert project.retrain(quick=True).model.labels == len(LABELLED) + 1
 

@@ -1,0 +1,125 @@
+"""Random keys, clicks and drags, after which no Submit may vanish or be stored as something else.
+
+RUNS makes it longer, and SEED another. Half of the runs lack the private Label Studio's script.
+"""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+from annotator import is_annotation
+from desk import Desk
+from playwright.sync_api import TimeoutError as NothingSent
+from playwright.sync_api import expect
+
+from labeler.core.tasks import Task
+
+pytestmark = pytest.mark.integration
+
+RUNS = int(os.environ.get("RUNS", 16)) // len(Task)
+KEYS = [*"112233409", "Backspace", "Escape", "Alt+.", "Control+z"]
+PATTERNS = [
+    "Loved [New York+] in spring, but the [review-] was unfair",
+    "😍 [Oslo+]'s  ferry\nbeats the [night-train=] #travel",
+    "<b>[pizza-]</b> &amp; more [pizza+] at Café Ünal",
+    "这家餐厅的[服务+]很好, said @mei",
+]
+
+
+def act(annotator, text, chance):
+    page, kind = annotator.page, chance.choice(["key", "key", "mark", "drag", "drag", "button"])
+    if kind == "drag" and annotator.post.is_visible():
+        annotator.types(chance.choice("123"))
+        start = chance.choice([n for n, x in enumerate(text) if not x.isspace()])
+        end = start + len(text[start : start + chance.randint(1, 12)].rstrip())
+        annotator.drag(text, start, end)
+    elif kind == "mark" and annotator.shown():
+        annotator.click_mark(chance.randrange(annotator.marks.count()))
+        annotator.types(chance.choice([*"123", "Backspace"]))
+    elif kind == "button":
+        buttons = page.locator(".labeler-work :is(.lsf-label, .lsf-choice):visible").all()
+        box = chance.choice(buttons).bounding_box()
+        page.mouse.click(box["x"] + 12, box["y"] + box["height"] / 2)
+        annotator.settle()
+    else:
+        annotator.types(chance.choice(KEYS))
+
+
+def is_accepted(annotator):
+    try:
+        with annotator.page.expect_response(is_annotation, timeout=30_000) as reply:
+            annotator.types("Control+Enter")
+            if not annotator.page.evaluate("Htx.isSubmitting || Htx.isLoading"):
+                annotator.page.wait_for_timeout(300)
+                if not reply.is_done():
+                    raise NothingSent("")
+    except NothingSent:
+        return False
+    return reply.value.ok
+
+
+def trimmed(text, start, end, label):
+    words = text[start:end]
+    return end - len(words.lstrip()), start + len(words.rstrip()), label
+
+
+def check_stored(stored, marks, suggested):
+    """All that was shown is stored, but for suggestions under a mark that is."""
+    assert stored <= marks
+    for start, end, label in marks - stored:
+        assert (start, end, label) in suggested
+        assert any(x < end and start < y for x, y, _ in stored)
+
+
+@pytest.mark.parametrize("task", Task)
+def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page, task):
+    chance = random.Random(f"{task} {os.environ.get('SEED', 0)}")
+    marked = [f"{PATTERNS[n % 4]} no{n}" for n in range(RUNS + 8)]
+    desk = Desk(project, url, monkeypatch, task, marked)
+    annotator = desk.annotator(page)
+    by_text = {x["text"].replace("\n", ""): x for x in desk.rows}
+    owed, outcomes = {}, Counter()
+    while (run := outcomes.total()) < RUNS or owed:
+        if run == RUNS // 2:
+            page.route("**/labeler.js", lambda route: route.abort())
+            page.reload()
+        annotator.post.wait_for()
+        row = by_text[annotator.post.text_content()]
+        text = row["text"]
+        annotator.opens(text)
+        opened_with = {trimmed(text, *x) for x in annotator.shown()}
+        if (left := owed.pop(row["id"], None)) is not None:
+            expect(annotator.reason).to_contain_text("Your answer is not a label yet")
+            assert left == opened_with or task.spans_are_given
+        assert run < RUNS + 8, f"{owed} never came back"
+
+        for _ in range(chance.randint(1, 6) if run < RUNS else 0):
+            act(annotator, text, chance)
+        if run >= RUNS:
+            annotator.types("9")
+        while True:
+            marks, ticked = {trimmed(text, *x) for x in annotator.shown()}, annotator.ticked()
+            if is_accepted(annotator):
+                break
+            act(annotator, text, chance)
+        expect(annotator.post).not_to_have_text(text.replace("\n", ""))
+
+        unusable = project.status().unusable
+        desk.turn()
+        [found] = project.posts([row["id"]])
+        if ticked == ["Unusable"]:
+            assert (found.aspects, project.status().unusable) == (None, unusable + 1)
+            outcomes["unusable"] += 1
+        elif found.aspects is None:
+            owed[row["id"]] = marks
+            outcomes["returned"] += 1
+        elif task.labels_whole_post:
+            assert [found.sentiment] == ticked
+            outcomes["stored"] += 1
+        else:
+            stored = {(*x.span, x.sentiment or task.bare_span_label) for x in found.aspects}
+            check_stored(stored, marks, opened_with)
+            outcomes["stored"] += 1
+    print(task, dict(outcomes))
+    assert project.status().flagged == 0
