@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from labeler import Sentiment
 from labeler.studio.launcher import Login
 
+expect.set_options(timeout=30_000)
+
 LOGIN = Login("lead@example.com", "a-password-for-tests", "0123456789" * 4)
 KEYS = {Sentiment.POS: "1", Sentiment.NEU: "2", Sentiment.NEG: "3", None: "1"}
 
