@@ -58,6 +58,7 @@ def test_a_context_reaches_an_imported_task_once_its_endpoint_is_back(
 
 def test_a_context_from_the_local_model_is_on_screen(trained, url, page, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_CONTEXT__ALPHA", "1")
+    monkeypatch.setenv("LABELER_CONTEXT__SHOW_LOCAL", "true")
     trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(1)))
     address = trained.connect(url)
     trained.sync()

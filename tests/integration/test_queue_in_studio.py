@@ -78,7 +78,8 @@ def test_a_post_that_is_open_during_the_first_retrain_keeps_its_label(
 ):
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
     monkeypatch.setenv("LABELER_CONTEXT__ENABLED", "false")
-    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED[:20] + pool(4)), split="train")
+    monkeypatch.setenv("LABELER_TRAINING__MAX_STEPS", "10")
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED[:12] + pool(4)), split="train")
     address = project.connect(url)
     start(project.folder, "serve", LABELER_LOOP__POLL_SECONDS="1").printed("ML backend")
     path = f"/api/projects/{address.split('/')[-2]}/"
