@@ -58,6 +58,15 @@ def test_the_whole_loop(tmp_path, start, page):
             stored = predictions.stored_predictions(connection, version, ids)
         return [(post, stored[post.id]) for post in project.posts(ids)]
 
+    def ask_backend(path, event=None):
+        headers = {"Authorization": backend_credentials(workspace).header}
+        with httpx.Client(base_url=up.printed("ML backend"), trust_env=False) as backend:
+            method = "GET" if event is None else "POST"
+            backend.request(method, path, json=event, headers=headers).raise_for_status()
+
+    # With no dev labels to measure it on, the first GMP has to be asked for.
+    ask_backend("/webhook", {"action": "START_TRAINING"})
+
     # The hardest post opens, with its picture and GMP's spans.
     wait_for(lambda: published_model() == 1, 600)
     (first, suggested), skipped, third, fourth = queue(1)
@@ -92,10 +101,8 @@ def test_the_whole_loop(tmp_path, start, page):
     status = project.status()
     assert (status.labelled, project.posts([skipped[0].id])[0].aspects) == (50, None)
 
-    headers = {"Authorization": backend_credentials(workspace).header}
-    with httpx.Client(base_url=status.running.backend_url, trust_env=False) as backend:
-        assert backend.get("/health").status_code == 200
-        assert backend.post("/webhook", json={}, headers=headers).status_code == 200
+    ask_backend("/health")
+    ask_backend("/webhook", {})
     assert project.status().training
 
     # The open task can still be submitted, and the next is the new model's hardest.
