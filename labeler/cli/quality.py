@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from labeler.cli.insights import By, RandomDev
 from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table
 from labeler.templates import figure
@@ -83,12 +84,14 @@ def report(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Default: report.html in the project."),
     ] = None,
+    by: By = None,
+    random_dev: RandomDev = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write the project's progress, scores and agreement as one HTML file."""
+    """Write the insights, progress, scores and agreement as one HTML file."""
     project = open_project(context)
     path = output or project.folder / "report.html"
-    found = project.report(path)
+    found = project.report(path, by=by, random_dev=random_dev)
     if as_json:
         print_json({"path": str(path)} | asdict(found))
     else:
