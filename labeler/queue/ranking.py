@@ -32,13 +32,13 @@ _REPEAT = "It nearly repeats another post, so it comes late."
 
 @dataclass(frozen=True, slots=True)
 class Situation:
-    """Where the labelling stands. Nothing in it tells of an unlabelled post's label."""
+    """Where the labelling stands. Even in a simulation, it holds no unlabelled post's label."""
 
     short: Mapping[str, int] = field(default_factory=dict)
     """What each open quota lacks."""
     dev_wanted: int = 0
     labels: int = 0
-    """Of all roles. It keeps the blind posts' rhythm from one ranking to the next."""
+    """Of all roles. With it, every fifth label is blind however often the order changes."""
     labelled_texts: Sequence[str] = ()
     """Of train posts, oldest first."""
     in_flight: Sequence[str] = ()
@@ -116,7 +116,10 @@ class _Guide:
             yield Pick.because(_REPEAT, post_id, delta_of.get(post_id, np.inf))
 
     def _from_shortlist(self, by_doubt: NDArray[np.intp]) -> Iterator[Pick]:
-        """Each pick counts against the quotas by its chances, and makes its like less wanted."""
+        """A pick that is 60% likely to be NEG counts as 0.6 of a label toward the NEG quota.
+
+        It also lowers the merit of posts with similar words.
+        """
         pool, short = self._pool, self._situation.short
         flying = [pool.scored.index(x) for x in self._situation.in_flight if x in pool.scored]
         listed = dict(self._first_distinct(pool.scored, flying, len(flying)))
@@ -182,7 +185,7 @@ class _Chase:
         self._chances = pool.chances[rows][:, columns]
         forecast = pool.forecast(short)
         is_given_up = np.array([not forecast or name in forecast.given_up for name in short], bool)
-        # Nobody hunts for a quota that was given up, but a likely post is still worth its label.
+        # For a quota that was given up, only posts that are likely to fill it still count.
         self._chances = np.where(is_given_up & (self._chances < _LIKELY), 0, self._chances)
 
     def count(self, index: int) -> None:

@@ -160,7 +160,7 @@ class TaskWriter:
             data: dict[str, Any] = {POST_ID_KEY: place.post.id}
             data |= client.task_data(self._project_id, place.original.task_id)
         else:
-            data = layout.task_data(place.post, self._picture_url(place.post), {})
+            data = layout.task_data(place.post, self._picture_url(place.post))
         data = {key: value for key, value in data.items() if key not in (REVIEW_KEY, RETURNED_KEY)}
         data |= {REVIEW_KEY: place.review_id} if place.review_id else {}
         return data | self._notes(place, has_picture=bool(layout.image_of(data)))
