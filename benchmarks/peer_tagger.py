@@ -46,7 +46,7 @@ def score(model, tokenizer, posts):
     )
 
 
-def run(parts, rate, epochs, save_to=None):
+def run(parts, rate, epochs):
     torch.manual_seed(0)
     shuffler = random.Random(0)
     started = time.perf_counter()
@@ -76,9 +76,6 @@ def run(parts, rate, epochs, save_to=None):
         choosing += time.perf_counter() - paused
     seconds = round(time.perf_counter() - started - choosing, 1)
     model.load_state_dict(weights)
-    if save_to:
-        model.save_pretrained(save_to)
-        tokenizer.save_pretrained(save_to)
     return score(model, tokenizer, parts["test"]) | {"dev_f1": best, "seconds": seconds}
 
 
