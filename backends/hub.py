@@ -3,6 +3,7 @@
 A model is named by its folder, as `owner/name`, or as `owner/name@revision`.
 """
 
+import json
 import logging
 import re
 import shutil
@@ -122,9 +123,16 @@ def _cached_folder(name: str) -> Path | None:
     for file in _WEIGHTS:
         with suppress(ValueError):  # it is no hub name, and loading it will say so
             path = try_to_load_from_cache(repository, file, revision=revision or None)
-            if isinstance(path, str):
+            if isinstance(path, str) and _has_every_shard(Path(path)):
                 return Path(path).parent
     return None
+
+
+def _has_every_shard(weights: Path) -> bool:
+    """A download that was interrupted may have left the index and only some of its files."""
+    is_index = weights.suffix == ".json"
+    shards = json.loads(weights.read_bytes()).get("weight_map", {}).values() if is_index else ()
+    return all(weights.with_name(name).exists() for name in set(shards))
 
 
 def origin_of(name: str) -> Origin:

@@ -69,7 +69,8 @@ def loading(name: str, remedy: str) -> Iterator[str]:
     try:
         yield str(model_folder(name, remedy))
     except ImportError as error:  # such as for an image processor that needs torchvision
-        raise load_error(name, error, "Install what it needs, or name another model.") from error
+        cause = str(error).partition(". ")[0]
+        raise load_error(name, cause, "Install what it needs, or name another model.") from error
     except (OSError, ValueError, SafetensorError) as error:
         raise load_error(name, error, remedy) from error
     finally:

@@ -121,6 +121,7 @@ class Graph:
         model = helper.make_model(graph, opset_imports=operators, ir_version=8)
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would keep a plan for each shape that a batch had
         options.log_severity_level = 4  # a failure is raised as well
         options.intra_op_num_threads = _threads()
         # The graphs take turns, so the threads of one must not keep the cores from the next.

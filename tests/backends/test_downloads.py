@@ -75,6 +75,15 @@ def cache(tmp_path, monkeypatch, tiny_models):
     return repository / "snapshots"
 
 
+def test_a_model_whose_download_was_interrupted_is_announced_again(announce, tmp_path):
+    cached = tmp_path / "models--team--large"
+    index = '{"weight_map": {"a": "model-1.safetensors"}}'
+    for file, content in (("refs/main", "abc"), ("snapshots/abc/model.safetensors.index.json", index)):
+        (cached / file).parent.mkdir(parents=True)
+        (cached / file).write_text(content)
+    assert "team/large" in announce(["team/large"])
+
+
 def test_a_name_may_have_a_revision(cache):
     names = ["team/eyes", "team/eyes@v1", f"team/eyes@{OLD}"]
     assert [hub.model_folder(name).name for name in names] == [NEW, OLD, OLD]

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from itertools import count, islice
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -192,3 +193,13 @@ def test_each_task_is_exported(project, tmp_path, monkeypatch, task):
     if task == "masc":
         with pytest.raises(LabelerError, match="spans="):
             list(model.predict(TEXTS))
+
+
+def test_the_manuals_example_runs(pictured, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    shutil.copytree(pictured / "exported", tmp_path / "my-model")
+    (tmp_path / "pictures").mkdir()
+    shutil.copy(pictured / "blue.png", tmp_path / "pictures" / "oslo.jpg")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].partition("```")[0], names := {})
+    assert sentiments([(names["post"], names["prediction"])]) == ["POS"]
