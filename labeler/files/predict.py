@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -119,6 +119,8 @@ def predict(
         given = chunks_of_posts(source, answerer.task, options.get("images"), answerer.at_once)
         file = options.get("captions")
         chunks = _captioned(given, read_captions(Path(file))) if file else given
+        if isinstance(source, Sized):  # it is all there, so a mistake in it shows before any work
+            chunks = iter([*chunks])
 
     def refuse(row: Skipped) -> None:
         if row.outcome == "bad" and not options.get("skip_bad"):

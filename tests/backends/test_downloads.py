@@ -78,7 +78,10 @@ def cache(tmp_path, monkeypatch, tiny_models):
 def test_a_model_whose_download_was_interrupted_is_announced_again(announce, tmp_path):
     cached = tmp_path / "models--team--large"
     index = '{"weight_map": {"a": "model-1.safetensors"}}'
-    for file, content in (("refs/main", "abc"), ("snapshots/abc/model.safetensors.index.json", index)):
+    for file, content in (
+        ("refs/main", "abc"),
+        ("snapshots/abc/model.safetensors.index.json", index),
+    ):
         (cached / file).parent.mkdir(parents=True)
         (cached / file).write_text(content)
     assert "team/large" in announce(["team/large"])
