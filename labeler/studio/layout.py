@@ -49,11 +49,9 @@ class Layout:
     def label_for(self, sentiment: Sentiment | None) -> str | None:
         return next((label for label, meant in self.sentiments.items() if meant is sentiment), None)
 
-    def task_data(
-        self, post: Post, picture_url: str, notes: Mapping[str, str] | None = None
-    ) -> dict[str, Any]:
+    def task_data(self, post: Post, picture_url: str) -> dict[str, Any]:
         values = {self.text_key: "", POST_ID_KEY: post.id} | dict.fromkeys(sorted(self.keys), "")
-        values |= {**(notes or {}), POST_ID_KEY: post.id, self.text_key: post.text}
+        values |= {POST_ID_KEY: post.id, self.text_key: post.text}
         if self.image_key:
             values[self.image_key] = picture_url
         data: dict[str, Any] = {}
