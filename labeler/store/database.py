@@ -11,7 +11,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from sqlalchemy import JSON, URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import (
+    JSON,
+    URL,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+    text,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.core.errors import LabelerError
@@ -229,7 +240,7 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[Mapping[str
     # A column of nulls is left out, since the driver is slow to bind None.
     columns = {name: x for name, x in columns.items() if x.count(None) < len(rows)}
     names, marks = '", "'.join(columns), ", ".join("?" * len(columns))
-    statement = f'INSERT INTO {table.name} ("{names}") VALUES ({marks})'  # noqa: S608
+    statement = f'INSERT INTO {table.name} ("{names}") VALUES ({marks})'
     connection.exec_driver_sql(statement, [*zip(*columns.values(), strict=True)])
 
 

@@ -268,9 +268,15 @@ class _Batch:
     def write(self, import_id: int | None) -> None:
         self._write_groups(import_id)
         if self.new:
-            insert_many(self._connection, posts, [self._new_row(x, y, import_id) for x, y in self.new.items()])
+            insert_many(
+                self._connection,
+                posts,
+                [self._new_row(x, y, import_id) for x, y in self.new.items()],
+            )
         for ids in chunks(self.of_tasks):
-            self._connection.execute(posts.update().where(posts.c.id.in_(ids)).values(shares_label=False))
+            self._connection.execute(
+                posts.update().where(posts.c.id.in_(ids)).values(shares_label=False)
+            )
         if self.changed:
             save_attachments(
                 self._connection,

@@ -8,7 +8,16 @@ from hypothesis import strategies as st
 
 from labeler import Aspect, LabelerError, Role, Sentiment
 from labeler.core.metrics import score
-from labeler.core.posts import default_role, digest, text_key, trimmed_aspect
+from labeler.core.near_duplicates import sketches
+from labeler.core.posts import (
+    Post,
+    default_role,
+    digest,
+    row_id,
+    text_key,
+    trimmed_aspect,
+    word_spans,
+)
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import combination
 from labeler.queue.quotas import derive_quotas, fill_quotas, in_random_order, parse_quotas
@@ -29,6 +38,11 @@ def test_hashes_never_change():
     # Stored ids and roles come from these.
     assert digest("Loved Paris", "a.jpg") == "4e77324f3ed90cbb"
     assert text_key("Loved Paris") == "2f5c7d64bd3803ba"
+    assert row_id(Post("", "Loved Paris", extra={"stars": 5}), 1) == "f1180988c7174a39"
+    assert (
+        digest(sketches([["we", "all", "loved", "Paris", "a", "lot"]])[0][:64].hex())
+        == "0ae49b7761863298"
+    )
 
 
 def test_retweets_share_a_key():
@@ -104,3 +118,8 @@ def test_a_draw_fills_each_quota_as_far_as_it_can(names, wanted, seed):
     drawn = fill_quotas(((each, pool[each]) for each in order), {"POS": wanted, "NEU": 2}, list)
     expected = {"POS": min(wanted, names.count("POS")), "NEU": min(2, names.count("NEU"))}
     assert Counter(drawn.values()) == Counter(expected)
+
+
+def test_each_flag_in_a_long_run_is_one_word():
+    # Matching them as graphemes would take minutes.
+    assert word_spans("🇫🇷" * 250_000)[-2:] == [(499_996, 499_998), (499_998, 500_000)]
