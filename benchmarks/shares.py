@@ -82,7 +82,7 @@ def resample(source, case, draw):
     copies = draw.zipf(2.5, POSTS).clip(max=200) if case.retweeted else np.ones(POSTS, int)
     texts = np.repeat(np.arange(POSTS, dtype=np.uint64), copies)
     drawn = draw.integers(len(source.posts), size=POSTS)[texts]
-    is_dev = (draw.draw(POSTS) < 0.2)[texts]
+    is_dev = (draw.random(POSTS) < 0.2)[texts]
     truth, chances, doubts = source.truth[drawn], source.chances[drawn], source.doubts[drawn]
     is_first = np.append(True, texts[1:] != texts[:-1])
     is_labelled = is_dev & is_first & ((is_dev & is_first).cumsum() <= case.blind)
