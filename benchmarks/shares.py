@@ -23,9 +23,11 @@ from labeler import Project
 from labeler.core.blind_draw import Corpus, blind_draw
 from labeler.core.metrics import score_posts
 from labeler.core.outlook import doubt_of
+from labeler.core.picks import Order
 from labeler.core.questions import Questions
 from labeler.core.shares import Basis, Estimator, Guesses
 from labeler.core.tasks import Task
+from labeler.simulation.effort import checks_to_halve
 
 POSTS = 2000
 QUESTIONS = Questions(Task.JMASA)
@@ -141,6 +143,15 @@ def score_coverage(source, size, draw, resamples):
     return 100 * covered / resamples
 
 
+def fewer_checks(source, order, by_errors):
+    """How many times fewer checks than at random halve the errors."""
+    given = source.posts, source.predictions
+    at_random, ours = (
+        checks_to_halve(*given, x, Task.JMASA, by_errors=by_errors) for x in (Order.RANDOM, order)
+    )
+    return round(at_random / ours, 2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
@@ -156,6 +167,8 @@ def main():
             "  F1 covered:",
             [score_coverage(source, x, draw, options.resamples) for x in (30, 140)],
         )
+        orders = (Order.DELTA, False), (Order.GUIDED, False), (Order.GUIDED, True)
+        print("  fewer checks by δ, doubt, errors:", [fewer_checks(source, *x) for x in orders])
         for name, case in CASES.items():
             results = defaultdict(list)
             for _ in range(options.resamples):

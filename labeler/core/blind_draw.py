@@ -49,15 +49,15 @@ def blind_labels(corpus: Corpus) -> Rows:
     return corpus.first_of_each_text(corpus.is_dev & corpus.is_labelled & ~corpus.is_passed_over)
 
 
-def roles_were_given(corpus: Corpus) -> bool:
-    """Whether files or `--split` gave so many of the posts their roles that no draw is fair."""
+def many_cannot_be_drawn(corpus: Corpus) -> bool:
+    """Whether too many unlabelled posts got their role from a file, `--split` or an original."""
     unlabelled = ~corpus.is_labelled
     return bool((unlabelled & ~_has_role_by_chance(corpus)).sum() > _LEFT_OUT * unlabelled.sum())
 
 
 def blind_draw(corpus: Corpus) -> Rows:
     """The blind labels that can stand for the unlabelled posts, one for each text."""
-    if corpus.is_labelled.all() or roles_were_given(corpus):
+    if corpus.is_labelled.all() or many_cannot_be_drawn(corpus):
         return np.empty(0, np.intp)
     # An import that is wholly labelled says nothing about the posts of another.
     is_eligible = np.isin(corpus.post_imports, corpus.post_imports[~corpus.is_labelled])
@@ -85,14 +85,16 @@ def _run(corpus: Corpus, rows: Rows) -> Rows:
 
 def _has_role_by_chance(corpus: Corpus) -> Mask:
     """Judged for each import as a whole, since a near-duplicate takes the role of its original."""
-
-    def share_by_import(part: Mask, whole: Mask) -> NDArray[np.float64]:
-        parts, wholes = (np.bincount(corpus.post_imports, x) for x in (part & whole, whole))
-        return np.asarray(parts / wholes.clip(min=1))
-
     is_first = np.zeros(len(corpus.texts), bool)
     is_first[starts_of_runs(corpus.texts)] = True
-    # Where roles were given, these two add up to about 1. Where the hash gave them, to about 0.
-    not_dev = share_by_import(~corpus.is_dev, is_first & corpus.is_dev_by_hash)
-    not_train = share_by_import(~corpus.is_trainable, is_first & ~corpus.is_dev_by_hash)
-    return (not_dev + not_train < 0.5)[corpus.post_imports]
+    by_hash = corpus.is_dev_by_hash
+    dev, moved_out, train, moved_in = (
+        np.bincount(corpus.post_imports, is_first & each)
+        for each in (by_hash, by_hash & ~corpus.is_dev, ~by_hash, ~by_hash & ~corpus.is_trainable)
+    )
+    # Where roles were given, these two shares add up to about 1. Where the hash gave them, to 0.
+    follows_hash = moved_out / dev.clip(min=1) + moved_in / train.clip(min=1) < 0.5
+    # Small families move as many texts in as out, give or take chance. A large one, such as a
+    # bot's posts, is all train, so no blind label would tell of it.
+    is_balanced = moved_out - moved_in <= _LEFT_OUT * dev + np.sqrt(8 * moved_in) + 1
+    return np.asarray(follows_hash & is_balanced)[corpus.post_imports]

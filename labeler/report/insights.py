@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
-from labeler.core.blind_draw import Rows, blind_labels, roles_were_given
+from labeler.core.blind_draw import Rows, blind_labels, many_cannot_be_drawn
 from labeler.core.errors import LabelerError
 from labeler.core.groups import Grouping, grouping
 from labeler.core.posts import Role
@@ -193,10 +193,10 @@ def _notes(survey: Survey, shares: list[Share], dev_is_random: bool) -> Iterator
         yield f"Correcting them takes {FEWEST_BLIND} blind labels of posts drawn at random."
     if dev_is_random:
         yield "As you asked, the dev labels are taken to be a random sample of all the posts."
-    elif roles_were_given(corpus):
+    elif many_cannot_be_drawn(corpus):
         yield (
-            "The posts came with their roles, so the dev posts may not be a random sample. "
-            "If you drew them at random from all the posts, add --random-dev."
+            "The dev posts may not be a random sample: many posts came with their roles, or are "
+            "near-copies of one post. If the dev posts are typical of all, add --random-dev."
         )
     else:
         if unused := len(blind_labels(corpus)) - len(survey.blind):
