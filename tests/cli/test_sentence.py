@@ -26,6 +26,10 @@ def sentence(monkeypatch):
     monkeypatch.setenv("LABELER_TASK", "sentence")
 
 
+def text_and_label(row):
+    return row["text"], row["sentiment"]
+
+
 def test_from_import_to_export(cli, tmp_path):
     file = write_jsonl(tmp_path / "a.jsonl", SENTENCES)
     cli("import", file, write_jsonl(tmp_path / "pool.jsonl", pool(10)), "--split", "train")
@@ -49,7 +53,8 @@ def test_from_import_to_export(cli, tmp_path):
     assert (result["f1"], result["macro_f1"], result["accuracy"]) == (100, 100, 100)
     assert cli("evaluate", file, "--vlm", "--json").json["posts"] == len(SENTENCES)
     rows = [json.loads(line) for line in cli("export", "--all").out.splitlines()]
-    assert [x["sentiment"] for x in rows] == [x["sentiment"] for x in SENTENCES] + [None] * 10
+    unlabelled = [x | {"sentiment": None} for x in pool(10)]
+    assert sorted(map(text_and_label, rows)) == sorted(map(text_and_label, SENTENCES + unlabelled))
     assert "never labels" in cli("import", write_jsonl(tmp_path / "c.jsonl", found)).err
 
 
@@ -106,11 +111,11 @@ def test_a_label_that_we_lack_and_aspects_are_reported(cli, tmp_path):
     assert cli("status", "--json").json["labelled"] == 0
 
 
-def test_aspect_labels_are_not_taken_for_the_posts(trained, tmp_path):
-    with pytest.raises(LabelerError, match="not the post as a whole"):
+def test_aspect_labels_are_not_taken_for_the_posts(trained):
+    before = (trained.folder / "labeler.db").read_bytes()
+    with pytest.raises(LabelerError, match="they are about aspects"):
         trained.retrain()
-    trained.export(tmp_path / "out.jsonl")
-    assert '"aspects": [{' in (tmp_path / "out.jsonl").read_text()
+    assert (trained.folder / "labeler.db").read_bytes() == before
 
 
 def test_msed_is_imported_as_it_is(project, tmp_path):

@@ -24,7 +24,7 @@ def test_they_change_the_suggestions_until_the_import_is_undone(cli, project, th
     assert [post.aspects for post in project.posts()] == [None] * 6
     assert ("night", "NEG") in suggested(cli, theirs)
     assert cli("import", theirs, "--as-suggestions", "--json").json["suggestions_added"] == 0
-    assert cli("imports", "undo", "1").code == 0
+    assert [cli("imports", "undo", number).code for number in (2, 1)] == [0, 0]
     assert ("night", "NEG") not in suggested(cli, theirs)
 
 
