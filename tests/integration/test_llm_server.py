@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import httpx
+import psutil
 import pytest
 from PIL import Image
 from rig import free_port
@@ -22,6 +23,7 @@ def server():
     """It loads whichever model a request names."""
     address = f"http://{LOOPBACK}:{(port := free_port())}"
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve"]
+    command += ["--dtype", "float32"]  # bfloat16 is very slow where it is emulated
     process = subprocess.Popen([*command, "--host", LOOPBACK, "--port", str(port)])
 
     def is_up():
@@ -35,7 +37,8 @@ def server():
         wait_for(is_up, 300)
         yield f"{address}/v1"
     finally:
-        process.kill()
+        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+            each.kill()
         process.wait()
 
 
