@@ -11,6 +11,7 @@ from labeler.workspace import Workspace
 
 _LABELS_PER_TURN = 16
 _CHUNK_POSTS = 8
+_INTERRUPTIBLE_POSTS = 3  # a new label waits for T5 to finish so many
 _SECONDS_AFTER_THE_FRONT = 0.5
 _SECONDS_PER_TURN = 8.0
 
@@ -41,9 +42,11 @@ class Teaching:
             self._score((front + head)[:_CHUNK_POSTS])
             return Scored(changed_front=bool(front), head_is_due=True, has_more=True)
         if front:
-            self._score(front)
-            # Others may move to the front in the new order. Those read before are quick to redo.
-            unread = {*self._backlog(only_new=True).head}
+            # Posts that were read before are quick to redo, so a label shows in those first.
+            new = self._backlog(only_new=True)
+            unread = {*new.front, *new.head}
+            self._score([x for x in front if x not in unread] or front[:_CHUNK_POSTS])
+            # Others may move to the front in the new order.
             self._score([x for x in head if x not in unread], _SECONDS_AFTER_THE_FRONT)
             return Scored(changed_front=True, head_is_due=True, has_more=True)
         if head:
@@ -60,7 +63,8 @@ class Teaching:
     def _score(self, post_ids: Sequence[str], seconds: float | None = None) -> int:
         """With `seconds`, stop after that long or at a webhook. Return how many are left."""
         started, done = time.monotonic(), 0
-        given = self._workspace, self._scorer, TEACHERS, post_ids, _CHUNK_POSTS
+        size = _INTERRUPTIBLE_POSTS if seconds else _CHUNK_POSTS
+        given = self._workspace, self._scorer, TEACHERS, post_ids, size
         for done in score_in_chunks(*given):  # noqa: B007
             if seconds and (self._is_woken() or time.monotonic() - started > seconds):
                 break
