@@ -190,7 +190,7 @@ few_shot_members = Table(
     Column("post_id", Text, ForeignKey("posts.id"), primary_key=True),
 )
 
-# Version 0 stands for the untaught teachers, so that predictions and rankings can name them.
+# Version 0 stands for the teachers, so that predictions and rankings can name them.
 models = Table(
     "models",
     metadata,
