@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.core.posts import are_near_duplicates, digest, plain_words, text_key
+from labeler.core.posts import SHARED_WORDS, are_near_duplicates, digest, plain_words, text_key
 
 _FEWEST_WORDS = 5  # "The food was good" is not a copy of "The food was not good"
 _HASHES = 64
@@ -62,6 +62,7 @@ def _matches(
     if not queries or not others:
         return {}
     ours, theirs = _heads(queries), _heads(others)
+    our_sizes, their_sizes = (np.fromiter(map(len, x), int) - _HASHES for x in (queries, others))
     found: dict[int, int] = {}
     is_open, last_tried = np.ones(len(queries), bool), np.full(len(queries), -1)
     for our_band, their_band in zip(ours.view(np.uint32).T, theirs.view(np.uint32).T, strict=True):
@@ -74,6 +75,8 @@ def _matches(
         rows, tried = rows[is_new], tried[is_new]
         last_tried[rows] = tried
         is_likely = (ours[rows] == theirs[tried]).sum(1) >= _LEAST_EQUAL_HASHES
+        sizes = np.stack([our_sizes[rows], their_sizes[tried]])
+        is_likely &= sizes.min(0) >= SHARED_WORDS * sizes.max(0)  # or too few words can be shared
         for row, other in zip(rows[is_likely].tolist(), tried[is_likely].tolist(), strict=True):
             if are_near_duplicates(_words(queries[row]), _words(others[other])):
                 found[row], is_open[row] = other, False

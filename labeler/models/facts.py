@@ -14,7 +14,7 @@ ENCODER_FOLDER = "image_encoder"
 REMEDY = "Copy the whole folder again, or export it again."
 
 
-class Facts(BaseModel, frozen=True):
+class Facts(BaseModel, frozen=True, defer_build=True):  # or every command would wait for it
     """What the model card says, for programs."""
 
     format: Literal[1] = 1

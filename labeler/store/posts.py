@@ -71,7 +71,9 @@ def posts_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Post]:
 
 def _labelled(role: Role, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
     """A label that twins share counts once."""
-    query = select(*columns).select_from(posts.join(current_labels))
+    # The IN says nothing new, but without it SQLite reads every post to find the labelled ones.
+    labelled_ids = select(current_labels.c.post_id).correlate(None)
+    query = select(*columns).join_from(posts, current_labels).where(posts.c.id.in_(labelled_ids))
     return query.where(_IS_LABELLED, ~current_labels.c.is_copy, serves_as(role))
 
 

@@ -21,7 +21,8 @@ _LARGE_FAMILY = 10
 IS_TRAINABLE = (posts.c.role == Role.TRAIN) & ~(
     exists().where(_OWN_GROUP, _HELD_AS.is_not(None)).correlate(posts)
 )
-IS_HELD_BACK = (posts.c.role == Role.TRAIN) & ~IS_TRAINABLE
+_HELD_KEYS = select(text_groups.c.key).where(_HELD_AS.is_not(None)).correlate(None)
+IS_HELD_BACK = (posts.c.role == Role.TRAIN) & posts.c.text_key.in_(_HELD_KEYS)
 USED_AS = case(
     (
         posts.c.role == Role.TRAIN,

@@ -76,7 +76,7 @@ def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp
 
     workspace = Workspace(trained.folder)
     source = FeatureSource(workspace)
-    background = PictureJob(workspace, source)
+    background = PictureJob(workspace)
     assert [background.step() for _ in range(2)] == [True, False]
     assert len(seen) == 1  # the labelled posts' picture
     assert cli("pictures", "--json").json == {"posts": 4, "captioned": 1}
