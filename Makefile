@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: install
 	$(BIN)/labeler up $(ARGS)
 
+# Two processes with a thread each are quicker than one with two. ARGS=-n0 runs just one.
 test: lint browser
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # mypy and import-linter cannot follow the package-dir mapping of pyproject.toml, so they read a
 # copy that is laid out as the package installs.

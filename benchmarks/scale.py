@@ -16,6 +16,7 @@ from pathlib import Path
 
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import Sentiment
+from labeler.models.scoring import Scorer
 from labeler.store import predictions
 from labeler.store.database import chunks
 from labeler.store.models import TEACHERS
@@ -48,11 +49,12 @@ def score_posts(folder):
         chances = {x: y / sum(weights) for x, y in zip(Sentiment, weights, strict=True)}
         return PredictedAspect(start, start + 1, chances, draw.uniform(0.5, 1))
 
-    database = Workspace(folder).database
+    workspace = Workspace(folder)
+    database, taught_by = workspace.database, Scorer(workspace).taught_by(TEACHERS)
     with database.write() as connection:
         for chunk in chunks(predictions.unscored_post_ids(connection, TEACHERS, seed=0)):
             made_up = {x: Prediction((*map(aspect, range(draw.randint(0, 3))),)) for x in chunk}
-            predictions.save_predictions(connection, TEACHERS, made_up)
+            predictions.save_predictions(connection, TEACHERS, made_up, taught_by=taught_by)
     database.close()
 
 

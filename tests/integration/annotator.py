@@ -84,12 +84,7 @@ class Annotator:
         self.post = page.locator(".labeler-post")
         self.marks = self.post.locator(".htx-highlight")
         self.reason = page.locator(".labeler-why")
-        if page.url == "about:blank":
-            page.goto(address)
-        else:  # by Label Studio's own links, which is quicker than loading it again
-            page.evaluate("LSH.push('/projects')")
-            self.post.wait_for(state="detached")
-            page.evaluate("path => LSH.push(path)", urlsplit(address).path)
+        page.goto(address)
         if "/login" in page.url:
             page.fill("#email", email)
             page.fill("#password", password)
