@@ -46,7 +46,7 @@ class Origin(TypedDict):
 
 
 def teacher_models(settings: Settings) -> list[str]:
-    teachers, task = settings.teachers, settings.task
+    teachers, task = settings.teachers, settings.labelling
     wanted = [
         (teachers.entity_tagger, task.finds_spans),
         (teachers.vlm or teachers.sentiment, task.judges_sentiment),

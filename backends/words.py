@@ -11,7 +11,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 from labeler.backends.inputs import Features
-from labeler.core.posts import Span, word_spans
+from labeler.core.posts import Span
+from labeler.core.words import word_spans
 
 WINDOW_TOKENS = 160
 OVERLAP_TOKENS = 48

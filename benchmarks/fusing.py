@@ -38,7 +38,7 @@ def fusion_scores(project, test, dev):
     def scored(fusion):
         forced = replace(record, tuning=replace(tuning, fusion=fusion))
         found = wisdom.fuser.fuse(version, forced, test, raw, [known.get(x.id) for x in test])
-        scores = score_posts(test, found, settings.task)
+        scores = score_posts(test, found, settings.labelling)
         return {"macro_f1": scores.macro_f1, "accuracy": scores.accuracy}
 
     tried = {"raw": Fusion(), "tuned": tuning.fusion, "forced": tuning.best, "paper": PAPER}

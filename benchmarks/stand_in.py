@@ -18,9 +18,10 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from labeler.core.posts import Aspect, Post, word_spans
+from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import Sentiment
+from labeler.core.words import word_spans
 
 CORPORA = ("twitter15", "twitter17", "rest", "laptop")
 POSTS = 1500

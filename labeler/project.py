@@ -19,7 +19,7 @@ from labeler.core.picks import Order, Pick
 from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress, silent
 from labeler.core.scheme import AspectKinds
-from labeler.core.tasks import Task
+from labeler.core.tasks import TaskKind
 from labeler.models.choice import ModelName, named_folder, named_version
 from labeler.models.versions import serving_version
 from labeler.queue.few_shot import FewShotSet, draw_set
@@ -115,7 +115,9 @@ class Project:
     def _reader(self, options: ReadOptions, kept_pictures: Path | None = None) -> FileReader:
         from labeler.files.reader import FileReader
 
-        return FileReader(self.settings.task, kept_pictures or Path(self._scratch.name), **options)
+        return FileReader(
+            self.settings.labelling, kept_pictures or Path(self._scratch.name), **options
+        )
 
     def _checked(self, target: PathLike) -> Path:
         """A path to write to. It must not be one of the project's own files."""
@@ -133,8 +135,8 @@ class Project:
         self, *, task: str = "jmasa", aspects: str = "auto", database: str | None = None
     ) -> None:
         """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
-        if task not in list(Task):
-            raise LabelerError(f"There is no task {task!r}. Use {', '.join(Task)}.")
+        if task not in list(TaskKind):
+            raise LabelerError(f"There is no task {task!r}. Use {', '.join(TaskKind)}.")
         if aspects not in (kinds := get_args(AspectKinds)):
             raise LabelerError(f"aspects cannot be {aspects!r}. Use {', '.join(kinds)}.")
         chosen = {"aspects": aspects if aspects != "auto" else None, "database": database}
@@ -434,7 +436,7 @@ class Project:
         else:
             items = labelled_dev_posts(workspace, progress)
         if exported:
-            exported.check_task(self.settings.task)
+            exported.check_task(self.settings.labelling)
             return evaluate_exported(exported, items)
         if vlm:
             return evaluate_vlm(workspace, items, progress)
@@ -593,7 +595,7 @@ class Project:
         from labeler.report.facts import blind_check
 
         with self._workspace.database.read() as connection:
-            quality = read_quality(connection, self.settings.task)
+            quality = read_quality(connection, self.settings.labelling)
         return quality, blind_check(self._workspace, self._scorer)
 
     def insights(

@@ -22,8 +22,8 @@ from labeler.core.errors import LabelerError
 from labeler.core.fusion import Strategy
 from labeler.core.picks import Order
 from labeler.core.predictions import HARD_DELTA
-from labeler.core.scheme import AspectKinds
-from labeler.core.tasks import Task
+from labeler.core.scheme import ENGLISH, AspectKinds, Scheme, Sentiment, check_names
+from labeler.core.tasks import Task, TaskKind
 
 SETTINGS_FILE = "labeler.toml"
 SENTENCE_IMAGE_ENCODER = "google/siglip-base-patch16-224"
@@ -66,11 +66,52 @@ class SchemeSettings(_Section):
         default="auto",
         description="What an aspect is, until labels show it: `names`, `things`, `both` or `auto`",
     )
+    language: str = Field(
+        default="",
+        pattern=r"^([a-z]{2,3})?$",
+        description="The posts' ISO 639 code, or `mul` for several; the first import records it",
+    )
+    labels: dict[str, str] = Field(
+        default=dict.fromkeys(map(str, Sentiment), ""),
+        description="From 2 to 12 names, in order, each with a description that may be empty",
+    )
+    categories: dict[str, str] = Field(
+        default={}, description="Up to 50 names, each with a description that may be empty"
+    )
+    renamed: dict[str, str] = Field(
+        default={}, description="Earlier names and what each is now; `labeler scheme` keeps it"
+    )
+    guideline: str = Field(
+        default="", description="The text that annotators and the LLM teacher go by"
+    )
+
+    @property
+    def value(self) -> Scheme:
+        descriptions = {name: x for name, x in (self.labels | self.categories).items() if x}
+        language = self.language or ENGLISH
+        names = tuple(self.labels), tuple(self.categories)
+        return Scheme(*names, descriptions, self.guideline, language, self.renamed)
+
+    @field_validator("labels", "categories", mode="before")
+    @classmethod
+    def _without_descriptions(cls, given: object) -> object:
+        if not isinstance(given, list | tuple):
+            return given
+        check_names(map(str, given))
+        return dict.fromkeys(map(str, given), "")
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        self.value.check()
+        return self
 
 
 class ModelSettings(_Section):
     backbone: str = Field(
         default="facebook/bart-base", description="A BART model: hub name or folder"
+    )
+    encoder_layers: int = Field(
+        default=0, ge=0, description="How many of its encoder's layers GMP keeps; 0 keeps all"
     )
     decoder_layers: int = Field(
         default=2, ge=0, description="How many of its decoder's layers GMP keeps; 0 keeps all"
@@ -126,6 +167,9 @@ class TeacherSettings(EndpointSettings):
     )
     pool_size: int = Field(
         default=2000, ge=0, description="Most unlabelled posts that they score, and label for GMP"
+    )
+    cache_megabytes: int = Field(
+        default=500, ge=1, description="Most of the database that their cached readings take"
     )
     llm: str = Field(
         default="", description="The chat model at `teachers.url`, to add as a teacher"
@@ -252,8 +296,8 @@ class Settings(BaseSettings):
         env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True
     )
 
-    task: Task = Field(
-        default=Task.JMASA,
+    task: TaskKind = Field(
+        default=TaskKind.JMASA,
         description="What annotators label: `jmasa`, `mate`, `masc` or `sentence`",
     )
     database: str = Field(
@@ -273,9 +317,14 @@ class Settings(BaseSettings):
     server: ServerSettings = ServerSettings()
 
     @property
+    def labelling(self) -> Task:
+        """The task, in the project's scheme."""
+        return Task(self.task, self.scheme.value)
+
+    @property
     def teacher_image_encoder(self) -> str | None:
         """Only a sentence project's teacher weighs the picture."""
-        sees = self.task.labels_whole_post and self.model.image_slots
+        sees = self.labelling.labels_whole_post and self.model.image_slots
         return self.model.image_encoder if sees else None
 
     @model_validator(mode="before")
@@ -286,7 +335,7 @@ class Settings(BaseSettings):
         With that encoder, captions are not worth the minutes that they add to a retrain.
         """
         model = given.get("model", {})
-        if given.get("task") == Task.SENTENCE and isinstance(model, dict):
+        if given.get("task") == TaskKind.SENTENCE and isinstance(model, dict):
             return given | {
                 "model": {"image_encoder": SENTENCE_IMAGE_ENCODER, "captioner": ""} | model
             }
@@ -374,6 +423,10 @@ def settings_file_text(**chosen: str) -> str:
         lines += ["", f"[{section}]"] if section else []
         for name, field in fields:
             key = name.rpartition(".")[2]
-            assignment = tomlkit.dumps({key: chosen.get(key, field.default)}).strip()
+            value = chosen.get(key, field.default)
+            if isinstance(value, dict):
+                value, rows = tomlkit.inline_table(), value
+                value.update(rows)
+            assignment = tomlkit.dumps({key: value}).strip()
             lines.append(f"{'' if key in chosen else '# '}{assignment}  # {field.description}")
     return "\n".join(lines) + "\n"

@@ -136,7 +136,7 @@ def _open_database(folder: Path, settings: Settings) -> Database:
     url = database_url(folder, settings.database)
     is_new = not is_project(folder) or not _has_had_a_database(folder)
     try:
-        database = Database(url, folder, settings.task, create=is_new)
+        database = Database(url, folder, settings.labelling, create=is_new)
     except MissingDatabaseError as error:
         raise LabelerError(
             f"{error} Restore it from a backup, or check the setting database. "
@@ -144,7 +144,7 @@ def _open_database(folder: Path, settings: Settings) -> Database:
         ) from None
     try:
         with database.read() as connection:
-            check_task(connection, settings.task)
+            check_task(connection, settings.labelling)
     except LabelerError:
         database.close()
         raise

@@ -33,27 +33,26 @@ class _Label(NamedTuple):
 
 
 @cache
-def labelling_config(task: str, *, by_word: bool = True) -> str:
+def labelling_config(task: Task, *, by_word: bool = True) -> str:
     """With `by_word`, a selection grows to whole words."""
-    kind = Task(task)
     labels = [
-        _Label(name, SCHEME.descriptions[name], colour, key)
-        for name, colour, key in zip(kind.labels, _COLOURS, _KEYS, strict=False)
+        _Label(name, SCHEME.description(name), colour, key)
+        for name, colour, key in zip(task.labels, _COLOURS, _KEYS, strict=False)
     ]
     bare = []
-    if name := kind.bare_span_label:
+    if name := task.bare_span_label:
         hint = "It still needs a sentiment" if labels else "Something that the post is about"
         bare = [_Label(name, hint, _BARE_COLOUR, _KEYS[len(labels)])]
-    config = rendered("screen.xml", task=kind, labels=labels, bare=bare, by_word=by_word)
+    config = rendered("screen.xml", task=task, labels=labels, bare=bare, by_word=by_word)
     return _CHECKSUM.sub(f" {_checksum(config, task)}", config)
 
 
-def is_unedited(config: str, task: str) -> bool:
+def is_unedited(config: str, task: Task) -> bool:
     """Whether some release of labeler made this config for this task, just as it is."""
     return _checksum(config, task) in {*_CHECKSUM.findall(config), *_OLD_CHECKSUMS}
 
 
-def _checksum(config: str, task: str) -> str:
+def _checksum(config: str, task: Task) -> str:
     return digest(task, "".join(_CHECKSUM.sub("", config).split()))
 
 

@@ -6,7 +6,7 @@ import time
 from itertools import product
 
 from labeler import Aspect, Post, Sentiment
-from labeler.core.tasks import Task
+from labeler.core.tasks import Task, TaskKind
 from labeler.files.reader import FileReader
 
 _MARKS = {"+": "POS", "=": "NEU", "-": "NEG"}
@@ -36,7 +36,7 @@ def write_jsonl(path, records):
 
 
 def read_entries(path, task="jmasa", with_labels=True, **options):
-    reader = FileReader(Task(task), path.parent / "kept", **options)
+    reader = FileReader(Task(TaskKind(str(task))), path.parent / "kept", **options)
     return [entry for _, entry in reader.read(path, with_labels=with_labels)]
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from labeler.backends.inputs import ModelInput
 from labeler.core.predictions import Calibration
-from labeler.core.tasks import Task
+from labeler.core.scheme import Scheme
+from labeler.core.tasks import Task, TaskKind
 
 if TYPE_CHECKING:
     from labeler.settings import ModelSettings
@@ -20,7 +21,8 @@ MODEL_FILES = (_FILE, WEIGHTS_FILE, "config.json", "tokenizer.json", "tokenizer_
 
 
 class Architecture(BaseModel, frozen=True):
-    task: Task = Task.JMASA
+    kind: TaskKind = Field(default=TaskKind.JMASA, alias="task")
+    scheme: Scheme = Scheme()
     image_encoder: str | None = None
     image_features: int = 0
     image_slots: int = 0
@@ -50,7 +52,8 @@ class Architecture(BaseModel, frozen=True):
         if sentiment_prompt == "auto":  # as the paper's ablation favours
             sentiment_prompt = "none" if task.finds_spans else "shared"
         return cls(
-            task=task,
+            task=task.kind,
+            scheme=task.scheme,
             image_encoder=settings.image_encoder if size else None,
             image_features=size,
             image_slots=settings.image_slots if size else 0,
@@ -71,7 +74,11 @@ class Architecture(BaseModel, frozen=True):
         return cls.model_validate_json((folder / _FILE).read_bytes())
 
     def write(self, folder: Path) -> None:
-        (folder / _FILE).write_text(self.model_dump_json(indent=2), "utf-8")
+        (folder / _FILE).write_text(self.model_dump_json(indent=2, by_alias=True), "utf-8")
+
+    @property
+    def task(self) -> Task:
+        return Task(self.kind, self.scheme)
 
     def calibrated(self, calibration: Calibration) -> Self:
         fitted = {"temperature": calibration.temperature, "sentiment_bias": calibration.bias}

@@ -59,7 +59,7 @@ def full(
         # Twice over a small pool is too few steps for the new layers to learn to point.
         wanted = min(options.epochs, _FEWEST_POOL_LESSONS // max(len(pooled), 1))
         parts = [(labelled, passes), (pooled, max(_POOL_EPOCHS, wanted))]
-        if not settings.task.judges_sentiment:
+        if not settings.labelling.judges_sentiment:
             parts.append((training.examples(with_aspects_swapped(taught, options.seed)), 1))
         batches = training.mixed_batches(*parts)
         training.run("Training", batches, options.learning_rate, new_layers=model.network.heads())
@@ -69,7 +69,7 @@ def full(
 
 
 def _untrained(items: Sequence[ModelInput], settings: Settings) -> Gmp:
-    design = Architecture.planned(settings.task, settings.model, items)
+    design = Architecture.planned(settings.labelling, settings.model, items)
     model = Gmp.from_backbone(design, settings.model)
     if design.picture_votes:
         model.centre_pictures(items)
@@ -113,9 +113,9 @@ def paper(
 ) -> Gmp:
     """The paper's hyperparameters, on the labels alone. The best epoch on dev is kept."""
     epochs, batch_size = 70, 4
-    rate = 8e-5 if settings.task.spans_are_given else 6.5e-5
+    rate = 8e-5 if settings.labelling.spans_are_given else 6.5e-5
     whole = settings.model.model_copy(update={"encode_prompt": True, "decoder_layers": 0})
-    design = Architecture.planned(settings.task, whole, items)
+    design = Architecture.planned(settings.labelling, whole, items)
     with seeded(settings.training.seed):
         plain = design.model_copy(update={"contextual_pointer": False, "picture_votes": False})
         model = Gmp.from_backbone(plain, whole)

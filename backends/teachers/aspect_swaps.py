@@ -12,8 +12,8 @@ import numpy as np
 
 from labeler.backends.inputs import Features, Lesson, ModelInput
 from labeler.backends.words import covering_words
-from labeler.core.posts import word_spans
 from labeler.core.predictions import Prediction
+from labeler.core.words import word_spans
 
 _SURE = 0.8
 _SWAPPED_SHARE = 0.7

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.spans import tags_in
-from labeler.core.posts import DEV_ONE_IN, Aspect, Post, text_key, word_spans
+from labeler.core.posts import DEV_ONE_IN, Aspect, Post, text_key
 from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress
+from labeler.core.words import word_spans
 from labeler.settings import Settings
 
 _FOLDS = 10
@@ -30,7 +31,7 @@ def doubts(
 
     They judge sentiments or, in MATE, spans. Retweets share a fold, so none vouches for another.
     """
-    has_sentiments = settings.task.judges_sentiment
+    has_sentiments = settings.labelling.judges_sentiment
     count = _FOLDS if has_sentiments else _TAGGER_FOLDS
     # The hash's remainder has already chosen the role.
     folds = [int(text_key(item.post.text), 16) // DEV_ONE_IN % count for item in labelled]

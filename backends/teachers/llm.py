@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from labeler.backends.endpoint import Chat, Message
 from labeler.core.claims import occurrences
 from labeler.core.posts import Aspect, Post, Span, text_key
-from labeler.core.scheme import SCHEME, AspectKinds, Sentiment
+from labeler.core.scheme import SCHEME, AspectKinds, Label
 from labeler.core.tasks import Task
 
 _LONGEST_EXAMPLE = 1000
@@ -96,8 +96,8 @@ class LlmTeacher:
         return _message("user", asked)
 
     def _label(self, post: Post) -> dict[str, Any]:
-        def feeling(sentiment: Sentiment | None) -> dict[str, str]:
-            return {"sentiment": SCHEME.words[sentiment]} if sentiment and self._task.labels else {}
+        def feeling(sentiment: Label | None) -> dict[str, str]:
+            return {"sentiment": SCHEME.word(sentiment)} if sentiment and self._task.labels else {}
 
         if self._task.labels_whole_post:
             return feeling(post.sentiment)
@@ -124,7 +124,7 @@ def _instructions(task: Task, kinds: AspectKinds) -> Iterator[str]:
         yield 'Its aspects are listed under "aspects". Repeat each, in that order.'
     if task.labels:
         yield f"Give the sentiment of {'the post' if task.labels_whole_post else 'each aspect'}."
-        yield from (f'"{SCHEME.words[x]}": {SCHEME.descriptions[x]}.' for x in task.labels)
+        yield from (f'"{SCHEME.word(x)}": {SCHEME.description(x)}.' for x in task.labels)
     shape = dict.fromkeys(_fields(task), "...")
     reply = shape if task.labels_whole_post else {"aspects": [shape]}
     yield f"Reply with JSON and nothing else, in the form {json.dumps(reply)}"
@@ -134,7 +134,7 @@ def _fields(task: Task) -> dict[str, Any]:
     """Those of one aspect in the reply, or of the whole post."""
     fields: dict[str, Any] = {} if task.labels_whole_post else {"text": {"type": "string"}}
     if task.labels:
-        fields["sentiment"] = {"type": "string", "enum": [SCHEME.words[x] for x in task.labels]}
+        fields["sentiment"] = {"type": "string", "enum": [SCHEME.word(x) for x in task.labels]}
     return fields
 
 

@@ -12,10 +12,11 @@ from labeler.backends.teachers.sentiments import MOST_LABELS, SentimentTeacher
 from labeler.backends.teachers.spans import chance_of_another, likeliest_spans
 from labeler.backends.teachers.taggers import TunedTaggers
 from labeler.backends.teachers.word_states import WordStates
-from labeler.core.posts import Post, Span, word_spans
+from labeler.core.posts import Post, Span
 from labeler.core.predictions import Distribution, PredictedAspect, Prediction
 from labeler.core.progress import Progress, silent
 from labeler.core.scheme import SCHEME
+from labeler.core.words import word_spans
 from labeler.settings import Settings
 
 _SECOND_OPINION = 0.4  # below a half, so that the label stays the likeliest
@@ -45,7 +46,7 @@ class Teachers:
             spans = TunedTaggers(settings, cache, progress)
         self._spans = AdvisedSpans(spans, lambda: SpanProbe(states, settings.scheme.aspects))
         # A source with bad spans seldom meets a label's span, so its sentiments go untested.
-        first_weight = self._spans.weight_of if settings.task.finds_spans else None
+        first_weight = self._spans.weight_of if settings.labelling.finds_spans else None
         self._sentiment = AdvisedLabels(
             SentimentTeacher(readings), lambda: SentimentTeacher(readings), first_weight
         )
@@ -69,7 +70,7 @@ class Teachers:
 
     def teach(self, items: Sequence[ModelInput]) -> list[Lesson]:
         """One lesson per item, in order."""
-        task = self._settings.task
+        task = self._settings.labelling
         if not task.finds_spans:
             given = [task.spans_to_judge(item.post) for item in items]
             return [*map(Lesson, items, self.judge(items, given))]
@@ -105,7 +106,7 @@ class Teachers:
         """`found` has each item's spans, with the confidence in each."""
         spans = [[*each] for each in found]
         verdicts: list[list[Distribution]] = [[{} for _ in each] for each in spans]
-        if self._settings.task.judges_sentiment:
+        if self._settings.labelling.judges_sentiment:
             verdicts = [
                 [dict(zip(SCHEME.labels, row, strict=True)) for row in each.tolist()]
                 for each in self._sentiment.verdicts(items, spans)

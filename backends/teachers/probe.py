@@ -12,8 +12,8 @@ from labeler.backends.teachers.spans import tags_in
 from labeler.backends.teachers.starter import Kind
 from labeler.backends.teachers.word_states import WordStates
 from labeler.backends.words import Tag
-from labeler.core.posts import word_spans
 from labeler.core.scheme import AspectKinds
+from labeler.core.words import word_spans
 
 logger = logging.getLogger(__name__)
 

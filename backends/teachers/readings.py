@@ -19,7 +19,7 @@ from labeler.settings import Settings
 
 _CHUNK = 256
 _LOOKS = 16
-_OPTIONS = [SCHEME.words[label].capitalize() for label in SCHEME.labels]
+_OPTIONS = [SCHEME.word(label).capitalize() for label in SCHEME.labels]
 _ONE_WORD = " Answer with one word."
 _STARTER_PENALTIES = Penalties(weights=0.1)
 # The starter set labels aspects. Of whole posts it can show only how often T5 should say neutral.
@@ -28,7 +28,7 @@ _WHOLE_POST_PENALTIES = Penalties(weights=1000)
 
 class Readings:
     def __init__(self, settings: Settings, cache: FeatureCache, progress: Progress) -> None:
-        self.of_whole_posts = settings.task.labels_whole_post
+        self.of_whole_posts = settings.labelling.labels_whole_post
         self._names = settings.teachers
         self._device = settings.model.device
         self._cache = cache

@@ -23,8 +23,9 @@ from labeler.backends.words import (
     tags_of,
 )
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Span, word_spans
+from labeler.core.posts import Post, Span
 from labeler.core.progress import Progress, silent
+from labeler.core.words import word_spans
 from labeler.settings import Settings
 
 _LETTERS = [tag.name[0] for tag in Tag]

@@ -20,7 +20,7 @@ from labeler.core.scheme import SCHEME
 
 _QUESTION = '\nIs the sentiment toward "{}" negative, neutral or positive?'
 _WHOLE_QUESTION = "\nIs the sentiment of this text negative, neutral or positive?"
-_ANSWERS = [SCHEME.words[label] for label in SCHEME.labels]
+_ANSWERS = [SCHEME.word(label) for label in SCHEME.labels]
 _NEARBY_CHARACTERS = 300
 _WHOLE_CHARACTERS = 1000
 _ASPECT_CHARACTERS = 100

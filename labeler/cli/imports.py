@@ -74,7 +74,7 @@ def import_files(
         **reading,
     )
     if as_json:
-        task = load_settings(project.folder).task
+        task = load_settings(project.folder).labelling
         print_json(asdict(report) | {"preview": [post_record(x, task) for x in report.preview]})
     elif dry_run:
         _print_preview(report)

@@ -1,27 +1,24 @@
 """The `init` command."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from labeler.cli.options import open_project
 from labeler.core.scheme import AspectKinds
-from labeler.core.tasks import Task
-
-if TYPE_CHECKING:
-    pass
+from labeler.core.tasks import TaskKind
 
 
 def init(
     context: typer.Context,
     task: Annotated[
-        Task,
+        TaskKind,
         typer.Option(
             help="jmasa: aspects and their sentiments. mate: aspects alone. "
             "masc: the sentiments of aspects that come with the posts. "
             "sentence: one sentiment per post."
         ),
-    ] = Task.JMASA,
+    ] = TaskKind.JMASA,
     aspects: Annotated[
         AspectKinds,
         typer.Option(

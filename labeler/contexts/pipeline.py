@@ -47,7 +47,7 @@ class ContextReport:
 
 def tuning_ids(connection: Connection, settings: Settings) -> list[str]:
     """The dev posts to tune on: none if the task has no sentiments, or if they are too few."""
-    found = dev_ids(connection) if settings.task.judges_sentiment else []
+    found = dev_ids(connection) if settings.labelling.judges_sentiment else []
     return found if len(found) >= settings.loop.min_dev_posts else []
 
 
@@ -129,7 +129,7 @@ class ContextPipeline:
         """Try templates on the same hard dev posts, and keep the one that gains most."""
         workspace, dev = self._workspace, self._dev()
         templates = [template_named(workspace, x) for x in among or template_names(workspace)]
-        if not self._settings.task.judges_sentiment:
+        if not self._settings.labelling.judges_sentiment:
             raise LabelerError("A mate project has no sentiments to try templates on.")
         if not (hard := self._hard(version, dev)[:_TRIAL_POSTS]):
             raise LabelerError(

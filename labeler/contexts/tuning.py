@@ -9,7 +9,7 @@ from labeler.core.fusion import Fusion, Strategy, Tuning
 from labeler.core.metrics import score
 from labeler.core.posts import Aspect
 from labeler.core.predictions import Distribution, likeliest_of
-from labeler.core.scheme import Sentiment
+from labeler.core.scheme import Label
 from labeler.core.tasks import Task
 
 _TENTHS = [tenth / 10 for tenth in range(1, 11)]
@@ -21,7 +21,7 @@ _LEAST_PROBABILITY = 1e-6
 class Case(NamedTuple):
     """A dev aspect that the model found."""
 
-    true: Sentiment
+    true: Label
     raw: Distribution
     informed: Distribution | None
     """None if its post has no context."""
@@ -59,7 +59,7 @@ def _fused(case: Case, fusion: Fusion) -> Distribution:
 
 
 def _gains(cases: Sequence[Case], fusion: Fusion) -> list[float]:
-    def likelihood(probabilities: Distribution, true: Sentiment) -> float:
+    def likelihood(probabilities: Distribution, true: Label) -> float:
         return math.log(max(probabilities[true], _LEAST_PROBABILITY))
 
     return [likelihood(_fused(x, fusion), x.true) - likelihood(x.raw, x.true) for x in cases]

@@ -9,7 +9,6 @@ from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import regex
 
@@ -22,7 +21,7 @@ from labeler.core.posts import (
     one_line,
     trimmed_aspect,
 )
-from labeler.core.scheme import SCHEME, Sentiment
+from labeler.core.scheme import Label
 from labeler.core.tasks import Task
 
 _ZERO_DECIMALS = re.compile(r"(?<=\d)\.0+$")
@@ -109,22 +108,22 @@ def is_missing(value: Any) -> bool:
 class LabelReader:
     """`names` gives the sentiments of labels whose own names do not, such as 0, 1 and 2."""
 
-    def __init__(self, task: Task, names: Mapping[str, Sentiment]) -> None:
+    def __init__(self, task: Task, names: Mapping[str, Label]) -> None:
         self._task = task
         self._names = {label_key(name): each for name, each in names.items()}
         self._named = lru_cache(256)(self._sentiment_named)
         self.dropped: Counter[Dropped] = Counter()
 
-    def sentiment(self, name: Any) -> Sentiment | None:
+    def sentiment(self, name: Any) -> Label | None:
         """None for an empty cell. Raises ValueError for a label that we do not have."""
         if isinstance(name, list):  # as tools that allow several labels give even one
             name = " and ".join(map(str, name))
         return None if name is None else self._named(str(name).strip())
 
-    def _sentiment_named(self, name: str) -> Sentiment | None:
-        found = self._names.get(label_key(name)) or SCHEME.label_named(normalize("NFKC", name))
+    def _sentiment_named(self, name: str) -> Label | None:
+        found = self._names.get(label_key(name)) or self._task.scheme.label_named(name)
         if found is None and not is_missing(name):
-            raise ValueError(f"the sentiment {name[:40]!r} is not {SCHEME}")
+            raise ValueError(f"the sentiment {name[:40]!r} is not {self._task.scheme}")
         return found
 
     def opinion(self, post: Post, claim: Claim) -> Opinion | None:
@@ -180,7 +179,7 @@ class LabelReader:
             sentiment = self.sentiment([*{str(mark.sentiment or "") for mark in claim.marks}])
         return None if sentiment is None else (Aspect(*post.whole_span, sentiment),)
 
-    def _sentiments(self, marks: list[Mark]) -> list[Sentiment | None]:
+    def _sentiments(self, marks: list[Mark]) -> list[Label | None]:
         if self._task.judges_sentiment:
             return [self.sentiment(mark.sentiment) for mark in marks]
         with suppress(ValueError):  # in MATE any label marks an aspect

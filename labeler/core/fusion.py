@@ -43,16 +43,18 @@ class Fusion:
         return _between(raw, _aim(self.strategy, raw, informed), self.beta)
 
     def apply(self, raw: Prediction, informed: Prediction) -> Prediction:
-        """The two have the same spans, and the result has them too."""
+        """`informed` judges the spans of `raw`, whose aspects the result keeps."""
+        by_span = {each.span: each.probabilities for each in reversed(informed.aspects)}
 
-        def one(aspect: PredictedAspect, other: PredictedAspect) -> PredictedAspect:
-            fused = self.fused(aspect.probabilities, other.probabilities)
+        def one(aspect: PredictedAspect) -> PredictedAspect:
+            if aspect.is_implicit:
+                return aspect
+            fused = self.fused(aspect.probabilities, by_span[aspect.span])
             if fused is aspect.probabilities:
                 return aspect
             return replace(aspect, probabilities=fused, raw_probabilities=aspect.probabilities)
 
-        pairs = zip(raw.aspects, informed.aspects, strict=True)
-        return replace(raw, aspects=tuple(one(*pair) for pair in pairs))
+        return replace(raw, aspects=tuple(map(one, raw.aspects)))
 
 
 @dataclass(frozen=True, slots=True)

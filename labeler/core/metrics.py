@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from labeler.core.posts import Aspect, Post
+from labeler.core.posts import Aspect, Post, explicit_spans
 from labeler.core.predictions import Prediction
-from labeler.core.scheme import SCHEME, Sentiment
+from labeler.core.scheme import Label
 from labeler.core.tasks import Task
 
 _Z = 1.96
@@ -18,8 +18,9 @@ class Scores:
     """Percentages. `precision`, `recall` and `f1` depend on the task.
 
     JMASA: micro averages, with span and sentiment both right. MATE: the same on spans alone.
-    MASC: macro averages over the three sentiments, and `f1` is the harmonic mean of the two.
+    MASC: macro averages over the labels, and `f1` is the harmonic mean of the two.
     Sentence: the same macro averages, and `f1` is `macro_f1`.
+    With categories, in any task: micro averages, with the category right too.
     """
 
     posts: int
@@ -31,7 +32,7 @@ class Scores:
     accuracy: float | None = None
     """Where the spans are given."""
     macro_f1: float | None = None
-    """Where the spans are given: the mean of the three sentiments' F1, as WisdoM reports it."""
+    """Where the spans are given: the mean of the labels' F1, as WisdoM reports it."""
     with_aspects: int | None = None
     """Posts with an aspect in the label or the prediction. The others do not move the scores."""
 
@@ -49,36 +50,59 @@ class Scores:
         return f"{'F1' if self.accuracy is None else 'accuracy'} {self.headline:.1f}"
 
 
+def comparable(
+    label: Collection[Aspect], prediction: Collection[Aspect], task: Task
+) -> tuple[set[Aspect], set[Aspect]]:
+    """Both, with only what must match for the prediction to be right.
+
+    A label from before the project had categories says nothing of them, or of implicit aspects.
+    """
+    lacks_categories = bool(task.categories) and not all(each.category for each in label)
+    if task.judges_sentiment and not lacks_categories:
+        return {*label}, {*prediction}
+
+    def compared(aspects: Collection[Aspect]) -> set[Aspect]:
+        kept = {x if task.judges_sentiment else replace(x, sentiment=None) for x in aspects}
+        if lacks_categories:
+            return {replace(x, category=None) for x in kept if not x.is_implicit}
+        return kept
+
+    return compared(label), compared(prediction)
+
+
 def score(
     pairs: Iterable[tuple[Collection[Aspect], Collection[Aspect]]], task: Task = Task.JMASA
 ) -> Scores:
     """Score (true aspects, predicted aspects) pairs, one per post."""
-    true, predicted, right = (Counter[Sentiment | None]() for _ in range(3))
-    posts = with_aspects = right_spans = 0
-    for truth, guess in pairs:
+    true, predicted, right = (Counter[Label | None]() for _ in range(3))
+    posts = with_aspects = spans = right_spans = 0
+    for label, prediction in pairs:
         posts += 1
-        with_aspects += bool(truth or guess)
+        with_aspects += bool(label or prediction)
+        truth, guess = comparable(label, prediction, task)
         true.update(each.sentiment for each in truth)
         predicted.update(each.sentiment for each in guess)
-        right.update(each.sentiment for each in set(truth) & set(guess))
-        right_spans += len({each.span for each in truth} & {each.span for each in guess})
-    hits = right.total() if task.judges_sentiment else right_spans
+        right.update(each.sentiment for each in truth & guess)
+        marked, found = explicit_spans(truth), explicit_spans(guess)
+        spans += len(marked) + len(found)
+        right_spans += len({*marked} & {*found})
+    hits = right.total()
     micro = Scores(
         posts=posts,
         precision=_percent(hits, predicted.total()),
         recall=_percent(hits, true.total()),
         f1=_percent(2 * hits, true.total() + predicted.total()),
-        span_f1=_percent(2 * right_spans, true.total() + predicted.total()),
+        span_f1=_percent(2 * right_spans, spans),
         with_aspects=with_aspects,
     )
-    if task.finds_spans:
+    if task.measure == "F1":
         return micro
     precision, recall = (
-        sum(right[each] / (counts[each] or 1) for each in SCHEME.labels) / len(SCHEME.labels)
+        sum(right[each] / (counts[each] or 1) for each in task.labels) / len(task.labels)
         for counts in (predicted, true)
     )
-    each_f1 = (2 * right[each] / (true[each] + predicted[each] or 1) for each in SCHEME.labels)
-    macro_f1 = _percent(sum(each_f1), len(SCHEME.labels))
+    each_f1 = (2 * right[each] / (true[each] + predicted[each] or 1) for each in task.labels)
+    macro_f1 = _percent(sum(each_f1), len(task.labels))
     harmonic = _percent(2 * precision * recall, precision + recall)
     return replace(
         micro,

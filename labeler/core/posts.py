@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import regex
 
 from labeler.core.errors import LabelerError
-from labeler.core.scheme import Sentiment
+from labeler.core.scheme import Label, Scheme
 
 MAX_TEXT_LENGTH = 100_000
 MAX_ASPECTS = 2000
@@ -36,17 +36,40 @@ class Span(NamedTuple):
     end: int
 
 
+IMPLICIT = Span(0, 0)
+"""The span of an aspect that no words name. Files have null for its start and end."""
+
+
 @dataclass(frozen=True, slots=True, order=True)
 class Aspect:
-    """A span, and the feeling about it. Only the labels of a MATE project may lack that."""
+    """A span, and the feeling about it. Only the labels of a MATE project may lack that.
+
+    In a project with categories, a span is repeated for each of its categories.
+    """
 
     start: int
     end: int
-    sentiment: Sentiment | None
+    sentiment: Label | None
+    category: str | None = None
 
     @property
     def span(self) -> Span:
         return Span(self.start, self.end)
+
+    @property
+    def is_implicit(self) -> bool:
+        """No words name it, as with the service in "We waited an hour"."""
+        return not self.end
+
+
+class HasSpan(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+
+def explicit_spans(aspects: Iterable[HasSpan]) -> tuple[Span, ...]:
+    """Each once, in order."""
+    return tuple(span for span in dict.fromkeys(each.span for each in aspects) if span.end)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,41 +93,66 @@ class Post:
     @property
     def given_spans(self) -> tuple[Span, ...]:
         """What a MASC model judges: the label's spans, or else those that came with the post."""
-        return self.spans if self.aspects is None else tuple(x.span for x in self.aspects)
+        return self.spans if self.aspects is None else explicit_spans(self.aspects)
 
     @property
     def whole_span(self) -> Span:
         return Span(len(self.text) - len(self.text.lstrip()), len(self.text.rstrip()))
 
     @property
-    def sentiment(self) -> Sentiment | None:
+    def sentiment(self) -> Label | None:
         """The label of the post as a whole, as a sentence project gives it."""
         is_whole = self.aspects and self.aspects[0].span == self.whole_span
         return self.aspects[0].sentiment if self.aspects and is_whole else None
 
-    def with_sentiment(self, sentiment: Sentiment) -> "Post":
+    def with_sentiment(self, sentiment: Label) -> "Post":
         return replace(self, aspects=(Aspect(*self.whole_span, sentiment),))
 
 
-def trimmed_aspect(text: str, start: int, end: int, sentiment: Sentiment | None) -> Aspect:
+def trimmed_aspect(
+    text: str, start: int, end: int, sentiment: Label | None, category: str | None = None
+) -> Aspect:
     """Make an aspect without the spaces at its edges. Raises ValueError for an impossible span."""
     if not 0 <= start < end <= len(text):
         raise ValueError(f"the span {start}-{end} does not fit a text of {len(text)} characters")
     span = text[start:end]
     if span.isspace():
         raise ValueError(f"the span {start}-{end} holds only spaces")
-    return Aspect(end - len(span.lstrip()), start + len(span.rstrip()), sentiment)
+    return Aspect(end - len(span.lstrip()), start + len(span.rstrip()), sentiment, category)
+
+
+def reading_place(aspect: Aspect) -> tuple[bool, Span, str, str]:
+    return aspect.is_implicit, aspect.span, aspect.category or "", aspect.sentiment or ""
 
 
 def in_reading_order(aspects: Iterable[Aspect]) -> tuple[Aspect, ...]:
-    """Sort aspects and drop exact repeats. Raises ValueError if two of them overlap."""
-    ordered = tuple(sorted(set(aspects), key=lambda each: each.span))
+    """Sort aspects, with the implicit ones last, and drop exact repeats.
+
+    Raises ValueError if two overlap, unless they are one span under two categories.
+    """
+    ordered = tuple(sorted(set(aspects), key=reading_place))
     for first, second in pairwise(ordered):
-        if second.start < first.end:
+        if second.is_implicit or second.start >= first.end:
+            continue
+        if first.span != second.span or not first.category:
             raise ValueError(
                 f"the spans {first.start}-{first.end} and {second.start}-{second.end} overlap"
             )
+        if first.category == second.category:
+            raise ValueError(
+                f"the span {first.start}-{first.end} has two labels for {first.category}"
+            )
     return ordered
+
+
+def renamed(aspects: Iterable[Aspect], scheme: Scheme) -> tuple[Aspect, ...]:
+    """With today's names for any that were renamed or merged."""
+    name = scheme.current_name
+    now = (
+        Aspect(*x.span, x.sentiment and name(x.sentiment), x.category and name(x.category))
+        for x in aspects
+    )
+    return tuple(sorted(set(now), key=reading_place))
 
 
 def with_checked_spans(post: Post) -> Post:
@@ -113,20 +161,6 @@ def with_checked_spans(post: Post) -> Post:
     except ValueError as error:
         raise LabelerError(f"Post {post.id!r}: {error}. Correct its spans.") from None
     return post if post.aspects else replace(post, spans=tuple(each.span for each in aspects))
-
-
-# A link, a run of letters and digits, or any other single grapheme. Scripts written without
-# spaces go by the character, since a run of them is a whole clause. A flag is matched by
-# itself, since \X would count back through a whole run of flags to see where each one starts.
-_TOKEN = regex.compile(
-    r"https?://[!-~]+|[[\p{L}\p{N}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
-    r"|\p{Regional_Indicator}{1,2}\p{M}*|(?=\S)\X",
-    regex.V1,
-)
-
-
-def word_spans(text: str) -> list[Span]:
-    return [Span(*match.span()) for match in _TOKEN.finditer(text)]
 
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

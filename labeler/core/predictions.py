@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from labeler.core.posts import Aspect, Span
-from labeler.core.scheme import SCHEME, Sentiment, combination
+from labeler.core.posts import Aspect, Span, explicit_spans, reading_place
+from labeler.core.scheme import Label, combination
 
-Distribution = Mapping[Sentiment, float]
+Distribution = Mapping[str, float]
 
 HARD_DELTA = 0.3
 """WisdoM's α: a post is hard when its δ is no higher."""
@@ -23,13 +23,16 @@ def normalised(weights: Distribution) -> Distribution:
     return {each: weight / sum(weights.values()) for each, weight in weights.items()}
 
 
-def likeliest_of(probabilities: Distribution) -> Sentiment:
+def likeliest_of(probabilities: Distribution) -> Label:
     return max(probabilities, key=probabilities.__getitem__)
 
 
 @dataclass(frozen=True, slots=True)
 class PredictedAspect:
-    """A span in code points, end exclusive, with a distribution over the labels."""
+    """A span in code points, end exclusive, with a distribution over the labels.
+
+    As in a label, a span is repeated for each of its categories, and an implicit one is empty.
+    """
 
     start: int
     end: int
@@ -39,13 +42,23 @@ class PredictedAspect:
     """The probability that exactly this span is an aspect."""
     raw_probabilities: Distribution | None = None
     """The model's own, if `probabilities` were fused with a context."""
+    categories: Distribution = field(default_factory=dict)
+    """How likely each is to be this aspect's. Unlikely ones may be left out."""
+
+    @property
+    def is_implicit(self) -> bool:
+        return not self.end
+
+    @property
+    def category(self) -> str | None:
+        return likeliest_of(self.categories) if self.categories else None
 
     @property
     def span(self) -> Span:
         return Span(self.start, self.end)
 
     @property
-    def sentiment(self) -> Sentiment | None:
+    def sentiment(self) -> Label | None:
         return likeliest_of(self.probabilities) if self.probabilities else None
 
     @property
@@ -59,7 +72,7 @@ class PredictedAspect:
     def unfused(self) -> "PredictedAspect":
         if self.raw_probabilities is None:
             return self
-        return PredictedAspect(*self.span, self.raw_probabilities, self.confidence)
+        return replace(self, probabilities=self.raw_probabilities, raw_probabilities=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +91,8 @@ class Prediction:
 
     @property
     def spans(self) -> tuple[Span, ...]:
-        return tuple(aspect.span for aspect in self.aspects)
+        """Each once, and without the implicit aspects."""
+        return explicit_spans(self.aspects)
 
     @property
     def unfused(self) -> "Prediction":
@@ -90,7 +104,8 @@ class Prediction:
 
     @property
     def likeliest(self) -> tuple[Aspect, ...]:
-        return tuple(Aspect(each.start, each.end, each.sentiment) for each in self.aspects)
+        found = (Aspect(x.start, x.end, x.sentiment, x.category) for x in self.aspects)
+        return tuple(sorted(found, key=reading_place))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,10 +113,12 @@ class Calibration:
     """Each label's logit is divided by the temperature, and then its bias is added."""
 
     temperature: float = 1.0
-    bias: tuple[float, ...] = (0.0,) * len(SCHEME.labels)
+    bias: tuple[float, ...] = ()
+    """In the order of the model's labels, which its distributions follow. Empty for none."""
 
     def of(self, probabilities: Distribution) -> Distribution:
-        pairs = zip(SCHEME.labels, self.bias, strict=True) if probabilities else ()
+        biases = self.bias or (0.0,) * len(probabilities)
+        pairs = zip(probabilities, biases, strict=True) if probabilities else ()
         power = 1 / self.temperature
         return normalised({x: probabilities[x] ** power * math.exp(bias) for x, bias in pairs})
 

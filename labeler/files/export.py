@@ -76,7 +76,7 @@ def export(
     predicting = _predicting(workspace) if predictions else None
     steps = [_with_pictures(workspace)] if kind in ("parquet", "huggingface") else []
     if predicting and not shape.per_aspect:
-        steps.append(_with_predictions(predicting, workspace.settings.task))
+        steps.append(_with_predictions(predicting, workspace.settings.labelling))
     written = 0
 
     def prepared(items: Iterable[Post]) -> Iterator[Post]:
@@ -93,7 +93,7 @@ def export(
     with workspace.database.read() as connection:
         unlabelled |= bool(shape.per_aspect and predicting and part is None)
         items = prepared(_chosen_posts(connection, unlabelled=unlabelled, part=part))
-        output = Output(workspace.settings.task)
+        output = Output(workspace.settings.labelling)
         has_header = kind in _TABLES or shape.per_aspect
         carried = posts.other_columns(connection) if has_header or shape.without else []
         if dropped := flat.columns_named(shape.without, carried):

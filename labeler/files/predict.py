@@ -84,7 +84,7 @@ def project_answerer(
         return zip(items, found, strict=True)
 
     at_once = scorer.at_once(version, CHUNK_POSTS + 1)
-    return Answerer(models.model_name(version), workspace.settings.task, answer, at_once)
+    return Answerer(models.model_name(version), workspace.settings.labelling, answer, at_once)
 
 
 @dataclass(frozen=True, slots=True)

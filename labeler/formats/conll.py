@@ -11,7 +11,8 @@ from typing import Any, TextIO
 
 from labeler.core.claims import Claim, Mark
 from labeler.core.errors import LabelerError
-from labeler.core.posts import Post, Span, word_spans
+from labeler.core.posts import Post, Span
+from labeler.core.words import word_spans
 from labeler.formats.output import Output, post_record
 from labeler.formats.rows import NO_ASPECT_AT_ALL, Row, Skipped, bad_row
 from labeler.formats.source import Source

@@ -10,7 +10,7 @@ from labeler.core.claims import Claim, Dropped, LabelReader, Opinion, checked_sp
 from labeler.core.columns import ColumnError, Columns, Plan, is_our_export
 from labeler.core.posts import MAX_ASPECTS, Aspect, Post, one_line
 from labeler.core.records import NoTextError, RecordError, check_is_no_address, post_of
-from labeler.core.scheme import Sentiment
+from labeler.core.scheme import Label
 from labeler.core.settling import Vote, settle
 from labeler.core.tasks import Task
 from labeler.formats import joining, label_cells, other_tools, studio
@@ -37,7 +37,7 @@ class Interpreter:
         self,
         task: Task,
         columns: Mapping[str, str],
-        label_names: Mapping[str, Sentiment],
+        label_names: Mapping[str, Label],
         *,
         with_labels: bool,
         suggestions: bool,

@@ -57,7 +57,7 @@ class ProjectBackend:
         with self._workspace.database.read() as connection:
             version = self._workspace.serving_version(connection)
             link = links.active_link(connection)
-            kind = self._workspace.settings.task
+            kind = self._workspace.settings.labelling
             names = tuple(link.label_names.items()) if link else ()
             layout = _layout(label_config or labelling_config(kind), kind, names)
             stored, unseen = _posts_of(connection, link, layout, tasks)

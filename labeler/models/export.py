@@ -47,8 +47,8 @@ def _facts(record: ModelRecord, design: Architecture) -> Facts:
     return Facts(
         name=record.name,
         labeler_version=metadata.version("labeler"),
-        task=design.task,
-        scheme={label: SCHEME.descriptions[label] for label in design.task.labels},
+        task=design.kind,
+        scheme={label: SCHEME.description(label) for label in design.task.labels},
         train_labels=record.labels,
         dev_scores=record.dev_scores,
         sources=sources_of(record, design),

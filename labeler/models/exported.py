@@ -53,7 +53,7 @@ class Model:
 
     def check_task(self, task: Task) -> None:
         """Raises LabelerError unless it can work on the posts of a project with this task."""
-        if task is not self.task:
+        if task.kind is not self.task.kind:
             raise LabelerError(
                 f"{self.folder} holds a {self.task} model, and this is a {task} project. "
                 "Name a model of the project's task."

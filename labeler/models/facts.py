@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores
-from labeler.core.tasks import Task
+from labeler.core.tasks import TaskKind
 
 FACTS_FILE = "labeler.json"
 ENCODER_FOLDER = "image_encoder"
@@ -20,7 +20,7 @@ class Facts(BaseModel, frozen=True, defer_build=True):  # or every command would
     format: Literal[1] = 1
     name: str
     labeler_version: str
-    task: Task
+    task: TaskKind
     scheme: dict[str, str]
     """Each label, with its description."""
     train_labels: int

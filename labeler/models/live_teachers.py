@@ -45,7 +45,9 @@ class LiveTeachers:
             advisers, last_advice = suggestions.sources(connection), suggestions.last_id(connection)
         self._labelled = [*taken.values()]
         steps = round(math.log(1 + len(every) - len(left_out), _STAGE_GROWTH))
-        stage = digest(settings.task, settings.teachers, settings.scheme.aspects, advisers, steps)
+        stage = digest(
+            settings.labelling, settings.teachers, settings.scheme.aspects, advisers, steps
+        )
         labels = digest(last_advice, *((x.text, x.aspects) for x in self._labelled))
         self.taught_by = f"{stage} {labels}"
         return len(left_out)

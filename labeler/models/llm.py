@@ -91,7 +91,7 @@ def _ask(
     from labeler.backends.teachers.llm import LlmTeacher
 
     settings = workspace.settings
-    teacher = LlmTeacher(settings.task, settings.scheme.aspects, examples)
+    teacher = LlmTeacher(settings.labelling, settings.scheme.aspects, examples)
     endpoint = Endpoint("teachers", settings.teachers, settings.teachers.llm)
     at_once = 4 * settings.teachers.concurrency
     for number, chunk in enumerate(chunks(items, at_once)):
@@ -116,4 +116,4 @@ def _ask(
 
 
 def _source(settings: Settings) -> str:
-    return f"LLM {settings.teachers.llm} ({settings.task})"
+    return f"LLM {settings.teachers.llm} ({settings.labelling})"

@@ -15,7 +15,7 @@ def load_gmp(workspace: Workspace, version: int) -> Predictor:
 
     settings = workspace.settings
     model = load_for_serving(folder_of(workspace, version), settings.model.device)
-    if (task := model.architecture.task) is not settings.task:
+    if (task := model.architecture.kind) is not settings.task:
         raise LabelerError(
             f"{models.model_name(version)} was trained for {task}, and the setting task is "
             f"now {settings.task}. Change it back, or retrain."

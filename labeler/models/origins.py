@@ -35,7 +35,7 @@ def start_from_export(workspace: Workspace, folder: Path) -> Start:
     """Its image encoder is copied into the project, so the folder is not needed afterwards."""
     from labeler.models.exported import Model
 
-    model, task = Model(folder, device="cpu"), workspace.settings.task
+    model, task = Model(folder, device="cpu"), workspace.settings.labelling
     model.check_task(task)
     encoder = None
     if Architecture.read(model.folder).image_encoder:
@@ -48,7 +48,7 @@ def start_from_export(workspace: Workspace, folder: Path) -> Start:
             with partial_path(copy) as partial:
                 copy_files(files, partial)
         encoder = str(copy)
-    recorded = {"task": task, "continued_from": f"exported {model.name}"}
+    recorded = {"task": task.kind, "continued_from": f"exported {model.name}"}
     return Start(model.folder, encoder, recorded | {"sources": Facts.read(model.folder).sources})
 
 

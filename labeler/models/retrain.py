@@ -196,7 +196,7 @@ def _measure_rival(
     name = models.model_name(version)
     try:
         found = scorer.predict(version, data.dev, progress)
-        return name, score_posts(data.dev, found, workspace.settings.task)
+        return name, score_posts(data.dev, found, workspace.settings.labelling)
     except LabelerError as error:
         logger.warning("%s cannot run, so the new model replaces it. %s", name, error)
         return None, None

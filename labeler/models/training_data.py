@@ -49,7 +49,7 @@ def read_training_data(
     # By hash, so that any first part of them is a fair sample.
     train = [*posts.posts_by_id(connection, sorted(chosen, key=digest)).values()]
     dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
-    _require_labels_of(settings.task, train + dev)
+    _require_labels_of(settings.labelling, train + dev)
     if not any(post.aspects for post in train):
         raise LabelerError(
             "None of the train labels has an aspect to learn from. Label more posts."
@@ -85,8 +85,8 @@ def _pool(connection: Connection, settings: Settings, train: list[Post]) -> list
     """Long posts count for more, so that the time that the pool takes is bounded."""
     size = settings.teachers.pool_size if settings.teachers.enabled else 0
     found = posts.posts_by_id(connection, posts.pool_ids(connection, size, apart_from=train))
-    pool = [settings.task.without_label(post) for post in found.values()]
-    pool = [post for post in pool if not settings.task.spans_are_given or post.spans]
+    pool = [settings.labelling.without_label(post) for post in found.values()]
+    pool = [post for post in pool if not settings.labelling.spans_are_given or post.spans]
     totals = accumulate(len(post.text) for post in pool)
     limit = size * _CHARACTERS_PER_POOL_POST
     return [post for post, total in zip(pool, totals, strict=True) if total <= limit]

@@ -19,4 +19,4 @@ def record_trend(workspace: Workspace, scorer: Scorer, version: int, dev: Sequen
         return
     found = [x.unfused for x in stored_or_new(workspace, scorer, required_version(workspace), dev)]
     with workspace.database.write() as connection:
-        save_trend(connection, version, dev, found, workspace.settings.task)
+        save_trend(connection, version, dev, found, workspace.settings.labelling)

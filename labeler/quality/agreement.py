@@ -7,7 +7,7 @@ from itertools import combinations
 
 from labeler.core.metrics import score
 from labeler.core.posts import Aspect, Span
-from labeler.core.scheme import Sentiment
+from labeler.core.scheme import Label
 from labeler.core.tasks import Task
 
 Labels = Mapping[str, tuple[Aspect, ...]]
@@ -48,17 +48,17 @@ def agreement(posts: Iterable[Labels], task: Task, annotator: str | None = None)
     )
 
 
-def _units(labels: Iterable[tuple[Aspect, ...]]) -> list[list[Sentiment]]:
+def _units(labels: Iterable[tuple[Aspect, ...]]) -> list[list[Label]]:
     """The sentiments given to each span that was marked more than once."""
-    by_span: dict[Span, list[Sentiment]] = defaultdict(list)
+    by_span: dict[Span, list[Label]] = defaultdict(list)
     for aspect in (aspect for label in labels for aspect in label):
         if aspect.sentiment:
             by_span[aspect.span].append(aspect.sentiment)
     return [given for given in by_span.values() if len(given) > 1]
 
 
-def _alpha(units: Iterable[list[Sentiment]]) -> float | None:
-    def unlike_pairs(counts: Counter[Sentiment]) -> float:
+def _alpha(units: Iterable[list[Label]]) -> float | None:
+    def unlike_pairs(counts: Counter[Label]) -> float:
         total = counts.total()
         return (total**2 - sum(count**2 for count in counts.values())) / max(total - 1, 1)
 

@@ -37,7 +37,7 @@ def evaluate(
     generate: bool,
     progress: Progress,
 ) -> Evaluation:
-    task = workspace.settings.task
+    task = workspace.settings.labelling
     labelled = [post for post in items if post.aspects is not None]
     with workspace.database.read() as connection:
         trained_on = models.trained_revision_ids(connection, version)
@@ -64,15 +64,15 @@ def evaluate_vlm(workspace: Workspace, items: Sequence[Post], progress: Progress
 
     settings = workspace.settings
     name = settings.teachers.vlm or ("" if settings.context.url else settings.context.generator)
-    if not settings.task.judges_sentiment:
+    if not settings.labelling.judges_sentiment:
         raise LabelerError("--vlm judges sentiments, and a mate project has none.")
     if not name:
         raise LabelerError("--vlm needs a model on this machine. Name one in teachers.vlm.")
     labelled = [post for post in items if post.aspects is not None]
     cache = FeatureSource(workspace, keep_readings=False).cached
-    task = settings.task.with_spans_known
+    task = settings.labelling.with_spans_known
     names = settings.teachers.model_copy(update={"vlm": name})
-    asked = settings.model_copy(update={"task": task, "teachers": names})
+    asked = settings.model_copy(update={"task": task.kind, "teachers": names})
     found = Teachers(asked, cache, progress=progress).predict([*map(ModelInput, labelled)])
     return Evaluation(name, score_posts(labelled, found, task), len(items) - len(labelled), 0)
 

@@ -41,7 +41,7 @@ def draw_set(workspace: Workspace, quota: GivenQuota, *, seed: int, with_dev: bo
         raise LabelerError(f"The seed {seed} is out of range. Give one from 0 to {2**31 - 1}.")
     with workspace.database.write() as connection:
         quotas = parse_quota(
-            quota, workspace.settings.task, labels.count_by_combination(connection)
+            quota, workspace.settings.labelling, labels.count_by_combination(connection)
         )
         drawn: list[str] = []
         for role in (Role.TRAIN, Role.DEV) if with_dev else (Role.TRAIN,):

@@ -98,10 +98,13 @@ def gather(
             for delta in predictions.open_deltas(connection, version):
                 deltas[min(int(delta * DELTA_BINS), DELTA_BINS - 1)] += 1
             hardest = _hardest(workspace, connection, version)
-        history, quality = models.list_models(connection), read_quality(connection, settings.task)
+        history, quality = (
+            models.list_models(connection),
+            read_quality(connection, settings.labelling),
+        )
     return Report(
         project=workspace.folder.name,
-        task=settings.task,
+        task=settings.labelling,
         made_at=datetime.now(UTC),
         status=read_status(workspace),
         models=history,
@@ -129,7 +132,7 @@ def _hardest(workspace: Workspace, connection: Connection, version: int) -> list
 
 
 def blind_check(workspace: Workspace, scorer: Scorer) -> BlindCheck | None:
-    version, task = serving_version(workspace), workspace.settings.task
+    version, task = serving_version(workspace), workspace.settings.labelling
     with workspace.database.read() as connection:
         dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
     if version is None or not dev:

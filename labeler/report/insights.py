@@ -102,7 +102,7 @@ def gather_insights(
     if version is not None:
         for done in score_in_chunks(workspace, scorer, version, due, _CHUNK_POSTS):
             progress("Reading a sample of the posts", done, len(due))
-    mentions = Mentions(workspace.settings.task)
+    mentions = Mentions(workspace.settings.labelling)
     with workspace.database.read() as connection:
         estimator = survey.estimator(connection, version, most, mentions.add_prediction)
         for post in posts.all_posts(connection, labelled_only=True):

@@ -44,7 +44,7 @@ class Survey:
         dev_is_random: bool = False,
     ) -> None:
         seed = settings.queue.seed
-        self.questions = Questions(settings.task)
+        self.questions = Questions(settings.labelling)
         self._doubt_of = expected_errors if aims_at_errors(connection, settings.queue) else doubt_of
         self._among = census.first_at_random(connection, seed, size) if size else true()
         numbers, keys, flags, known = array("q"), array("Q"), array("b"), array("b")

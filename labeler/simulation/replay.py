@@ -74,7 +74,7 @@ class Replay:
         return self._result()
 
     def _set_up(self) -> None:
-        script, task = self._script, self._workspace.settings.task
+        script, task = self._script, self._workspace.settings.labelling
         with self._workspace.database.write() as connection:
             # Test posts too, so that their retweets are kept out of training.
             for chunk in chunks([*script.test, *script.posts]):
@@ -102,7 +102,7 @@ class Replay:
             retrain(workspace, recipe=recipe, use_all=True, by_loop=True, progress=self._progress)
         if (version := serving_version(self._workspace)) is not None:
             found = self._scorer.predict(version, test := self._script.test, self._progress)
-            self._curve[spent] = score_posts(test, found, workspace.settings.task).headline
+            self._curve[spent] = score_posts(test, found, workspace.settings.labelling).headline
             with replacing(self._curve_file) as file:
                 json.dump([*self._curve.items()], file)
 
@@ -164,5 +164,5 @@ class Replay:
         with self._workspace.database.read() as connection:
             by_errors = aims_at_errors(connection, settings.queue)
         return checks_to_halve(
-            test, found, settings.queue.order, settings.task, by_errors=by_errors
+            test, found, settings.queue.order, settings.labelling, by_errors=by_errors
         )

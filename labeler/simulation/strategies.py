@@ -68,7 +68,7 @@ def simulate(
         size = min(DERIVED_SIZE, len(train) // _POSTS_PER_DERIVED_PLACE)
         quotas = derive_quotas(Counter(names.values()), size)
     elif quota not in ("", {}):
-        quotas = parse_quota(quota, workspace.settings.task, names.values())
+        quotas = parse_quota(quota, workspace.settings.labelling, names.values())
     drawn = fill_quotas(names.items(), quotas, lambda ids: (train[x].text for x in ids))
     counts = Counter(drawn.values())
     unfillable = {name: counts[name] for name, wanted in quotas.items() if counts[name] < wanted}
@@ -83,7 +83,7 @@ def simulate(
                 folder = workspace.folder / "simulations" / key / f"{order}-{seed}"
                 settings = _settings_of_run(workspace.settings, order, seed)
                 done.append(_saved_or_new(workspace, folder, settings, script, progress))
-    measure = workspace.settings.task.measure
+    measure = workspace.settings.labelling.measure
     return Simulation(len(train), len(test), measure, fast, quotas, unfillable, compare(runs))
 
 

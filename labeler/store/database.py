@@ -26,9 +26,10 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.core.errors import LabelerError
+from labeler.core.tasks import Task
 from labeler.store.tables import metadata
 
-SCHEMA_REVISION = "0008"
+SCHEMA_REVISION = "0009"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 CHUNK = 500
@@ -91,7 +92,7 @@ class Database:
     """The paths of pictures inside `folder` are stored relative to it. New labels record `task`."""
 
     def __init__(
-        self, url: URL, folder: Path | None = None, task: str | None = None, *, create: bool = True
+        self, url: URL, folder: Path | None = None, task: Task = Task.JMASA, *, create: bool = True
     ) -> None:
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
         self.name = str(self.file or url.difference_update_query(["password", "sslpassword"]))
@@ -213,6 +214,11 @@ def _copy_database(file: Path, folder: Path) -> str:
 def folder_prefix(connection: Connection) -> str:
     """The project's folder with a slash at its end, or nothing."""
     return str(connection.get_execution_options().get("folder_prefix", ""))
+
+
+def task_of(connection: Connection) -> Task:
+    task: Task = connection.get_execution_options().get("task", Task.JMASA)
+    return task
 
 
 def _revision(connection: Connection) -> str | None:

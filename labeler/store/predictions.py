@@ -9,7 +9,7 @@ from labeler.core.contexts import Source
 from labeler.core.outlook import expected_errors, outlook_of, packed
 from labeler.core.posts import digest
 from labeler.core.predictions import PredictedAspect, Prediction
-from labeler.core.scheme import Sentiment
+from labeler.core.scheme import as_label
 from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, upsert
 from labeler.store.models import TEACHERS
@@ -105,7 +105,13 @@ def save_predictions(
             "model_version": version,
             "post_id": post_id,
             "aspects": [
-                (*x.span, x.probabilities, x.confidence, x.raw_probabilities)
+                (
+                    *x.span,
+                    x.probabilities,
+                    x.confidence,
+                    x.raw_probabilities,
+                    *filter(None, [x.categories]),
+                )
                 for x in prediction.aspects
             ],
             "delta": prediction.delta,
@@ -142,9 +148,10 @@ def _aspect(
     chances: Mapping[str, float],
     confidence: float,
     raw: Mapping[str, float] | None,
+    categories: Mapping[str, float] | None = None,
 ) -> PredictedAspect:
-    fused, own = ({Sentiment(x): p for x, p in each.items()} for each in (chances, raw or {}))
-    return PredictedAspect(start, end, fused, confidence, own or None)
+    fused, own = ({as_label(x): p for x, p in each.items()} for each in (chances, raw or {}))
+    return PredictedAspect(start, end, fused, confidence, own or None, categories or {})
 
 
 def _open_predicted(version: int) -> Select[str]:

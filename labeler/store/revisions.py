@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from labeler.core.posts import Aspect
-from labeler.core.scheme import Sentiment
+from labeler.core.posts import Aspect, in_reading_order, renamed
+from labeler.core.scheme import Scheme, as_label
 from labeler.core.settling import FIRST_ROUND, REVIEW, Vote
-from labeler.store.database import chunks
+from labeler.store.database import chunks, task_of
 from labeler.store.tables import label_revisions, task_changes, undone_labels
 
 UNREAD = "unread"
@@ -68,11 +68,12 @@ class StoredRevision(NamedTuple):
 
 
 def aspects_from_json(rows: Iterable[Sequence[Any]]) -> tuple[Aspect, ...]:
-    return tuple(Aspect(start, end, name and Sentiment(name)) for start, end, name in rows)
+    return tuple(Aspect(start, end, x and as_label(x), *rest) for start, end, x, *rest in rows)
 
 
-def aspects_as_json(aspects: Iterable[Aspect]) -> list[tuple[int, int, str | None]]:
-    return [(each.start, each.end, each.sentiment) for each in aspects]
+def aspects_as_json(aspects: Iterable[Aspect]) -> list[tuple[object, ...]]:
+    """[start, end, label], and then the category if it has one."""
+    return [(x.start, x.end, x.sentiment, *filter(None, [x.category])) for x in aspects]
 
 
 def last_revision_id(connection: Connection) -> int:
@@ -108,9 +109,9 @@ def append(
 
 
 def _record_task(connection: Connection, last_id: int) -> None:
-    task = connection.get_execution_options().get("task")
+    task = task_of(connection).kind
     newest = select(task_changes.c.task).order_by(task_changes.c.id.desc()).limit(1)
-    if task and task != connection.scalar(newest):
+    if task != connection.scalar(newest):
         connection.execute(task_changes.insert().values(task=task, after_revision_id=last_id))
 
 
@@ -133,14 +134,23 @@ def history(
     """Every revision of these posts, or Label Studio tasks, oldest first."""
     names = (*Revision.__slots__, "id", "round", "import_id", "created_at", by)
     query = select(*(label_revisions.c[x] for x in names)).order_by(label_revisions.c.id)
-    found = defaultdict(list)
+    found, scheme = defaultdict(list), task_of(connection).scheme
     for chunk in chunks(values):
         for row in connection.execute(query.where(label_revisions.c[by].in_(chunk))).all():
             post_id, source, status, aspects, *said, is_starred, number = row[:-4]
             said.append(bool(is_starred))
             revision = Revision(post_id, source, Status(status), aspects_from_json(aspects), *said)
+            revision = _in_todays_names(revision, scheme) if scheme.renamed else revision
             found[row[-1]].append(StoredRevision(number, revision, *row[-4:-1]))
     return found
+
+
+def _in_todays_names(revision: Revision, scheme: Scheme) -> Revision:
+    """Merging two categories can leave a span with two labels for one. A person must choose."""
+    try:
+        return replace(revision, aspects=in_reading_order(renamed(revision.aspects, scheme)))
+    except ValueError as error:
+        return replace(revision, status=Status.INVALID, aspects=(), problem=str(error))
 
 
 def latest(stored: Iterable[StoredRevision]) -> list[StoredRevision]:

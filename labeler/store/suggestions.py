@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from labeler.core.posts import Aspect, digest
-from labeler.store.database import chunks
-from labeler.store.labels import aspects_from_json
+from labeler.core.posts import Aspect, digest, renamed
+from labeler.store.database import chunks, task_of
+from labeler.store.revisions import aspects_as_json, aspects_from_json
 from labeler.store.tables import suggestions
 
 Aspects = tuple[Aspect, ...]
@@ -61,9 +61,10 @@ def _rows_for(connection: Connection, texts: Iterable[str]) -> Iterator[tuple[st
 def advice_for(connection: Connection, texts: Iterable[str]) -> dict[str, dict[str, Aspects]]:
     """By text, then by source. A text that no source has answered is left out."""
     found: dict[str, dict[str, Aspects]] = defaultdict(dict)
+    scheme = task_of(connection).scheme
     for text, row in _rows_for(connection, texts):
         if row.aspects is not None:
-            found[text][row.source] = aspects_from_json(row.aspects)
+            found[text][row.source] = renamed(aspects_from_json(row.aspects), scheme)
     return dict(found)
 
 
@@ -95,7 +96,7 @@ def add_calls(connection: Connection, source: str, calls: Sequence[Call]) -> Non
 
 
 def _row(source: str, text: str, aspects: Aspects | None) -> dict[str, Any]:
-    listed = None if aspects is None else [(*each.span, each.sentiment) for each in aspects]
+    listed = None if aspects is None else aspects_as_json(aspects)
     return {"source": source, "text_digest": digest(text), "aspects": listed}
 
 

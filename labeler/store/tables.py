@@ -104,7 +104,7 @@ label_revisions = Table(
     Column("source", Text, nullable=False),
     Column("task", Text, index=True),  # the Label Studio task, as "link id:task id"
     Column("status", Text, nullable=False),
-    Column("aspects", JSON, nullable=False),  # [[start, end, sentiment], ...]
+    Column("aspects", JSON, nullable=False),  # [[start, end, label, category if any], ...]
     Column("annotator", Text),
     Column("labelled_at", DateTime(timezone=True)),
     Column("seconds_spent", Float),
@@ -161,6 +161,14 @@ task_changes = Table(
     Column("after_revision_id", Integer, nullable=False),
 )
 
+# The names that the labels in force, the quotas and the predictions were last worked out with.
+schemes = Table(
+    "schemes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("names", JSON, nullable=False),  # {"labels": [], "categories": [], "renamed": {}}
+)
+
 # A request for a second look at a post. Any later ruling on the post answers it.
 reviews = Table(
     "reviews",
@@ -181,6 +189,7 @@ few_shot_sets = Table(
     Column("with_dev", Boolean, nullable=False),
     Column("derived_at", Integer),  # train labels when the quotas were derived; null if given
     _created_at(),
+    Column("name", Text),
 )
 
 few_shot_members = Table(
@@ -285,6 +294,7 @@ features = Table(
     Column("digest", Text, primary_key=True),
     Column("encoder", Text, primary_key=True),
     Column("features", LargeBinary, nullable=False),  # little-endian float32
+    Column("stored_at", Integer),  # seconds since 1970, for a reading that may be pruned
 )
 
 # A Label Studio project. Its creation time tells it from another with the same address and id.

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from sqlalchemy import Connection, select
 
-from labeler.core.posts import Post, digest
+from labeler.core.posts import Post, digest, renamed
 from labeler.core.predictions import Prediction
 from labeler.core.stopping import Retrain, trend_of
 from labeler.core.tasks import Task
@@ -29,7 +29,10 @@ def save_trend(
     connection.execute(dev_answers.insert().values(model_version=version, answers=answers))
     query = select(models.c.revision_ids, dev_answers.c.answers).join_from(dev_answers, models)
     retrains = [
-        Retrain(len(learnt), {key: aspects_from_json(each) for key, each in said.items()})
+        Retrain(
+            len(learnt),
+            {key: renamed(aspects_from_json(each), task.scheme) for key, each in said.items()},
+        )
         for learnt, said in connection.execute(query.order_by(models.c.version))
     ]
     if trend := trend_of(retrains, {digest(x.id): x.aspects or () for x in dev}, task):

@@ -11,7 +11,7 @@ from label_studio_sdk.label_interface.interface import LabelInterface
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, is_storable
 from labeler.core.records import task_post
-from labeler.core.scheme import SCHEME, Sentiment
+from labeler.core.scheme import SCHEME, Label
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY
 from labeler.core.tasks import Task
 
@@ -31,7 +31,7 @@ class Layout:
     image_key: str | None
     keys: frozenset[str]
     """Every `$key` in the config. Label Studio refuses a task that lacks one."""
-    sentiments: Mapping[str, Sentiment | None]
+    sentiments: Mapping[str, Label | None]
     """What the project's labels stand for. None is an aspect without a sentiment."""
     region_choices_tag: str | None = None
     """The Choices tag that gives each span its sentiment, where the span's label does not."""
@@ -46,7 +46,7 @@ class Layout:
         is_free = CONTEXT_KEY not in (self.text_key, self.image_key)
         return is_free and self.shows_reason and CONTEXT_KEY in self.keys
 
-    def label_for(self, sentiment: Sentiment | None) -> str | None:
+    def label_for(self, sentiment: Label | None) -> str | None:
         return next((label for label, meant in self.sentiments.items() if meant is sentiment), None)
 
     def task_data(self, post: Post, picture_url: str) -> dict[str, Any]:
@@ -104,9 +104,9 @@ def read_layout(config: str, task: Task, label_names: Mapping[str, str]) -> Layo
         raise LabelerError(f"The labelling config cannot be read: {error}") from None
     keys = frozenset(_KEY_IN_CONFIG.findall(config))
     pictures = [tag for tag in interface.objects if tag.tag == "Image" and _shows_a_key(tag)]
-    needed: set[Sentiment | None] = {*task.labels, *[None] * bool(task.bare_span_label)}
+    needed: set[Label | None] = {*task.labels, *[None] * bool(task.bare_span_label)}
     layouts = []
-    seen: dict[str, Sentiment | None] = {}
+    seen: dict[str, Label | None] = {}
     for control, target, text in _controls_on_texts(interface, task):
         meanings = _meanings(control, label_names)
         seen |= meanings
@@ -178,13 +178,13 @@ def _shows_a_key(tag: Any) -> bool:
     return bool(regex.fullmatch(r"\$[^,\s$\[]+", tag.value or ""))
 
 
-def _meanings(control: Any, label_names: Mapping[str, str]) -> dict[str, Sentiment | None]:
+def _meanings(control: Any, label_names: Mapping[str, str]) -> dict[str, Label | None]:
     """A label named Aspect or Target comes first, as the first is the one that we suggest."""
     tags = sorted((control.labels_attrs or {}).items(), key=lambda x: not _ASPECT.search(x[0]))
     return {x: _sentiment_of([x, tag.attr.get("value", "")], label_names) for x, tag in tags}
 
 
-def _sentiment_of(names: list[str], label_names: Mapping[str, str]) -> Sentiment | None:
+def _sentiment_of(names: list[str], label_names: Mapping[str, str]) -> Label | None:
     """`names` are a label's alias, which results carry, and the value that annotators see."""
     given = [label_names[name] for name in names if name in label_names]
     return next(filter(None, map(SCHEME.label_named, given + names)), None)

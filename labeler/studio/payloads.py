@@ -13,7 +13,7 @@ from labeler.core.claims import Claim, LabelReader, located
 from labeler.core.picks import quoted
 from labeler.core.posts import Aspect, Post, Span
 from labeler.core.predictions import Prediction
-from labeler.core.scheme import Sentiment
+from labeler.core.scheme import Label
 from labeler.core.studio_results import (
     CONTEXT_KEY,
     OUR_KEYS,
@@ -127,7 +127,7 @@ def result_as_left(layout: Layout, post: Post, result: Any) -> Result:
     ]
 
 
-def _items(layout: Layout, post: Post, span: Span, meant: Sentiment | None, name: str) -> Result:
+def _items(layout: Layout, post: Post, span: Span, meant: Label | None, name: str) -> Result:
     """Those of one aspect. Label Studio would refuse the lot for a label that it does not have."""
     task, tags = layout.task, (layout.labels_tag, layout.text_tag)
     label = layout.label_for(meant if task.judges_sentiment else None)

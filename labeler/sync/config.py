@@ -21,7 +21,7 @@ _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Kh
 
 def with_current_config(workspace: Workspace, remote: Remote) -> Remote:
     """Its tags keep their names in every release, so earlier annotations open as they did."""
-    task, config = workspace.settings.task, remote.project.label_config
+    task, config = workspace.settings.labelling, remote.project.label_config
     if not is_unedited(config, task):
         return remote
     with workspace.database.read() as connection:

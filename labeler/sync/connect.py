@@ -37,7 +37,7 @@ def look_up(workspace: Workspace, client: StudioClient) -> Remote:
             f"Label Studio at {link.url} no longer has our project {link.project_id}. "
             f"Your labels are safe. Run `labeler {'up' if link.private else 'connect'}` again."
         )
-    layout = read_layout(project.label_config, workspace.settings.task, link.label_names)
+    layout = read_layout(project.label_config, workspace.settings.labelling, link.label_names)
     return Remote(client, link, project, layout)
 
 
@@ -76,7 +76,7 @@ def connect_team(
         )
     is_same = previous and previous.project_created_at == project.created_at
     names = dict(label_names or (previous.label_names if previous and is_same else {}))
-    layout = read_layout(project.label_config, workspace.settings.task, names)
+    layout = read_layout(project.label_config, workspace.settings.labelling, names)
     workspace.keep_secret(f"token {url}", team_token(workspace, url))
     with workspace.exclusive("sync"), workspace.database.write() as connection:
         link = links.activate_link(
@@ -110,7 +110,8 @@ def _base_url(url: str) -> str:
 def _own_project(workspace: Workspace, client: StudioClient) -> StudioProject:
     link = stored_link(workspace)
     return (link and _same_project(client, link)) or client.create_project(
-        f"Aspect sentiment: {workspace.folder.name}"[:50], labelling_config(workspace.settings.task)
+        f"Aspect sentiment: {workspace.folder.name}"[:50],
+        labelling_config(workspace.settings.labelling),
     )
 
 

@@ -50,7 +50,7 @@ def fresh_model(tiny_models, **options):
     """Untrained, but set to count two aspects, so that there are generated prompts."""
     torch.manual_seed(0)
     settings = settings_for(tiny_models, device="cpu", **options)
-    design = Architecture.planned(settings.task, settings.model, [FULL])
+    design = Architecture.planned(settings.labelling, settings.model, [FULL])
     model = Gmp.from_backbone(design, settings.model)
     model.network.eval()
     if design.counts_aspects:

@@ -16,9 +16,10 @@ from labeler.backends.teachers.advice import AdvisedLabels
 from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.readings import Readings
 from labeler.backends.teachers.regression import Penalties, Regression
-from labeler.core.posts import Span, word_spans
+from labeler.core.posts import Span
 from labeler.core.progress import silent
-from labeler.core.tasks import Task
+from labeler.core.tasks import Task, TaskKind
+from labeler.core.words import word_spans
 from labeler.settings import Settings
 
 
@@ -43,7 +44,7 @@ def test_the_priors_that_ship_are_those_of_this_starter_set_and_the_default_mode
     """If this fails, run benchmarks/starter_priors.py."""
     states = word_states.WordStates(Settings(), uncached)
     names = [*map(states.prior_name, get_args(starter.Kind))]
-    names += [Readings(Settings(task=task), uncached, silent).prior_name() for task in Task]
+    names += [Readings(Settings(task=task), uncached, silent).prior_name() for task in TaskKind]
     assert load_file(starter.PRIORS_FILE).keys() == {*map(starter.prior_key, names)}
 
 

@@ -19,8 +19,9 @@ from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.spans import likeliest_spans
 from labeler.backends.teachers.t5 import T5Reader, question_about
 from labeler.backends.words import Tag, covering_words, tags_of
-from labeler.core.posts import Span, word_spans
+from labeler.core.posts import Span
 from labeler.core.predictions import Prediction
+from labeler.core.words import word_spans
 from labeler.store import tables
 from labeler.workspace import Workspace
 

@@ -164,7 +164,7 @@ def test_choices_become_labels():
         return annotated_aspects(layout, post, result)
 
     assert label(theirs, "Negative") == post.with_sentiment(Sentiment.NEG).aspects
-    assert label(labelling_config("sentence"), "Unusable") is None
+    assert label(labelling_config(Task.SENTENCE), "Unusable") is None
     for choices in ([], ["Mixed"], ["Positive", "Negative"]):
         with pytest.raises(ValueError, match=r"no sentiment|is not POS"):
             label(theirs, *choices)

@@ -14,7 +14,7 @@ from PIL import Image
 from support import LABELLED, pool, post, read_file, record, studio_task, write_jsonl
 
 from labeler import Aspect, Post, Project, Role, Sentiment
-from labeler.core.tasks import Task
+from labeler.core.tasks import Task, TaskKind
 from labeler.files.export import TEXT_WRITERS
 from labeler.formats import parquet, workbook
 from labeler.formats.output import Output
@@ -76,7 +76,9 @@ def posts(draw, task):
 @pytest.mark.parametrize("kind", [kind for kind in FILES if kind != "twitter"])
 @given(st.data())
 def test_export_then_import_gives_the_same_posts(round_trip, kind, data):
-    task = data.draw(st.sampled_from([x for x in Task if (kind, x) != ("conll", "sentence")]))
+    task = data.draw(
+        st.sampled_from([Task(x) for x in TaskKind if (kind, x) != ("conll", "sentence")])
+    )
     items = data.draw(st.lists(posts(task), min_size=1, max_size=4))
     back, _ = round_trip(kind, items, task)
     order = (lambda x: x.role) if kind == "huggingface" else (lambda _: 0)

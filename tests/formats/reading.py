@@ -2,7 +2,7 @@
 
 import json
 
-from labeler.core.tasks import Task
+from labeler.core.tasks import Task, TaskKind
 from labeler.files.reader import FileReader
 from labeler.formats.rows import Entry
 
@@ -35,7 +35,7 @@ class Reading:
     """All that a file gave."""
 
     def __init__(self, path, task="jmasa", suggestions=False, **options):
-        self.reader = FileReader(Task(task), path.parent / "kept", **options)
+        self.reader = FileReader(Task(TaskKind(str(task))), path.parent / "kept", **options)
         found = self.reader.rows(path, with_labels=True, suggestions=suggestions)
         self.rows = [row for _, row in found]
         self.entries = [row for row in self.rows if isinstance(row, Entry)]

@@ -23,7 +23,7 @@ class Desk:
         monkeypatch.setenv("LABELER_TASK", task)
         monkeypatch.setenv("LABELER_QUEUE__ORDER", fields.pop("order", "delta"))
         self.project, self.url, self.workspace = project, url, Workspace(project.folder)
-        self.task = self.workspace.settings.task
+        self.task = self.workspace.settings.labelling
         self.suggested = {f"p{number}": post(each) for number, each in enumerate(marked)}
         self.rows = [
             {"id": name, "text": each.text, "split": "train", **fields}

@@ -13,11 +13,11 @@ from desk import Desk
 from playwright.sync_api import TimeoutError as NothingSent
 from playwright.sync_api import expect
 
-from labeler.core.tasks import Task
+from labeler.core.tasks import TaskKind
 
 pytestmark = pytest.mark.integration
 
-RUNS = int(os.environ.get("RUNS", 16)) // len(Task)
+RUNS = int(os.environ.get("RUNS", 16)) // len(TaskKind)
 KEYS = [*"112233409", "Backspace", "Escape", "Alt+.", "Control+z"]
 PATTERNS = [
     "Loved [New York+] in spring, but the [review-] was unfair",
@@ -72,7 +72,7 @@ def check_stored(stored, marks, suggested):
         assert any(x < end and start < y for x, y, _ in stored)
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", TaskKind)
 def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page, task):
     chance = random.Random(f"{task} {os.environ.get('SEED', 0)}")
     marked = [f"{PATTERNS[n % 4]} no{n}" for n in range(RUNS + 8)]

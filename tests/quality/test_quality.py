@@ -65,7 +65,7 @@ def test_the_interval_is_wilsons():
 @pytest.fixture
 def pull(project):
     workspace = Workspace(project.folder)
-    layout = read_layout(labelling_config("jmasa"), Task.JMASA, {})
+    layout = read_layout(labelling_config(Task.JMASA), Task.JMASA, {})
 
     def run(task_id, task):
         with workspace.database.write() as connection:

@@ -6,7 +6,7 @@ import pytest
 from fake_studio import connect_fake, marking
 
 from labeler import Aspect, LabelerError, Project, Sentiment
-from labeler.core.tasks import Task
+from labeler.core.tasks import Task, TaskKind
 from labeler.studio.layout import read_layout
 
 LABELS = '<Label value="Positive"/><Label value="Neutral"/><Label value="Negative"/>'
@@ -130,7 +130,7 @@ def test_a_choice_on_each_span_is_its_sentiment(project, monkeypatch):
 def test_of_several_texts_the_one_that_the_labels_point_at_is_the_post(task, tags, key):
     shown = """<Text name="title" value="$title"/><Text name="body" value="$review"/>
         <Image name="photo" value="$photo"/>"""
-    assert read_layout(f"<View>{shown}{tags}</View>", Task(task), {}).text_key == key
+    assert read_layout(f"<View>{shown}{tags}</View>", Task(TaskKind(task)), {}).text_key == key
 
 
 @pytest.mark.parametrize("value", ["$tweets[0].text", "By $author: $text", "Fixed words"])

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from support import write_jsonl
 
 from labeler import Aspect, LabelerError, Sentiment
-from labeler.core.tasks import Task
+from labeler.core.tasks import Task, TaskKind
 from labeler.store import links, tables
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import StudioTask
@@ -13,7 +13,7 @@ from labeler.sync.pull import follow_deletions, record_tasks
 from labeler.templates import labelling_config
 from labeler.workspace import Workspace
 
-OURS = read_layout(labelling_config("jmasa"), Task.JMASA, {})
+OURS = read_layout(labelling_config(Task.JMASA), Task.JMASA, {})
 TEXT = "😍 Paris but Orly"
 PARIS = (Aspect(2, 7, Sentiment.POS),)
 
@@ -120,7 +120,7 @@ def test_an_annotation_has_to_answer_its_task(
     monkeypatch.setenv("LABELER_TASK", task)
     given = [{"start": 2, "end": 7}] if task == "masc" else None
     project.import_files(write_jsonl(tmp_path / "a.jsonl", [{"text": TEXT, "aspects": given}]))
-    layout = read_layout(labelling_config(task), Task(task), {})
+    layout = read_layout(labelling_config(Task(TaskKind(task))), Task(TaskKind(task)), {})
     [revision] = request.getfixturevalue("studio")({"id": 5, "result": result}, layout=layout)
     assert project.posts()[0].aspects == aspects
     assert revision.status == ("label" if aspects else "flagged")
@@ -128,7 +128,7 @@ def test_an_annotation_has_to_answer_its_task(
 
 def test_a_config_without_the_tasks_labels_is_refused():
     with pytest.raises(LabelerError, match="masc project needs POS, NEU, NEG and another"):
-        read_layout(labelling_config("jmasa"), Task.MASC, {})
+        read_layout(labelling_config(Task.JMASA), Task.MASC, {})
 
 
 def test_a_skip_is_no_label(project, studio):
@@ -176,6 +176,6 @@ def test_editing_a_tasks_text_leaves_its_label_with_the_old_text(project, studio
 def test_naming_a_label_later_frees_its_annotations(project, studio):
     annotation = {"id": 5, "result": [span(2, 7, "Great")]}
     studio(annotation)
-    wider = labelling_config("jmasa").replace("</Labels>", '<Label value="Great"/></Labels>')
+    wider = labelling_config(Task.JMASA).replace("</Labels>", '<Label value="Great"/></Labels>')
     studio(annotation, layout=read_layout(wider, Task.JMASA, {"Great": "POS"}))
     assert project.posts()[0].aspects == PARIS
