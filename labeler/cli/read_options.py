@@ -34,6 +34,7 @@ def _options(
     id_column: Annotated[str | None, _column("the post's id")] = None,
     label_column: Annotated[str | None, _column("the sentiment")] = None,
     aspect_column: Annotated[str | None, _column("the aspect's words")] = None,
+    category_column: Annotated[str | None, _column("the aspect's category")] = None,
     caption_column: Annotated[str | None, _column("the picture's caption")] = None,
     annotator_column: Annotated[str | None, _column("who gave the label")] = None,
     labels: Annotated[
@@ -57,7 +58,7 @@ def _options(
 ) -> "ReadOptions":
     columns = {"text": text_column, "image": image_column, "id": id_column}
     columns |= {"sentiment": label_column, "aspect": aspect_column, "caption": caption_column}
-    columns["annotator"] = annotator_column
+    columns |= {"annotator": annotator_column, "category": category_column}
     return {
         "images": images,
         "captions": captions,

@@ -41,7 +41,7 @@ _BY_LETTERS = {
 _OF_ONE_ASPECT = ("aspect", "start", "end", "ordinal", "category")
 _OF_A_LABEL = ("aspects", "sentiment", "annotator", *_OF_ONE_ASPECT)
 _OPTIONS = {name: f"--{name}-column" for name in USUAL} | {"sentiment": "--label-column"}
-_WITHOUT_OPTION = ("split", "aspects", "start", "end", "ordinal", "category")
+_WITHOUT_OPTION = ("split", "aspects", "start", "end", "ordinal")
 
 
 class ColumnError(ValueError):
@@ -109,8 +109,8 @@ class Columns:
             if name := self._column(field, free):
                 found[field] = name
         read = {field: name for field, name in found.items() if self._is_read(field, found)}
-        # A category cannot be part of a label, so its column is carried as well.
-        taken = {name for field, name in read.items() if field != "category"}
+        # Where a category cannot be part of a label, its column is carried as well.
+        taken = {x for field, x in read.items() if field != "category" or self._task.categories}
         return Plan(read, {name: self._free_name(name) for name in names if name not in taken})
 
     def _column(self, field: str, names: list[str]) -> str | None:
@@ -143,7 +143,8 @@ class Columns:
 
     def _is_by_aspect(self, found: Mapping[str, str]) -> bool:
         """Whether each row is one aspect of a post."""
-        if "aspects" in found or "aspect" not in found:
+        is_by_category = "category" in found and self._task.categories and not self._task.has_spans
+        if "aspects" in found or not ("aspect" in found or is_by_category):
             return False
         return "sentiment" in found or self._task.bare_span_label is not None
 

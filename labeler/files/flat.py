@@ -16,7 +16,7 @@ from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import Prediction
 from labeler.core.tasks import Task
 from labeler.formats import jsonl, table
-from labeler.formats.output import Output, as_cell, post_record, with_others
+from labeler.formats.output import Output, as_cell, post_record, with_likeliest, with_others
 from labeler.store.database import chunks
 from labeler.workspace import partial_path, writing
 
@@ -80,7 +80,7 @@ def label_rows(posts: Iterable[Post], task: Task) -> Rows:
     def record(post: Post) -> Record:
         whole = post_record(replace(post, extra=None), task)
         for aspect in whole.get("aspects") or ():
-            del aspect["text"]
+            aspect.pop("text", None)
         return {x: whole[x] for x in ("id", "split", "aspects", "sentiment") if x in whole}
 
     return Rows(["id", "split", task.label_field], ((post, [record(post)]) for post in posts))
@@ -104,13 +104,14 @@ def aspect_rows(
         fields = dict(
             zip(FIELDS, (post.id, post.text, post.image, post.caption, post.role), strict=True)
         )
-        if not (task.labels_whole_post and aspect.span == post.whole_span):
+        if not aspect.is_implicit and (task.has_spans or aspect.span != post.whole_span):
             fields |= {"aspect": post.text[slice(*aspect.span)], **aspect.span._asdict()}
-        record = with_others(own | fields | {"sentiment": aspect.sentiment} | more, post)
+        label = {"category": aspect.category, "sentiment": aspect.sentiment}
+        record = with_others(own | fields | label | more, post)
         return {name: record.get(name) for name in columns}
 
     def predicted(post: Post, prediction: Prediction, model: str) -> Iterator[Record]:
-        for aspect, found in zip(prediction.likeliest, prediction.aspects, strict=True):
+        for aspect, found in with_likeliest(prediction):
             figures = {"confidence": round(chance_right(found), 4), "delta": round(found.delta, 4)}
             yield row(post, aspect, labelled_by="model", model=model, **figures)
 

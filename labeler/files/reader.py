@@ -12,7 +12,6 @@ from labeler.core.claims import Dropped
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role, row_id
 from labeler.core.progress import Progress
-from labeler.core.scheme import SCHEME
 from labeler.core.tasks import Task
 from labeler.formats import read_captions
 from labeler.formats.entries import Entry, Interpreter, Reach, Skipped
@@ -38,6 +37,10 @@ _DROPPED_NOTES = {
     Dropped.OTHER_PICTURES: "Pictures left out, since a post keeps only its first",
     Dropped.BROKEN_CHARACTERS: "Halves of cut emoji, replaced by U+FFFD",
 }
+_ONLY_IMPLICIT = (
+    "Posts whose only opinions are implicit, and which are labelled here as having no aspect"
+)
+_NO_CATEGORY = "Labels with an aspect that has no category, which teach nothing about categories"
 _NOT_ABOUT_LABELS = (Dropped.OTHER_PICTURES, Dropped.BROKEN_CHARACTERS)
 
 
@@ -68,6 +71,10 @@ class FileSummary:
     encoding: str | None = None
     dropped: dict[str, int] = field(default_factory=dict)
     """What the file holds and labeler does not take, such as {"predictions": 3}."""
+    only_implicit: int = 0
+    """Labels that say "no aspect", since the project cannot hold their implicit aspects."""
+    without_category: int = 0
+    """Labels that say nothing of the project's categories, since an aspect of theirs has none."""
 
 
 class FileReader:
@@ -84,7 +91,7 @@ class FileReader:
         self._images = Path(images) if images else None
         self._captions = read_captions(Path(captions)) if captions else {}
         self._columns = options.get("columns", {})
-        self._label_names = SCHEME.labels_named(options.get("labels", {}))
+        self._label_names = task.scheme.labels_named(options.get("labels", {}))
         self._format = options.get("format")
         self._encoding = options.get("encoding")
         if self._encoding:
@@ -174,6 +181,9 @@ class FileReader:
         if not self._encoding and file.encoding not in (None, "UTF-8"):
             notes.insert(0, f"Read as {file.encoding}. If letters look wrong, give --encoding.")
         notes += [f"{_DROPPED_NOTES[name]}: {count:,}." for name, count in dropped.items()]
+        labels = interpreter.labels
+        counted = (_ONLY_IMPLICIT, labels.only_implicit), (_NO_CATEGORY, labels.without_category)
+        notes += [f"{what}: {count:,}." for what, count in counted if count]
         for note in notes:
             logger.warning("%s: %s", file.path, note)
         self.summaries.append(
@@ -184,6 +194,8 @@ class FileReader:
                 [*interpreter.others],
                 file.encoding,
                 {str(name): count for name, count in dropped.items()},
+                labels.only_implicit,
+                labels.without_category,
             )
         )
 

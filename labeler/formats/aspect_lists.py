@@ -14,7 +14,7 @@ _KEYS = {
     "start": ("start", "from", "start_offset"),
     "end": ("end", "to", "end_offset"),
     "sentiment": ("sentiment", "polarity", "label"),
-    "category": ("category", "aspect_category"),
+    "category": ("category", "aspect_category", "categories"),
 }
 _FIELD_OF_KEY = {key: field for field, keys in _KEYS.items() for key in keys}
 _FOREIGN_KEYS = _FIELD_OF_KEY.keys() - _KEYS.keys()
@@ -74,9 +74,11 @@ def term_mark(
     words: Any, sentiment: Any, category: Any, start: Any = None, end: Any = None
 ) -> Mark:
     """Data sets write NULL for the words of an implicit aspect, or give it only a category."""
-    category = None if is_missing(category) else category
     if not is_missing(words) or not (is_missing(start) or str(start) in (str(end), "-1")):
         return Mark(words, start, end, sentiment, category)
-    if words in ("NULL", "null") or (category and words in (None, "")):
+    is_blank = not (isinstance(words, str) and words.strip())
+    if words in ("NULL", "null") or (
+        is_blank and category not in (None, "") and category == category
+    ):
         return Mark(sentiment=sentiment, category=category, is_implicit=True)
     return Mark(words if isinstance(words, str) else None, start, end, sentiment, category)

@@ -43,12 +43,12 @@ class Interpreter:
         suggestions: bool,
     ) -> None:
         self._task = task
-        self._labels = LabelReader(task, label_names)
+        self.labels = LabelReader(task, label_names)
         self._with_labels = with_labels or suggestions
         self._suggestions = suggestions
         self._chosen = {field: name.strip() for field, name in columns.items()}
         self.columns = Columns(task, columns)
-        self.dropped: Counter[Dropped] = self._labels.dropped
+        self.dropped: Counter[Dropped] = self.labels.dropped
         self.used: dict[str, str] = {}
         """Field to column."""
         self.others: dict[str, None] = {}
@@ -159,9 +159,12 @@ class Interpreter:
         if marks:
             checked_spans(post.text, marks)
         if self._with_labels:
-            for mark in marks:
-                self._labels.sentiment(mark.sentiment)
-            label_cells.check_sentiments(claim, self._task)
+            try:
+                sentiments = [self.labels.sentiment(mark.sentiment) for mark in marks]
+            except ValueError:
+                self.labels.note_names(claim)
+                raise
+            label_cells.check_sentiments(sentiments, self._task)
 
     def _entry(self, row: Row, post: Post) -> Entry:
         picture = row.picture
@@ -225,7 +228,7 @@ class Interpreter:
             for claim in claims:
                 if claim.annotator is not None:
                     claim.annotator = one_line(str(claim.annotator))[:200] or None
-                if opinion := self._labels.opinion(post, claim):
+                if opinion := self.labels.opinion(post, claim):
                     entry.opinions.append(opinion)
         if self._suggestions:
             entry.claims = claims
@@ -238,7 +241,7 @@ class Interpreter:
 def _as_votes(claim: Claim) -> list[Claim]:
     """In a sentence project, rows whose aspects have different sentiments dispute the post's."""
     sentiments = dict.fromkeys(str(mark.sentiment) for mark in claim.marks or ())
-    if len(sentiments) < 2 or claim.annotator or claim.sentiment:
+    if len(sentiments) < 2 or claim.annotator or claim.sentiment is not None:
         return [claim]
     return [Claim(None, sentiment) for sentiment in sentiments]
 

@@ -7,6 +7,7 @@ from typing import Any
 from labeler.core.claims import Claim, Mark, is_missing
 from labeler.core.columns import Plan
 from labeler.core.posts import MAX_TEXT_LENGTH
+from labeler.core.scheme import Label
 from labeler.core.tasks import Task
 from labeler.formats import aspect_lists
 from labeler.formats.apc import PLACEHOLDER
@@ -17,9 +18,9 @@ def claims_in(row: Row, plan: Plan, task: Task, *, with_labels: bool) -> list[Cl
     """Puts the aspect in the place of any `$T$` in the row's text."""
     cells, read = row.cells, plan.read
     claim = None
-    if "aspect" in read:
+    if "aspect" in read or "category" in read:
         row.is_one_aspect = True
-        if marks := _marks_of_row(cells, read):
+        if marks := _marks_of_row(cells, read, task):
             claim = Claim(marks)
     elif not with_labels and not task.spans_are_given:
         return []
@@ -37,12 +38,13 @@ def claims_in(row: Row, plan: Plan, task: Task, *, with_labels: bool) -> list[Cl
     return [claim]
 
 
-def _marks_of_row(cells: dict[str, Any], read: Mapping[str, str]) -> list[Mark]:
+def _marks_of_row(cells: dict[str, Any], read: Mapping[str, str], task: Task) -> list[Mark]:
     words, sentiment, category, start, end, ordinal = (
         cells[read[field]] if field in read else None
         for field in ("aspect", "sentiment", "category", "start", "end", "ordinal")
     )
-    if is_missing(words) and is_missing(sentiment) and words != "NULL":
+    is_blank = all(map(is_missing, (words, sentiment))) and words != "NULL"
+    if is_blank and (is_missing(category) or not task.has_implicit):
         return []
     text = cells[read["text"]] if "text" in read else None
     if not (isinstance(text, str) and PLACEHOLDER in text and words and str(words).strip()):
@@ -55,16 +57,15 @@ def _marks_of_row(cells: dict[str, Any], read: Mapping[str, str]) -> list[Mark]:
     marks, position = [], 0
     for piece in pieces[:-1]:
         position += len(piece)
-        marks.append(Mark(words, position, None, sentiment, category or None))
+        marks.append(Mark(words, position, None, sentiment, category))
         position += len(words)
     return marks
 
 
-def check_sentiments(claim: Claim, task: Task) -> None:
+def check_sentiments(sentiments: list[Label | None], task: Task) -> None:
     """An aspect without a sentiment is a label in MATE, a question in MASC, an error in JMASA."""
-    marks = claim.marks or []
-    unjudged = sum(is_missing(mark.sentiment) for mark in marks)
-    if 0 < unjudged < len(marks):
+    unjudged = sentiments.count(None)
+    if 0 < unjudged < len(sentiments):
         raise ValueError("only some of its aspects have a sentiment")
     if unjudged and task.finds_spans and task.judges_sentiment:
         raise ValueError(
@@ -81,7 +82,7 @@ def on_given_spans(data: Row, plan: Plan, task: Task, claims: list[Claim]) -> li
         return claims
     judged = [
         replace(x, marks=[marks[0]._replace(sentiment=x.sentiment)])
-        if x.sentiment and len(marks) == 1
+        if x.sentiment is not None and len(marks) == 1
         else x
         for x in claims
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 from labeler.core.columns import FIELDS
-from labeler.core.posts import Aspect, Post
+from labeler.core.posts import Aspect, Post, reading_place
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.tasks import Task
 
@@ -88,9 +88,15 @@ def predicted_fields(post: Post, prediction: Prediction, model: str, task: Task)
     else:
         record["aspects"] = [
             _aspect_record(post.text, aspect) | _chances(found) | {"confidence": found.confidence}
-            for aspect, found in zip(prediction.likeliest, prediction.aspects, strict=True)
+            for aspect, found in with_likeliest(prediction)
         ]
     return record | {"delta": prediction.delta, "model": model}
+
+
+def with_likeliest(prediction: Prediction) -> list[tuple[Aspect, PredictedAspect]]:
+    """Each aspect as a label would have it, in reading order."""
+    pairs = ((Aspect(*x.span, x.sentiment, x.category), x) for x in prediction.aspects)
+    return sorted(pairs, key=lambda pair: reading_place(pair[0]))
 
 
 def prediction_record(post: Post, prediction: Prediction, model: str, task: Task) -> dict[str, Any]:
@@ -99,10 +105,20 @@ def prediction_record(post: Post, prediction: Prediction, model: str, task: Task
 
 
 def _chances(aspect: PredictedAspect) -> dict[str, Any]:
-    both = {"probabilities": aspect.probabilities, "raw_probabilities": aspect.raw_probabilities}
-    return {name: dict(each) for name, each in both.items() if each}
+    distributions = {
+        "probabilities": aspect.probabilities,
+        "raw_probabilities": aspect.raw_probabilities,
+        "category_probabilities": aspect.categories,
+    }
+    return {name: dict(each) for name, each in distributions.items() if each}
 
 
 def _aspect_record(text: str, aspect: Aspect) -> dict[str, Any]:
-    span = {"start": aspect.start, "end": aspect.end, "text": text[aspect.start : aspect.end]}
-    return span | ({"sentiment": aspect.sentiment} if aspect.sentiment else {})
+    record: dict[str, Any] = {"start": None, "end": None}
+    if not aspect.is_implicit:
+        record = {"start": aspect.start, "end": aspect.end, "text": text[aspect.start : aspect.end]}
+    if aspect.category:
+        record["category"] = aspect.category
+    if aspect.sentiment:
+        record["sentiment"] = aspect.sentiment
+    return record

@@ -34,16 +34,15 @@ def read(source: Source, _: object) -> Iterator[Row]:
         )
     marks = [_marks(each) for each in sentences]
     # A test file has no aspects at all, and that does not say that its sentences have none.
-    is_labelled = any(not mark.is_implicit for each in marks for mark in each)
+    is_labelled = any(marks)
+    has_spans = any({"term", "target"} & {*x.attrib} for x in _named(root, "aspectterm", "opinion"))
     if not is_labelled:
         source.notes.append(NO_ASPECT_AT_ALL)
     for number, (sentence, found) in enumerate(zip(sentences, marks, strict=True), 1):
         text = "".join(part for each in _named(sentence, "text") for part in each.itertext())
         cells = {name.lower(): value for name, value in sentence.attrib.items()} | {"text": text}
-        claim = Claim(
-            found, problem=None if is_labelled else "it has only categories, and no spans"
-        )
-        yield Row(f"sentence {number}", cells, [claim] if is_labelled or found else [])
+        claim = Claim(found, lacks_spans=not has_spans)
+        yield Row(f"sentence {number}", cells, [claim] if is_labelled else [])
 
 
 def _named(parent: Element, *names: str) -> list[Element]:

@@ -1,12 +1,13 @@
 """A text, `####` and its label on each line, as the ASTE, TASD and ASQP data sets have them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from labeler.core.claims import Claim, Mark
-from labeler.core.posts import Span
+from labeler.core.claims import Claim, Mark, occurrences
+from labeler.core.posts import MAX_ASPECTS, Span
 from labeler.formats import conll
 from labeler.formats.aspect_lists import literal, term_mark
 from labeler.formats.rows import Row, Skipped, bad_row
@@ -49,7 +50,32 @@ def _row(place: str, line: str, has_opinions: bool) -> Row:
         else:
             mark = _numbered_mark(term, words)._replace(sentiment=sentiment, category=category)
         marks.append(mark)
-    return Row(place, {"text": text}, [Claim(marks, left_out=len(opinions))])
+    return Row(place, {"text": text}, [Claim(_placed(marks, text), left_out=len(opinions))])
+
+
+def _placed(marks: list[Mark], text: str) -> list[Mark]:
+    """Give offsets to a term that occurs twice, where the line itself shows which is meant.
+
+    A tuple's term is copied from the text, so it has that case, and it is no part of another
+    tuple's term. The same tuple as often as the term occurs is one for each occurrence.
+    """
+    terms = {x.text for x in marks[:MAX_ASPECTS] if x.start is None and isinstance(x.text, str)}
+    found = {term: occurrences(text, term) for term in terms}
+    if all(len(spans) < 2 for spans in found.values()):
+        return marks
+    taken = [spans[0] for spans in found.values() if len(spans) == 1]
+    times = Counter(map(repr, marks))
+    placed = []
+    for mark in marks:
+        spans = found.get(mark.text, [])
+        if len(spans) > 1:
+            free = [x for x in spans if not any(y.start < x.end and x.start < y.end for y in taken)]
+            exact = [x for x in free if text[slice(*x)] == mark.text] or free
+            if meant := next((x for x in (free, exact) if len(x) in (1, times[repr(mark)])), None):
+                placed += [mark._replace(text=None, start=x.start, end=x.end) for x in meant]
+                continue
+        placed.append(mark)
+    return [*{repr(mark): mark for mark in placed}.values()]
 
 
 def _tuples(label: str) -> list[Any]:
