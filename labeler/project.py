@@ -12,20 +12,22 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal, Self, TextIO, Unpack, get_args
+from typing import TYPE_CHECKING, Literal, Self, TextIO, TypedDict, Unpack, get_args
 
+from labeler.core import scheme_edits
 from labeler.core.errors import LabelerError
 from labeler.core.picks import Order, Pick
 from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress, silent
-from labeler.core.scheme import AspectKinds
+from labeler.core.scheme import AspectKinds, Scheme
+from labeler.core.scheme_edits import Changes, Names
 from labeler.core.tasks import TaskKind
 from labeler.models.choice import ModelName, named_folder, named_version
 from labeler.models.versions import serving_version
 from labeler.queue.few_shot import FewShotSet, draw_set
 from labeler.queue.quotas import Quotas
 from labeler.report.status import Status, read_status
-from labeler.settings import Settings, default_project_folder, load_settings
+from labeler.settings import SchemeSettings, Settings, default_project_folder, load_settings
 from labeler.store import models, posts
 from labeler.store.imports import ImportRecord, list_imports
 from labeler.workspace import (
@@ -59,6 +61,29 @@ if TYPE_CHECKING:
     from labeler.store.models import ModelRecord
 
 PathLike = str | Path
+
+
+class SchemeOptions(TypedDict, total=False):
+    labels: Names | None
+    categories: Names | None
+    descriptions: Mapping[str, str] | None
+    guideline: PathLike | None
+    language: str | None
+
+
+def _scheme_changes(old: SchemeSettings, given: SchemeOptions) -> Changes:
+    if unknown := given.keys() - SchemeOptions.__annotations__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    names = given.get("labels"), given.get("categories"), given.get("descriptions")
+    changes = scheme_edits.with_names(old.value, *names)
+    if (file := given.get("guideline")) is not None:
+        from labeler.formats.guideline import read_guideline
+
+        changes["guideline"] = read_guideline(Path(file))
+    if (language := given.get("language")) is not None:
+        changes["language"] = language
+    checked = old.changed(changes)
+    return {key: getattr(checked, key) for key in changes}
 
 
 class Project:
@@ -132,15 +157,71 @@ class Project:
         return self._workspace
 
     def init(
-        self, *, task: str = "jmasa", aspects: str = "auto", database: str | None = None
+        self,
+        *,
+        task: str = "jmasa",
+        aspects: str = "auto",
+        database: str | None = None,
+        **scheme: Unpack[SchemeOptions],
     ) -> None:
-        """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file."""
+        """Create the project. `database` is an SQLAlchemy URL; the default is an SQLite file.
+
+        The other options are those of `set_scheme`.
+        """
         if task not in list(TaskKind):
             raise LabelerError(f"There is no task {task!r}. Use {', '.join(TaskKind)}.")
         if aspects not in (kinds := get_args(AspectKinds)):
             raise LabelerError(f"aspects cannot be {aspects!r}. Use {', '.join(kinds)}.")
         chosen = {"aspects": aspects if aspects != "auto" else None, "database": database}
-        create_project(self.folder, task=str(task), **{x: y for x, y in chosen.items() if y})
+        given = _scheme_changes(SchemeSettings(), scheme)
+        create_project(self.folder, given, task=str(task), **{x: y for x, y in chosen.items() if y})
+
+    @property
+    def scheme(self) -> Scheme:
+        """The labels, categories, descriptions, guideline and language."""
+        return self.settings.scheme.value
+
+    def set_scheme(self, **scheme: Unpack[SchemeOptions]) -> None:
+        """Replace the `labels`, `categories`, `descriptions`, `guideline` file or `language`.
+
+        Names are a list, or a mapping to their descriptions. None that is in use may be left out.
+        """
+        if not self.exists:
+            self.init(**scheme)
+        else:
+            self._change_scheme(_scheme_changes(self.settings.scheme, scheme))
+
+    def add_to_scheme(self, name: str, description: str = "", *, category: bool = False) -> None:
+        """Add a label, or a category. The teachers then serve until the next retrain."""
+        self._change_scheme(
+            scheme_edits.added(self.scheme, name, description, is_category=category)
+        )
+
+    def rename_in_scheme(self, old: str, new: str) -> None:
+        """Rename a label or category. Files and models with the old name still work."""
+        self._change_scheme(scheme_edits.renamed(self.scheme, old, new))
+
+    def merge_in_scheme(self, old: str, into: str) -> None:
+        """Count one label as another, or one category as another, from now on."""
+        self._change_scheme(scheme_edits.merged(self.scheme, old, into))
+
+    def remove_from_scheme(self, name: str) -> None:
+        """Remove a label or category that no post has."""
+        self._change_scheme(scheme_edits.removed(self.scheme, name))
+
+    def _change_scheme(self, changes: Changes) -> None:
+        vars(self).pop("_scorer", None)
+        self._workspace.change_scheme(changes)
+
+    def _has_posts(self) -> bool:
+        with self._workspace.database.read() as connection:
+            return posts.has_posts(connection)
+
+    def _record_language(self) -> str | None:
+        from labeler.models.language import record_language
+
+        vars(self).pop("_scorer", None)
+        return record_language(self._workspace)
 
     def import_files(
         self,
@@ -173,7 +254,8 @@ class Project:
         with no_project_on_failure(self.folder, self.close):
             workspace = self._created()
             pictures = Path(self._scratch.name) if dry_run else workspace.pictures_folder
-            return import_files(
+            is_first = not dry_run and not self._has_posts()
+            report = import_files(
                 workspace,
                 [Path(file) for file in files],
                 self._reader(reading, pictures),
@@ -184,6 +266,9 @@ class Project:
                 dry_run=dry_run,
                 progress=self._progress,
             )
+        if is_first:
+            self._record_language()
+        return report
 
     def imports(self) -> list[ImportRecord]:
         """Every import, oldest first."""
@@ -529,18 +614,21 @@ class Project:
     ) -> str:
         """Create or adopt a project in your Label Studio, and read its tasks. Return its page.
 
-        The token comes from `LABEL_STUDIO_API_KEY`. `labels` maps the project's labels to POS,
-        NEU and NEG where their names do not say.
+        The token comes from `LABEL_STUDIO_API_KEY`. `labels` maps its labels to the scheme's,
+        where their names differ.
         """
         from labeler.loop.turn import pull_everything
         from labeler.studio.access import open_client
         from labeler.sync import connect
 
         workspace = self._created()
+        is_first = not self._has_posts()
         with workspace.only_loop():
             link = connect.connect_team(workspace, url, project_id, labels or {})
             with closing(open_client(workspace, link)) as client:
                 pull_everything(workspace, client, self._progress)
+        if is_first:
+            self._record_language()
         return link.page
 
     def sync(self, *, accept_deletions: bool = False) -> SyncReport:
@@ -567,6 +655,7 @@ class Project:
         """Like `serve`, starting a private Label Studio unless connected to the team's."""
         from labeler.loop.service import run
 
+        vars(self).pop("_scorer", None)  # the scheme may change meanwhile
         run(self._created(), on_ready, stop or threading.Event(), self._progress)
 
     def review(self, *, size: int = 50, dry_run: bool = False) -> list[Finding]:

@@ -1,10 +1,10 @@
 """A project's settings: `labeler.toml`, overridden by `LABELER_SECTION__NAME` variables."""
 
 import os
+import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -68,7 +68,6 @@ class SchemeSettings(_Section):
     )
     language: str = Field(
         default="",
-        pattern=r"^([a-z]{2,3})?$",
         description="The posts' ISO 639 code, or `mul` for several; the first import records it",
     )
     labels: dict[str, str] = Field(
@@ -92,12 +91,27 @@ class SchemeSettings(_Section):
         names = tuple(self.labels), tuple(self.categories)
         return Scheme(*names, descriptions, self.guideline, language, self.renamed)
 
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        try:
+            return self.model_validate(self.model_dump() | dict(changes))
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise LabelerError(f"That scheme cannot be used: {reason}.") from None
+
+    @field_validator("language")
+    @classmethod
+    def _code_alone(cls, given: str) -> str:
+        match = re.fullmatch(r"(?:([a-z]{2,3})(?:[-_]\w+)*)?", given.lower())
+        if match is None:
+            raise ValueError(f"give the language as a code such as es or ja, not {given[:40]!r}")
+        return match[1] or ""
+
     @field_validator("labels", "categories", mode="before")
     @classmethod
     def _without_descriptions(cls, given: object) -> object:
         if not isinstance(given, list | tuple):
             return given
-        check_names(map(str, given))
+        check_names(map(str, given))  # a repeat would not show in the table
         return dict.fromkeys(map(str, given), "")
 
     @model_validator(mode="after")
@@ -157,7 +171,12 @@ class TeacherSettings(EndpointSettings):
         default="FacebookAI/roberta-base", description="An encoder that learns to tag aspects"
     )
     entity_tagger: str = Field(
-        default="dslim/bert-base-NER", description="A named-entity tagger with B, I and O tags"
+        default="dslim/bert-base-NER",
+        description="A named-entity tagger with B, I and O tags; empty for none",
+    )
+    categories: str = Field(
+        default="sentence-transformers/all-MiniLM-L12-v2",
+        description="A sentence encoder that matches aspects to categories",
     )
     sentiment: str = Field(
         default="google/flan-t5-large", description="An instruction-tuned T5 model"
@@ -412,21 +431,3 @@ def setting_fields() -> Iterator[tuple[str, FieldInfo]]:
             yield from ((f"{name}.{key}", fields[key]) for key in keys)
         else:
             yield name, field
-
-
-def settings_file_text(**chosen: str) -> str:
-    """A new `labeler.toml`. Defaults are commented out, so later releases can improve them."""
-    import tomlkit
-
-    lines = ["# To change a setting, remove the # before it."]
-    for section, fields in groupby(setting_fields(), lambda each: each[0].rpartition(".")[0]):
-        lines += ["", f"[{section}]"] if section else []
-        for name, field in fields:
-            key = name.rpartition(".")[2]
-            value = chosen.get(key, field.default)
-            if isinstance(value, dict):
-                value, rows = tomlkit.inline_table(), value
-                value.update(rows)
-            assignment = tomlkit.dumps({key: value}).strip()
-            lines.append(f"{'' if key in chosen else '# '}{assignment}  # {field.description}")
-    return "\n".join(lines) + "\n"

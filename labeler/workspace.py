@@ -4,19 +4,22 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
-from labeler.settings import SETTINGS_FILE, Settings, load_settings, settings_file_text
+from labeler.settings import SETTINGS_FILE, Settings, load_settings
+from labeler.settings_file import HEADING, settings_file_text, with_scheme
 from labeler.store import models, posts
 from labeler.store.database import Database, MissingDatabaseError, database_url
+from labeler.store.schemes import check_in_step, follow_scheme, recorded_scheme
 from labeler.store.task_changes import check_task
 
 logger = logging.getLogger(__name__)
@@ -49,6 +52,25 @@ class Workspace:
     def serving_version(self, connection: Connection) -> int | None:
         """The serving GMP, or else the teachers."""
         return models.serving_version(connection, teachers_enabled=self.settings.teachers.enabled)
+
+    def change_scheme(self, changes: Mapping[str, Any]) -> None:
+        """Write these settings under `[scheme]`, unless a label would be lost. It reopens."""
+        path = self.folder / SETTINGS_FILE
+        task = replace(self.settings.labelling, scheme=self.settings.scheme.changed(changes).value)
+        with self.database.write() as connection:
+            follow_scheme(connection.execution_options(task=task))
+            text = with_scheme(path.read_text("utf-8-sig"), changes)
+            with replacing(path) as file:
+                file.write(text)
+        self.reopen()
+
+    def reopen(self) -> None:
+        """With the settings as they are now."""
+        has_own_cache = self.cache is self.database
+        self.database.close()
+        self.settings = load_settings(self.folder)
+        self.database = _open_database(self.folder, self.settings)
+        self.cache = self.database if has_own_cache else self.cache
 
     def secret(self, name: str, make: Callable[[], str] | None = None) -> str | None:
         """Read a secret. If there is none yet, `make` makes it."""
@@ -145,9 +167,14 @@ def _open_database(folder: Path, settings: Settings) -> Database:
     try:
         with database.read() as connection:
             check_task(connection, settings.labelling)
+            is_behind = recorded_scheme(connection) != settings.scheme.value
+        if is_behind:
+            with database.transaction() as connection:
+                follow_scheme(connection)
     except LabelerError:
         database.close()
         raise
+    database.before_write = check_in_step
     if is_new and not database.is_read_only:
         (folder / "locks").mkdir(exist_ok=True)  # from now on it has had one
     return database
@@ -156,11 +183,10 @@ def _open_database(folder: Path, settings: Settings) -> Database:
 def _has_had_a_database(folder: Path) -> bool:
     if any((folder / name).exists() for name in _MADE_BY_LABELER):
         return True
-    heading = settings_file_text().partition("\n")[0].encode()
-    return (folder / SETTINGS_FILE).read_bytes().startswith(heading)
+    return (folder / SETTINGS_FILE).read_bytes().startswith(HEADING.encode())
 
 
-def create_project(folder: Path, **chosen: str) -> None:
+def create_project(folder: Path, scheme: Mapping[str, Any], **chosen: str) -> None:
     """Make the folder, for its owner only, with a settings file and the schema.
 
     A project that has lost its database gets an empty one, and keeps its settings.
@@ -179,7 +205,7 @@ def create_project(folder: Path, **chosen: str) -> None:
     Database(url, folder.resolve()).close()
     if is_new:
         with replacing(folder / SETTINGS_FILE, private=True) as file:
-            file.write(settings_file_text(**chosen))
+            file.write(with_scheme(settings_file_text(**chosen), scheme))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from labeler.cli import (
     model,
     quality,
     sample,
+    scheme,
     simulate,
     status,
     studio,
@@ -70,6 +71,7 @@ def _options(
 
 app.command()(studio.up)
 app.command()(init.init)
+app.add_typer(scheme.commands, name="scheme")
 app.command("import")(imports.import_files)
 app.add_typer(corrections.imports, name="imports")
 app.command()(corrections.remove)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from labeler.cli import scheme
 from labeler.cli.options import open_project
 from labeler.core.scheme import AspectKinds
 from labeler.core.tasks import TaskKind
@@ -27,11 +28,25 @@ def init(
             "the posts."
         ),
     ] = "auto",
+    labels: scheme.Labels = None,
+    categories: scheme.Categories = None,
+    describe: scheme.Descriptions = None,
+    guideline: scheme.Guideline = None,
+    language: scheme.Language = None,
     database: Annotated[
         str | None, typer.Option(metavar="URL", help="An SQLite or PostgreSQL URL.")
     ] = None,
 ) -> None:
-    """Create a project, to change its settings before anything else."""
+    """Create a project with your own task, labels, categories or language."""
     project = open_project(context)
-    project.init(task=task, aspects=aspects, database=database)
+    project.init(
+        task=task,
+        aspects=aspects,
+        database=database,
+        labels=labels,
+        categories=categories,
+        descriptions=scheme.descriptions_of(describe),
+        guideline=guideline,
+        language=language,
+    )
     print(f"Created a project. Its settings are in {project.folder / 'labeler.toml'}.")

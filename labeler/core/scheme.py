@@ -1,5 +1,6 @@
 """The scheme: the labels and categories that annotators choose from, and what each means."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -191,6 +192,19 @@ def _check_text(what: str, text: str, longest: int) -> None:
 
 def either(names: Sequence[str]) -> str:
     return " or ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def offer(labels: Iterable[str], categories: Iterable[str] = ()) -> str:
+    """The advice to take the names that a file or a Label Studio project has as the scheme."""
+    given = {"--labels": [*labels], "--categories": [*categories]}
+    options = " ".join(
+        f"{option}={shlex.quote(','.join(names))}"
+        if names[0].startswith("-")
+        else f"{option} {shlex.quote(','.join(names))}"
+        for option, names in given.items()
+        if names
+    )
+    return f"To use these names, run `labeler scheme set {options}` and try again."
 
 
 def combination(labels: Iterable[Label | None]) -> str:

@@ -16,10 +16,12 @@ from labeler.core.errors import LabelerError, StudioError
 from labeler.core.progress import Progress
 from labeler.loop.backend import ProjectBackend
 from labeler.loop.turn import Loop
+from labeler.models.language import record_language
 from labeler.models.scoring import Scorer
 from labeler.report.status import RunState, save_run_state
 from labeler.store import posts
 from labeler.store.links import Link
+from labeler.store.schemes import SchemeChangedError, recorded_scheme
 from labeler.studio import access
 from labeler.studio.address import LOOPBACK
 from labeler.studio.client import StudioClient
@@ -54,11 +56,29 @@ def run(
     stop: threading.Event,
     progress: Progress,
 ) -> None:
-    """Whatever starts here stops on the way out, in reverse order."""
+    """The screen and the models follow from the scheme, so all starts afresh when that changes."""
+    with workspace.only_loop():
+        while _run_until_scheme_changes(workspace, on_ready, stop, progress):
+            logger.info("The scheme has changed, so labeler restarts. Then reload Label Studio.")
+            workspace.reopen()
+            on_ready = _ready_again
+
+
+def _ready_again(ready: Ready) -> None:
+    logger.info("The new scheme is in use at %s", ready.page)
+
+
+def _run_until_scheme_changes(
+    workspace: Workspace,
+    on_ready: Callable[[Ready], None],
+    stop: threading.Event,
+    progress: Progress,
+) -> bool:
+    """False if it was stopped. Whatever starts here stops on the way out, in reverse order."""
+    scheme = workspace.settings.scheme.value
     with ExitStack() as stack:
-        stack.enter_context(workspace.only_loop())
         with workspace.database.read() as connection:
-            has_pictures = posts.has_pictures(connection)
+            has_pictures, had_posts = posts.has_pictures(connection), posts.has_posts(connection)
         announce_downloads(models_of_loop(workspace.settings, has_pictures=has_pictures))
         link = connect.stored_link(workspace)
         private = link is None or link.private
@@ -97,6 +117,13 @@ def run(
                 on_ready(Ready(link.page, backend_url, studio.login if studio else None))
             if studio is not None:
                 studio.check_running()
+            with suppress(LabelerError):  # the database is down, which the turn has reported
+                if not had_posts:  # the first may come through Label Studio
+                    record_language(workspace)
+                with workspace.database.read() as connection:
+                    if recorded_scheme(connection) != scheme:
+                        return not stop.is_set()
+    return False
 
 
 def _turns(
@@ -122,6 +149,8 @@ def _turns(
                 problems.append(f"{error} {_REGISTRATION_ADVICE}")
         try:
             loop.turn(client)
+        except SchemeChangedError:
+            pass  # the caller restarts
         except LabelerError as error:
             problems.append(str(error))
         except Exception as error:  # annotators are at work, and Label Studio keeps their labels

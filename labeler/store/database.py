@@ -4,8 +4,8 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -89,7 +89,7 @@ class MissingDatabaseError(LabelerError):
 
 
 class Database:
-    """The paths of pictures inside `folder` are stored relative to it. New labels record `task`."""
+    """The paths of pictures inside `folder` are stored relative to it. Labels follow `task`."""
 
     def __init__(
         self, url: URL, folder: Path | None = None, task: Task = Task.JMASA, *, create: bool = True
@@ -97,6 +97,7 @@ class Database:
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
         self.name = str(self.file or url.difference_update_query(["password", "sslpassword"]))
         self._copy = None
+        self.before_write: Callable[[Connection], None] = lambda _: None
         if self.file and not create and not (self.file.exists() and self.file.stat().st_size):
             raise MissingDatabaseError(f"The database {self.name} is missing or empty.")
         if self.file and self.file.exists() and not _is_writable(self.file):
@@ -129,14 +130,18 @@ class Database:
             remedy = " Check the disk's space." * ("disk" in reason)
             raise LabelerError(f"The database {self.name} failed: {reason}.{remedy}") from error
 
-    def write(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
         """One transaction, kept whole or not at all. One writer goes at a time."""
         if self.is_read_only:
             raise LabelerError(f"{self.name} is read-only. Work on a copy that you can write to.")
-        return self._transaction()
+        with self.transaction() as connection:
+            self.before_write(connection)
+            yield connection
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def transaction(self) -> Iterator[Connection]:
+        """For bringing the database up to date, which even a read-only one's copy needs."""
         with self.read() as connection, connection.execution_options(writes=True).begin():
             if connection.dialect.name == "postgresql":
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITER_LOCK})"))
@@ -173,7 +178,7 @@ class Database:
             )
         config = Config()
         config.set_main_option("script_location", "labeler.migrations:.")
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             if revision is not None and self.file and not self.is_read_only:
                 self._back_up(revision)
             config.attributes["connection"] = connection

@@ -118,6 +118,11 @@ def has_posts(connection: Connection) -> bool:
     return connection.scalar(select(posts.c.position).limit(1)) is not None
 
 
+def some_texts(connection: Connection, most: int) -> list[str]:
+    """A random sample, since the keys are hashes."""
+    return list(connection.scalars(select(posts.c.text).order_by(posts.c.content_key).limit(most)))
+
+
 def has_pictures(connection: Connection) -> bool:
     return bool(connection.scalar(select(exists().where(_HAS_PICTURE))))
 

@@ -161,12 +161,12 @@ task_changes = Table(
     Column("after_revision_id", Integer, nullable=False),
 )
 
-# The names that the labels in force, the quotas and the predictions were last worked out with.
+# Each scheme that the project has had. What is derived is in step with the newest.
 schemes = Table(
     "schemes",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("names", JSON, nullable=False),  # {"labels": [], "categories": [], "renamed": {}}
+    Column("scheme", JSON, nullable=False),
 )
 
 # A request for a second look at a post. Any later ruling on the post answers it.
@@ -294,7 +294,6 @@ features = Table(
     Column("digest", Text, primary_key=True),
     Column("encoder", Text, primary_key=True),
     Column("features", LargeBinary, nullable=False),  # little-endian float32
-    Column("stored_at", Integer),  # seconds since 1970, for a reading that may be pruned
 )
 
 # A Label Studio project. Its creation time tells it from another with the same address and id.

@@ -1,4 +1,4 @@
-"""Record the scheme's names, name few-shot sets, and date the teachers' cached readings"""
+"""Record the scheme, and name few-shot sets"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,8 +11,7 @@ def upgrade() -> None:
     op.create_table(
         "schemes",
         sa.Column("id", sa.Integer, nullable=False),
-        sa.Column("names", sa.JSON, nullable=False),
+        sa.Column("scheme", sa.JSON, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_schemes"),
     )
     op.add_column("few_shot_sets", sa.Column("name", sa.Text))
-    op.add_column("features", sa.Column("stored_at", sa.Integer))

@@ -16,10 +16,10 @@ from labeler.core.posts import (
     row_id,
     text_key,
     trimmed_aspect,
-    word_spans,
 )
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import combination
+from labeler.core.words import word_spans
 from labeler.queue.quotas import derive_quotas, fill_quotas, in_random_order, parse_quotas
 
 POS, NEU, NEG = Sentiment
