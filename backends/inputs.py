@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.core.posts import Aspect, Post
+from labeler.core.posts import Aspect, Post, Span
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.progress import Progress
-from labeler.core.scheme import SCHEME
+from labeler.core.scheme import Label, Sentiment
 
 Features = NDArray[np.float32]
 
@@ -47,6 +47,18 @@ class ModelInput:
     """Other models' answers for this text, by source. Only the teachers read them."""
 
 
+class Target(NamedTuple):
+    """What a label is asked for: a span, one category of it, or an implicit aspect's category."""
+
+    span: Span
+    category: str | None = None
+
+
+def judged_targets(post: Post) -> list[Target]:
+    """Those of its aspects that have a label."""
+    return [Target(x.span, x.category) for x in post.aspects or () if x.sentiment]
+
+
 class Request(NamedTuple):
     """What a vision-language model is asked."""
 
@@ -65,10 +77,12 @@ class Lesson:
     weight: float = 1.0
 
     @classmethod
-    def from_label(cls, item: ModelInput) -> Self:
+    def from_label(cls, item: ModelInput, labels: Sequence[Label] = tuple(Sentiment)) -> Self:
         aspects = (
             PredictedAspect(
-                x.start, x.end, {each: float(each is x.sentiment) for each in SCHEME.labels}
+                *x.span,
+                {each: float(each == x.sentiment) for each in labels},
+                categories={x.category: 1.0} if x.category else {},
             )
             for x in item.post.aspects or ()
         )

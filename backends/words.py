@@ -4,12 +4,15 @@ A post that is too long for one pass is read in overlapping windows, so none of 
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from labeler.backends.batching import map_by_length
 from labeler.backends.inputs import Features
 from labeler.core.posts import Span
 from labeler.core.words import word_spans
@@ -17,6 +20,8 @@ from labeler.core.words import word_spans
 WINDOW_TOKENS = 160
 OVERLAP_TOKENS = 48
 WORD_TOKENS = 12
+_BATCH_WINDOWS = 32
+_IN_NO_VOCABULARY = "\U0010fffd"
 
 
 class Tokenizer(Protocol):
@@ -86,7 +91,11 @@ def tags_of(word_count: int, aspects: Iterable[range]) -> list[Tag]:
 def split_words(text: str, tokenizer: Tokenizer) -> list[Word]:
     """Each word is tokenised alone after a space, so `#Paris` and `# Paris` read the same."""
     spans = word_spans(text)
-    pieces = token_ids([text[start:end] for start, end in spans], tokenizer) if spans else []
+    unknown, *pieces = token_ids([_IN_NO_VOCABULARY, *(text[x:y] for x, y in spans)], tokenizer)
+    if unknown[1:] == [tokenizer.unk_token_id]:
+        # SentencePiece gives the space a token of its own before a comma or a Japanese word.
+        # Running text has none there, and a word is read at its first token.
+        pieces = [tokens[1:] if tokens[:1] == unknown[:1] else tokens for tokens in pieces]
     return [
         # BERT's tokeniser drops invisible characters, which leaves some words with no token.
         Word(start, end, tokens[:WORD_TOKENS] or [tokenizer.unk_token_id])
@@ -112,3 +121,21 @@ def cut_into_windows(words: Sequence[Word]) -> Iterator[Window]:
         stop_owned = stop if stop == len(words) else (following + stop) // 2
         yield Window(words[first:stop], first, range(first_owned - first, stop_owned - first))
         first, first_owned = following, stop_owned
+
+
+def rows_by_word(
+    texts: Sequence[str],
+    tokenizer: Tokenizer,
+    read: Callable[[list[Window]], Iterable[Features]],
+    width: int,
+) -> list[Features]:
+    """For each text, (words, width). `read` gives a row for each word of each window."""
+    by_post = [[*cut_into_windows(split_words(text, tokenizer))] for text in texts]
+
+    def run(windows: list[Window]) -> list[Features]:
+        return [rows[x.owned] for rows, x in zip(read(windows), windows, strict=True)]
+
+    flat = [window for windows in by_post for window in windows]
+    parts = iter(map_by_length(run, flat, _BATCH_WINDOWS, lambda x: x.size))
+    nothing = np.empty((0, width), np.float32)
+    return [np.concatenate([nothing, *(next(parts) for _ in windows)]) for windows in by_post]

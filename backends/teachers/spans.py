@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
 
-from labeler.backends.batching import PADDING, map_by_length, padded, shuffled_batches
+from labeler.backends.batching import PADDING, padded, shuffled_batches
 from labeler.backends.fitting import fit
 from labeler.backends.inputs import Features
 from labeler.backends.runtime import attention_kind, compute_dtype, loading, pick_device, pretrained
@@ -19,6 +19,7 @@ from labeler.backends.words import (
     Window,
     covering_words,
     cut_into_windows,
+    rows_by_word,
     split_words,
     tags_of,
 )
@@ -32,7 +33,6 @@ _LETTERS = [tag.name[0] for tag in Tag]
 _TRAINING_BATCH = 8
 _MAX_STEPS = 300
 _FROZEN_SHARE = 0.25
-_BATCH_WINDOWS = 48
 
 
 class Tagger:
@@ -113,16 +113,7 @@ class Tagger:
         self, texts: Sequence[str], compute: Callable[[list[Window]], Tensor], width: int
     ) -> list[Features]:
         self._model.eval().to(compute_dtype(self._device))
-        by_post = [[*cut_into_windows(split_words(x, self._tokenizer))] for x in texts]
-
-        def run(windows: list[Window]) -> list[Features]:
-            rows = compute(windows).cpu().numpy()
-            return [row[x.owned] for row, x in zip(rows, windows, strict=True)]
-
-        flat = [window for windows in by_post for window in windows]
-        parts = iter(map_by_length(run, flat, _BATCH_WINDOWS, lambda x: x.size))
-        nothing = np.empty((0, width), np.float32)
-        return [np.concatenate([nothing, *(next(parts) for _ in windows)]) for windows in by_post]
+        return rows_by_word(texts, self._tokenizer, lambda x: compute(x).cpu().numpy(), width)
 
     def _read(
         self, windows: Sequence[Window], quarters: Sequence[int] = ()
