@@ -4,16 +4,17 @@ A reading depends on no label, so it is computed once and serves every later ret
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers import AutoConfig, AutoTokenizer, T5ForConditionalGeneration
 
 from labeler.backends.batching import map_by_length
 from labeler.backends.inputs import Features
 from labeler.backends.runtime import compute_dtype, loading, pick_device, pretrained
+from labeler.backends.teachers.fast_t5 import Int8Encoder, can_quantise, first_step
 from labeler.backends.words import token_ids
 from labeler.core.posts import Span
 from labeler.core.scheme import SCHEME
@@ -75,6 +76,14 @@ class T5Reader:
             if type(getattr(layer, "act", None)).__name__ == "NewGELUActivation":
                 layer.act = nn.GELU("tanh")  # the same function, in one pass over memory for eight
         self._answers = [each[0] for each in token_ids(_ANSWERS, self._tokenizer)]
+        self._upper_layer = (self._model.config.num_layers + 1) * 3 // 4
+        self._encode: Callable[[Tensor, Tensor], Sequence[Tensor]] = self._encode_in_torch
+        if self._device.type == "cpu" and dtype is torch.float32 and can_quantise(model.config):
+            self._encode = Int8Encoder(model.encoder, self._upper_layer)
+
+    def _encode_in_torch(self, tokens: Tensor, mask: Tensor) -> Sequence[Tensor]:
+        states = self._model.encoder(tokens, mask, output_hidden_states=True).hidden_states
+        return states[self._upper_layer], states[-1]
 
     def read(self, questions: Sequence[Question]) -> list[Features]:
         """For each question: the three answers' logits, then four states of the model's width."""
@@ -87,29 +96,23 @@ class T5Reader:
         batch = self._tokenizer(
             [each.text for each in questions],
             padding=True,
+            padding_side="right",
             return_tensors="pt",
             return_offsets_mapping=True,
             split_special_tokens=True,
         ).to(self._device)
         mask = batch["attention_mask"]
-        encoded = self._model.encoder(batch["input_ids"], mask, output_hidden_states=True)
-        decoded = self._model.decoder(
-            torch.full_like(mask[:, :1], self._model.config.decoder_start_token_id),
-            encoder_hidden_states=encoded.last_hidden_state,
-            encoder_attention_mask=mask,
-            output_hidden_states=True,
-            use_cache=False,
-        ).hidden_states
+        upper, last = self._encode(batch["input_ids"], mask)
+        decoded = first_step(self._model.decoder, last, mask)
 
         starts, ends = torch.tensor([x.aspect for x in questions], device=self._device).T[..., None]
         in_aspect = (batch["offset_mapping"][..., 1] > starts) & (
             batch["offset_mapping"][..., 0] < ends
         )
-        upper = encoded.hidden_states[len(encoded.hidden_states) * 3 // 4].float()
         # Middle layers know more of the aspect than the last, which has settled on one word.
-        states = [decoded[(len(decoded) - 1) * quarter // 4][:, 0].float() for quarter in (2, 3, 4)]
+        states = [decoded[(len(decoded) - 1) * quarter // 4].float() for quarter in (2, 3, 4)]
         logits = states[-1] @ self._model.lm_head.weight[self._answers].float().T
-        states.append((upper * in_aspect[..., None]).sum(1))
+        states.append((upper.float() * in_aspect[..., None]).sum(1))
         unit = [nn.functional.normalize(each) for each in states]
         rows: Features = torch.cat([logits - logits.mean(1, keepdim=True), *unit], 1).cpu().numpy()
         return rows
