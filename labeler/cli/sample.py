@@ -19,7 +19,8 @@ def sample(
     quota: Annotated[
         str | None,
         typer.Argument(
-            help="16, NEU=64,POS=32,NEG+NEU=8, twitter15 or twitter17. "
+            help="16, NEU=64,POS=32,NEG+NEU=8, service:NEG=12, categories=8, twitter15 or "
+            "twitter17. "
             "Default: about 140 posts in the pool's proportions."
         ),
     ] = None,
@@ -30,14 +31,22 @@ def sample(
         bool, typer.Option("--with-dev", help="Draw the same quotas from the dev posts too.")
     ] = False,
     seed: Annotated[int, typer.Option(help="The same seed draws the same posts.")] = 0,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--name", metavar="NAME", help="Keep the set under this name, for --set-name."
+        ),
+    ] = None,
     size: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="List the next N posts to label.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw a few-shot set, or list the next posts to label."""
-    if per_combo == (size is not None) or (not per_combo and (quota or with_dev)):
-        raise LabelerError("Give either --per-combo [QUOTA] [--with-dev], or --size N.")
+    if per_combo == (size is not None) or (not per_combo and (quota or with_dev or name)):
+        raise LabelerError(
+            "Give either --per-combo [QUOTA] [--with-dev] [--name NAME], or --size N."
+        )
     project = open_project(context)
     if size is not None:
         _list_next(project, size, as_json)
@@ -47,10 +56,10 @@ def sample(
         print_json(set_json(few_shot, with_members=True))
     else:
         print_set(few_shot)
-    for name, part in (("train", few_shot.train), ("dev", few_shot.dev)):
+    for role, part in (("train", few_shot.train), ("dev", few_shot.dev)):
         if part and part.short:
             lacking = ", ".join(f"{count} {each}" for each, count in part.short.items())
-            note(f"The {name} set is short of {lacking}. New labels will top it up.")
+            note(f"The {role} set is short of {lacking}. New labels will top it up.")
 
 
 def _list_next(project: "Project", size: int, as_json: bool) -> None:
@@ -81,6 +90,7 @@ def _list_next(project: "Project", size: int, as_json: bool) -> None:
 
 def set_json(few_shot: "FewShotSet", *, with_members: bool) -> dict[str, Any]:
     result: dict[str, Any] = {"id": few_shot.id, "quotas": few_shot.quotas, "seed": few_shot.seed}
+    result["name"] = few_shot.name
     for name, part in (("train", few_shot.train), ("dev", few_shot.dev)):
         result[name] = part and {"counts": part.counts, "short": part.short}
         if part and with_members:
@@ -95,7 +105,7 @@ def print_set(few_shot: "FewShotSet", forecast: "Forecast | None" = None) -> Non
         for name, wanted in few_shot.quotas.items()
     ]
     total = ("All", sum(few_shot.quotas.values()), *(len(x.members) for x in parts.values()))
-    header, rows = ("Combination", "Quota", *parts), [*rows, total]
+    header, rows = ("Posts with", "Quota", *parts), [*rows, total]
     if forecast:
         to_go = {name: f"about {n:,}" for name, n in forecast.by_quota.items()}
         to_go |= {x: f"given up: about {n:,} in the pool" for x, n in forecast.given_up.items()}

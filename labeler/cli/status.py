@@ -1,5 +1,6 @@
 """The `status` command."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,8 @@ from labeler.cli.sample import print_set, set_json
 if TYPE_CHECKING:
     from labeler.core.stopping import Trend
     from labeler.report.status import Status
+
+_MOST_COMBINATIONS = 16
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -31,7 +34,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 def _print_status(found: "Status") -> None:
     lines = [
         ("Posts", f"{found.posts:,}{listed(found.roles)}"),
-        ("Labelled", f"{found.labelled:,}{listed(found.combinations)}"),
+        ("Labelled", f"{found.labelled:,}{_commonest(found.combinations)}"),
     ]
     set_aside = {
         "unusable": found.unusable,
@@ -65,6 +68,10 @@ def _print_status(found: "Status") -> None:
         lines.append(("LLM teacher", str(found.llm)))
     if found.aims_at_errors:
         lines.append(("Queue", "posts with the most expected errors first, to finish the corpus"))
+    if found.few_shot_set and found.set_names:
+        current = found.few_shot_set.name
+        names = (name + " (current)" * (name == current) for name in found.set_names)
+        lines.append(("Named sets", ", ".join(names)))
     if found.training:
         lines.append(("Retrain", "running"))
     if running := found.running:
@@ -74,6 +81,14 @@ def _print_status(found: "Status") -> None:
     if found.few_shot_set:
         print()
         print_set(found.few_shot_set, found.forecast)
+
+
+def _commonest(combinations: dict[str, int]) -> str:
+    """Twelve labels can make hundreds."""
+    kept = dict(Counter(combinations).most_common(_MOST_COMBINATIONS))
+    shown = {name: count for name, count in combinations.items() if name in kept}
+    others = sum(combinations.values()) - sum(shown.values())
+    return listed(shown | ({"in other combinations": others} if others else {}))
 
 
 def _advice(trend: "Trend", can_stop: bool) -> str:

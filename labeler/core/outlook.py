@@ -1,27 +1,22 @@
 """What a prediction lets us expect of a post's label. It is all that the queue knows of a post."""
 
+import math
 import struct
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Mapping, Sequence
+from heapq import nlargest
 from typing import NamedTuple
 
-from labeler.core.posts import Role
+from labeler.core.posts import Aspect, Role, digest
 from labeler.core.predictions import PredictedAspect, Prediction
-from labeler.core.scheme import ONLY_SPANS, SCHEME, Sentiment, combination
+from labeler.core.scheme import ONLY_SPANS, Scheme
 
-_BITS = {sentiment: 1 << place for place, sentiment in enumerate(SCHEME.labels)}
-_SETS = 1 << len(_BITS)
+Outlook = bytes
+"""A `HEAD`, then a row of float32 for each predicted aspect, and one for an overlooked aspect."""
 
-COMBINATIONS = (
-    *(combination(x for x, bit in _BITS.items() if held & bit) for held in range(_SETS)),
-    ONLY_SPANS,
-)
+HEAD = struct.Struct("<4sff")
+"""The mark of its layout, the post's doubt, and its expected errors."""
 
-Outlook = Sequence[float]
-"""The probability of each of COMBINATIONS, then the doubt. The order is part of the database."""
-
-_STORED = struct.Struct(f"<{len(COMBINATIONS) + 1}f")
-_ERRORS = struct.Struct("<f")
+_KEPT_CATEGORIES = 4
 
 
 class Candidate(NamedTuple):
@@ -37,25 +32,75 @@ class Candidate(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """What was expected of a post before it was labelled, and the combination that it got."""
+    """What was expected of a post before it was labelled, and the label that it got."""
 
     outlook: Outlook
-    combination: str
+    label: Sequence[Aspect]
 
 
-def outlook_of(prediction: Prediction) -> list[float]:
-    return [*_chances(prediction), doubt_of(prediction)]
+class Layout:
+    """How the outlooks of one scheme are stored. It is part of the database.
+
+    A row has, for each of `labels`, the chance that the aspect is real and has that label. Then
+    come its likeliest categories, each as its place in the scheme and its chance.
+    """
+
+    def __init__(self, scheme: Scheme) -> None:
+        self.scheme = scheme
+        self.labels = (*scheme.labels, ONLY_SPANS)
+        self._kept = min(_KEPT_CATEGORIES, len(scheme.categories))
+        self._places = {name: place for place, name in enumerate(scheme.categories)}
+        self._neutral = scheme.label_named("neutral")
+        self.row = struct.Struct(f"<{len(self.labels) + 2 * self._kept}f")
+        self._mark = bytes.fromhex(digest(*self.labels, *scheme.categories))[:4]
+
+    def fits(self, outlook: Outlook) -> bool:
+        """A loop that was running while the scheme changed may have stored one that does not."""
+        return outlook.startswith(self._mark)
+
+    def outlook_of(self, prediction: Prediction) -> Outlook:
+        aspects = prediction.aspects
+        shares = [self._shares(each.probabilities or {ONLY_SPANS: 1.0}) for each in aspects]
+        rows = (
+            self._row(_chance_real(each), share, each.categories)
+            for each, share in zip(aspects, shares, strict=True)
+        )
+        head = HEAD.pack(self._mark, doubt_of(prediction), expected_errors(prediction))
+        return b"".join([head, *rows, self._row(prediction.missed, self._overlooked(shares), {})])
+
+    def _shares(self, probabilities: Mapping[str, float]) -> list[float]:
+        by_name = self._by_current_name(probabilities)
+        return [by_name.get(label, 0.0) for label in self.labels]
+
+    def _by_current_name(self, chances: Mapping[str, float]) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for old_name, chance in chances.items():
+            name = self.scheme.current_name(old_name)
+            found[name] = found.get(name, 0.0) + chance
+        return found
+
+    def _overlooked(self, others: Sequence[list[float]]) -> list[float]:
+        """It is like the others or, where the scheme has such a label, as often neutral."""
+        labels = self.scheme.labels
+        others = others or [self._shares(dict.fromkeys(labels, 1 / len(labels)))]
+        alike = [sum(column) / len(others) for column in zip(*others, strict=True)]
+        if self._neutral is None:
+            return alike
+        return [
+            (x + (name == self._neutral)) / 2 for name, x in zip(self.labels, alike, strict=True)
+        ]
+
+    def _row(self, is_real: float, shares: list[float], categories: Mapping[str, float]) -> bytes:
+        named = self._by_current_name(categories).items()
+        known = [(x, self._places[name]) for name, x in named if name in self._places]
+        likeliest = nlargest(self._kept, [*known, *[(0.0, 0)] * self._kept])
+        placed = (each for chance, place in likeliest for each in (place, chance))
+        return self.row.pack(*(is_real * each for each in shares), *placed)
 
 
-def packed(outlook: Outlook, errors: float | None = None) -> bytes:
-    """`errors` are the post's `expected_errors`. Predictions stored up to 0.3.0 lack them."""
-    return _STORED.pack(*outlook) + (b"" if errors is None else _ERRORS.pack(errors))
-
-
-def unpacked(stored: bytes, *, by_errors: bool = False) -> Outlook:
-    """With `by_errors`, the expected errors take the place of the doubt, if they were stored."""
-    outlook = _STORED.unpack_from(stored)
-    return (*outlook[:-1], *_ERRORS.unpack(stored[-_ERRORS.size :])) if by_errors else outlook
+def _chance_real(aspect: PredictedAspect) -> float:
+    """A span with doubtful edges is usually still an aspect."""
+    return aspect.confidence if aspect.is_implicit else math.sqrt(aspect.confidence)
 
 
 def expected_errors(prediction: Prediction) -> float:
@@ -64,8 +109,9 @@ def expected_errors(prediction: Prediction) -> float:
 
 
 def chance_right(aspect: PredictedAspect) -> float:
-    """That both its span and its label are right."""
-    return aspect.confidence * max(aspect.probabilities.values(), default=1)
+    """That its span, its label and its category are all right."""
+    label = max(aspect.probabilities.values(), default=1)
+    return aspect.confidence * label * max(aspect.categories.values(), default=1)
 
 
 def doubt_of(prediction: Prediction) -> float:
@@ -76,26 +122,3 @@ def doubt_of(prediction: Prediction) -> float:
     sureness = (x.delta * x.confidence if x.probabilities else x.delta for x in prediction.aspects)
     total = sum(1 - each for each in sureness) + prediction.missed
     return total / max(len(prediction.aspects), 1)
-
-
-def _chances(prediction: Prediction) -> list[float]:
-    """Aspects are taken to be independent."""
-    # A span with doubtful edges is usually still an aspect.
-    aspects = [(x.confidence**0.5, x.probabilities) for x in prediction.aspects]
-    if not all(distribution for _, distribution in aspects):  # MATE
-        none = 1 - prediction.missed
-        for is_real, _ in aspects:
-            none *= 1 - is_real
-        return [none, *[0.0] * (_SETS - 1), 1 - none]
-    # An aspect that was overlooked is as often neutral as it is like the others.
-    others = [each for _, each in aspects] or [dict.fromkeys(SCHEME.labels, 1 / len(SCHEME.labels))]
-    overlooked = {
-        x: (fmean(y[x] for y in others) + (x is Sentiment.NEU)) / 2 for x in SCHEME.labels
-    }
-    chances = [1.0, *[0.0] * (_SETS - 1)]
-    for is_real, distribution in [*aspects, (prediction.missed, overlooked)]:
-        before, chances = chances, [each * (1 - is_real) for each in chances]
-        for held, chance in enumerate(before):
-            for sentiment, bit in _BITS.items():
-                chances[held | bit] += chance * is_real * distribution[sentiment]
-    return [*chances, 0.0]

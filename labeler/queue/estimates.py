@@ -1,21 +1,18 @@
 """What the unlabelled posts probably hold, judged from a random sample of them."""
 
-from collections import Counter
-
 from sqlalchemy import Connection
 
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Role
-from labeler.queue.few_shot import FewShotSet, current_set
+from labeler.queue.few_shot import FewShotSet, current_set, filling_of
 from labeler.queue.forecast import Forecast
-from labeler.queue.pool import Pool
-from labeler.queue.quotas import DERIVED_SIZE, Quotas, derive_quotas
+from labeler.queue.pool import SAMPLE, Pool, read_pool
+from labeler.queue.quotas import DERIVED_SIZE, Quotas, count_filling, derivable_names, derive_quotas
 from labeler.store import candidates, posts
 from labeler.store import derived_quotas as derived
 from labeler.workspace import Workspace
 
 LABELS_THAT_SHOW_SHARES = 30
-_SAMPLE = 20_000
 _GROWTH = 1.5
 _FEWEST_NEW_LABELS = 10
 _FEWEST_SCORED = 100
@@ -24,9 +21,8 @@ _FEWEST_SCORED = 100
 def _sample(workspace: Workspace, connection: Connection) -> tuple[Pool, float]:
     """Also return its share of the whole."""
     version, seed = workspace.serving_version(connection), workspace.settings.queue.seed
-    some = [*candidates.candidates(connection, version, seed, _SAMPLE)]
-    share = _SAMPLE / candidates.count_open(connection) if len(some) == _SAMPLE else 1
-    return Pool(some, candidates.answers(connection), candidates.annotated_keys(connection)), share
+    share = SAMPLE / max(SAMPLE, candidates.count_open(connection))
+    return read_pool(connection, version, seed, SAMPLE), share
 
 
 def forecast_quotas(workspace: Workspace, connection: Connection, short: Quotas) -> Forecast | None:
@@ -37,16 +33,21 @@ def forecast_quotas(workspace: Workspace, connection: Connection, short: Quotas)
 def derived_quotas(workspace: Workspace) -> Quotas:
     """From the labels, and from the predictions for the posts that have none yet."""
     with workspace.database.read() as connection:
-        counts = Counter(x.combination for x in posts.labelled_posts(connection, Role.TRAIN))
+        labelled = posts.labelled_posts(connection, Role.TRAIN)
+        filling = filling_of(connection, labelled)
         sample, share = _sample(workspace, connection)
         size = min(DERIVED_SIZE, posts.count_by_role(connection)[Role.TRAIN])
-    counts.update({name: round(n / share) for name, n in sample.expected_counts().items()})
-    if not counts.total():
+    task = workspace.settings.labelling
+    names = derivable_names(task, (each.combination for each in labelled))
+    known, expected = count_filling(filling.values(), names), sample.expected_counts(names)
+    counts = {name: known[name] + round(expected[name] / share) for name in names}
+    if not any(counts.values()):
         raise LabelerError(
             "There are no train labels or predictions to take the combinations' shares from. "
             "Label some posts first, or give the quota: `labeler sample --per-combo 16`."
         )
-    return derive_quotas(counts, size)
+    total = len(labelled) + (round(len(sample.train) / share) if sample.scored else 0)
+    return derive_quotas(counts, total, size, task.categories)
 
 
 def keep_quotas_revised(workspace: Workspace, few_shot: FewShotSet) -> None:

@@ -9,7 +9,7 @@ from labeler.core.picks import Pick
 from labeler.core.posts import Role
 from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import current_set
-from labeler.queue.pool import Pool
+from labeler.queue.pool import read_pool
 from labeler.queue.ranking import REMEMBERED_LABELS, Situation, rank
 from labeler.settings import QueueSettings
 from labeler.store import candidates, census, links, posts, predictions
@@ -31,10 +31,9 @@ def next_posts(
         labelled_texts=[*texts(each.post_id for each in train[-REMEMBERED_LABELS:])],
         in_flight=_in_flight(connection),
     )
-    answers, annotated = candidates.answers(connection), candidates.annotated_keys(connection)
-    by_errors = aims_at_errors(connection, settings)
-    found = candidates.candidates(connection, version, settings.seed, by_errors=by_errors)
-    unlabelled = Pool(found, answers, annotated)
+    unlabelled = read_pool(
+        connection, version, settings.seed, by_errors=aims_at_errors(connection, settings)
+    )
     asked_for = unlabelled.dev[: max(0, census.dev_labels_requested(connection) - dev)][:size]
     first = {post_id: Pick.to_measure(post_id) for post_id in asked_for}
     ranked = rank(unlabelled, size, situation, texts, settings.order)

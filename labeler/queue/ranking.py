@@ -1,5 +1,6 @@
 """The order in which posts are put before annotators."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +13,6 @@ from labeler.core.outlook import Candidate
 from labeler.core.picks import Order, Pick
 from labeler.core.posts import DEV_ONE_IN, Role
 from labeler.queue.duplicates import SeenTexts, Texts
-from labeler.queue.forecast import COLUMNS
 from labeler.queue.pool import Pool
 from labeler.queue.variety import Variety
 
@@ -21,6 +21,7 @@ REMEMBERED_LABELS = 3000
 
 _SHORTLIST = 400
 _SHORTLIST_PER_QUOTA = 100
+_SHORTLIST_FOR_QUOTAS = 2000
 _RECENT_LABELS = 300
 _NEARLY_BEST = 0.8
 _WORTH_FINISHING = 0.5
@@ -125,8 +126,9 @@ class _Guide:
         listed = dict(self._first_distinct(pool.scored, flying, len(flying)))
         flying = [*range(len(listed))]
         for name in short:
-            likeliest = np.argsort(-pool.chances[:, COLUMNS[name]], kind="stable")
-            listed |= self._first_distinct(pool.scored, likeliest, _SHORTLIST_PER_QUOTA)
+            likeliest = np.argsort(-pool.chances([name])[:, 0], kind="stable")
+            most = min(_SHORTLIST_PER_QUOTA, math.ceil(_SHORTLIST_FOR_QUOTAS / len(short)))
+            listed |= self._first_distinct(pool.scored, likeliest, most)
         listed |= self._first_distinct(pool.scored, by_doubt, _SHORTLIST)
 
         rows, texts = [*listed], [*listed.values()]
@@ -179,10 +181,9 @@ class _Chase:
 
     def __init__(self, pool: Pool, short: Mapping[str, int], rows: Sequence[int]) -> None:
         self._names = [*short]
-        columns = [COLUMNS[name] for name in short]
         self._lacking = np.array([*short.values()], float)
-        self._supply = pool.chances[:, columns].sum(0) + 1e-9
-        self._chances = pool.chances[rows][:, columns]
+        self._supply = np.array([*pool.expected_counts(short).values()]) + 1e-9
+        self._chances = pool.chances(short, rows)
         forecast = pool.forecast(short)
         is_given_up = np.array([not forecast or name in forecast.given_up for name in short], bool)
         # For a quota that was given up, only posts that are likely to fill it still count.

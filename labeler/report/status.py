@@ -16,7 +16,7 @@ from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import FewShotSet, current_set
 from labeler.queue.quotas import Quotas
 from labeler.report.accuracy import Accuracy, read_accuracy
-from labeler.store import labels, links, models, posts, predictions, reviews, suggestions
+from labeler.store import labels, links, models, posts, predictions, reviews, sets, suggestions
 from labeler.store.models import ModelRecord
 from labeler.workspace import Workspace, replacing
 
@@ -51,6 +51,7 @@ class Status:
     """Train posts that are not trained on, as their text or a near-duplicate is dev or test."""
     in_review: int
     few_shot_set: FewShotSet | None
+    set_names: list[str]
     forecast: "Forecast | None"
     """For the quotas that are still short, once a model has read some of the pool."""
     trend: Trend | None
@@ -110,6 +111,7 @@ def read_status(workspace: Workspace) -> Status:
             held_back=posts.count_held_back(connection),
             in_review=len(reviews.open_reviews(connection)),
             few_shot_set=few_shot,
+            set_names=sets.set_names(connection),
             forecast=forecast,
             trend=trend,
             can_stop=are_full and trend is not None and trend.is_flat,

@@ -2,17 +2,18 @@
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, starmap
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from labeler.core.metrics import comparable
 from labeler.core.outlook import doubt_of, expected_errors
 from labeler.core.picks import Order
 from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import Prediction
-from labeler.core.questions import compared
 from labeler.core.tasks import Task
 
 
@@ -54,10 +55,16 @@ class Effort:
 
 
 def edits_between(shown: Collection[Aspect], wanted: Collection[Aspect]) -> int:
-    """Adding a span, removing one, changing a sentiment and choosing "No aspect" count one each."""
+    """Adding an aspect, removing one, changing one and choosing "No aspect" count one each."""
     if not wanted:
         return 1  # that key also dismisses the suggestions
-    return len({aspect.span for aspect in {*shown} ^ {*wanted}})
+    return _differences({*shown}, {*wanted})
+
+
+def _differences(first: set[Aspect], second: set[Aspect]) -> int:
+    """A wrong aspect and a missing one on the same span are one difference."""
+    spare, lacking = (Counter(x.span for x in each) for each in (first - second, second - first))
+    return (spare | lacking).total()
 
 
 def checks_to_halve(
@@ -68,11 +75,10 @@ def checks_to_halve(
     *,
     by_errors: bool,
 ) -> int | None:
-    """An error is a span that is missing, spurious or wrongly judged. None if there is none."""
+    """An error is an aspect that is missing, spurious or wrongly judged. None if there is none."""
 
     def errors_in(post: Post, prediction: Prediction) -> int:
-        true, said = compared(post.aspects or (), task), compared(prediction.likeliest, task)
-        return len({aspect.span for aspect in true ^ said})
+        return _differences(*comparable(post.aspects or (), prediction.likeliest, task))
 
     def urgency(prediction: Prediction) -> float:
         if order is not Order.DELTA:

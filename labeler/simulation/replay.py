@@ -17,11 +17,13 @@ from labeler.models.versions import due_recipe, is_retrain_due, serving_version
 from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import current_set, draw_set
 from labeler.queue.head import next_posts
-from labeler.queue.quotas import Quotas
+from labeler.queue.quota_names import filled_by
+from labeler.queue.quotas import Quotas, fill_quotas
 from labeler.simulation.effort import Run, checks_to_halve, edits_between
 from labeler.store import labels, posts
 from labeler.store.database import chunks
 from labeler.store.merge import merge_posts
+from labeler.store.revisions import aspects_as_json
 from labeler.sync.publish import LABELS_PER_RANKING
 from labeler.workspace import Workspace, replacing
 
@@ -127,7 +129,7 @@ class Replay:
                 "simulation",
                 labels.Status.LABEL,
                 self._hidden[post.id].aspects or (),
-                shown=[(*each.span, each.sentiment) for each in shown.get(post.id, ())],
+                shown=[*aspects_as_json(shown.get(post.id, ()))],
             )
             for post in served.values()
             if post in train or post.role is Role.DEV
@@ -140,21 +142,23 @@ class Replay:
         if not (train_ids := self._train_ids()):
             raise LabelerError("No train post is left once the test posts are set aside.")
         with self._workspace.database.read() as connection:
-            few_shot = current_set(connection)
             given = labels.revisions_of_posts(connection, train_ids[: self._script.budget])
             dev_labels = posts.count_labelled(connection, Role.DEV)
-        members = few_shot.train.members if few_shot else {}
-        counted = {x for x, name in members.items() if name not in self._script.unfillable}
         return Run(
-            labels_to_quota=max(
-                (n for n, x in enumerate(train_ids, 1) if x in counted), default=None
-            ),
+            labels_to_quota=self._labels_to_quota(train_ids),
             dev_labels=dev_labels,
             curve=sorted(self._curve.items()),
             edits=fmean(edits_between(labels.aspects_from_json(x.shown), x.aspects) for x in given),
             edits_unaided=fmean(edits_between((), each.aspects) for each in given),
             checks_to_halve=self._checks_to_halve(),
         )
+
+    def _labels_to_quota(self, train_ids: Sequence[str]) -> int | None:
+        script, hidden = self._script, self._hidden
+        quotas = {x: n for x, n in script.quotas.items() if x not in script.unfillable}
+        filling = {post_id: filled_by(hidden[post_id].aspects or ()) for post_id in train_ids}
+        places = fill_quotas(filling, quotas, lambda ids: (hidden[x].text for x in ids))
+        return max((train_ids.index(x[-1]) + 1 for x in places.values() if x), default=None)
 
     def _checks_to_halve(self) -> int | None:
         if (version := serving_version(self._workspace)) is None:

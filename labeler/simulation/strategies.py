@@ -3,8 +3,7 @@
 import json
 import logging
 import shutil
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -15,8 +14,18 @@ from labeler.core.picks import Order
 from labeler.core.posts import DEV_ONE_IN, Post, Role, default_role, digest, text_key
 from labeler.core.progress import Progress
 from labeler.core.scheme import combination
-from labeler.queue.few_shot import parse_quota
-from labeler.queue.quotas import DERIVED_SIZE, GivenQuota, Quotas, derive_quotas, fill_quotas
+from labeler.core.tasks import Task
+from labeler.queue.quota_names import filled_by
+from labeler.queue.quotas import (
+    DERIVED_SIZE,
+    GivenQuota,
+    Quotas,
+    count_filling,
+    derivable_names,
+    derive_quotas,
+    fill_quotas,
+    parse_quotas,
+)
 from labeler.settings import Settings
 from labeler.simulation.effort import Effort, Run, compare
 from labeler.simulation.replay import Replay, Script
@@ -62,16 +71,7 @@ def simulate(
     train = {post.id: post for post, held in zip(given, is_held, strict=True) if not held}
     if not train or not test:
         raise LabelerError("There are too few labelled posts to train on some and test on others.")
-    names = {x.id: combination(y.sentiment for y in x.aspects or ()) for x in train.values()}
-    quotas: Quotas = {}
-    if quota is None:
-        size = min(DERIVED_SIZE, len(train) // _POSTS_PER_DERIVED_PLACE)
-        quotas = derive_quotas(Counter(names.values()), size)
-    elif quota not in ("", {}):
-        quotas = parse_quota(quota, workspace.settings.labelling, names.values())
-    drawn = fill_quotas(names.items(), quotas, lambda ids: (train[x].text for x in ids))
-    counts = Counter(drawn.values())
-    unfillable = {name: counts[name] for name, wanted in quotas.items() if counts[name] < wanted}
+    quotas, unfillable = _quotas(quota, train, workspace.settings.labelling)
     script = Script(posts, test, quotas, unfillable, budget, fast)
 
     # Another release may order the queue otherwise, so its runs are not reused.
@@ -85,6 +85,24 @@ def simulate(
                 done.append(_saved_or_new(workspace, folder, settings, script, progress))
     measure = workspace.settings.labelling.measure
     return Simulation(len(train), len(test), measure, fast, quotas, unfillable, compare(runs))
+
+
+def _quotas(
+    given: GivenQuota | None, train: Mapping[str, Post], task: Task
+) -> tuple[Quotas, dict[str, int]]:
+    """Also return those that the posts cannot fill, each with the posts that it gets."""
+    labels = {post_id: post.aspects or () for post_id, post in train.items()}
+    combinations = {combination(each.sentiment for each in label) for label in labels.values()}
+    filling = {post_id: filled_by(label) for post_id, label in labels.items()}
+    quotas: Quotas = {}
+    if given is None:
+        counts = count_filling(filling.values(), derivable_names(task, combinations))
+        size = min(DERIVED_SIZE, len(train) // _POSTS_PER_DERIVED_PLACE)
+        quotas = derive_quotas(counts, len(train), size, task.categories)
+    elif given not in ("", {}):
+        quotas = parse_quotas(given, task, combinations)
+    places = fill_quotas(filling, quotas, lambda ids: (train[x].text for x in ids))
+    return quotas, {x: len(taken) for x, taken in places.items() if len(taken) < quotas[x]}
 
 
 def _with_roles(labelled: Sequence[Post], test: Sequence[Post]) -> tuple[list[Post], list[Post]]:

@@ -7,10 +7,11 @@ from operator import itemgetter
 
 from sqlalchemy import Connection, case, func, select
 
-from labeler.core.outlook import Answer, Candidate, unpacked
-from labeler.core.posts import PICTURE_MARK, Role
+from labeler.core.outlook import Answer, Candidate
+from labeler.core.posts import PICTURE_MARK, Aspect, Role
 from labeler.store.database import CHUNK, chunks
 from labeler.store.predictions import IS_OPEN, of_post, random_order
+from labeler.store.revisions import aspects_from_json
 from labeler.store.roles import IS_TRAINABLE
 from labeler.store.tables import (
     current_labels,
@@ -26,12 +27,7 @@ _QUEUED_AS = case((IS_TRAINABLE, Role.TRAIN), (posts.c.role == Role.DEV, Role.DE
 
 
 def candidates(
-    connection: Connection,
-    version: int | None,
-    seed: int,
-    limit: int | None = None,
-    *,
-    by_errors: bool = False,
+    connection: Connection, version: int | None, seed: int, limit: int | None = None
 ) -> Iterator[Candidate]:
     """Stream the posts that nobody has annotated, in random order. Of twins only the first comes.
 
@@ -51,10 +47,9 @@ def candidates(
     roles = {str(role): role for role in Role}
     for key, rows in groupby(connection.execute(query), itemgetter(2)):
         asked = set()
-        for post_id, role, _, image, content, spans, delta, packed in rows:
+        for post_id, role, _, image, content, spans, delta, outlook in rows:
             if (question := (content, str(spans))) not in asked:
                 asked.add(question)
-                outlook = None if packed is None else unpacked(packed, by_errors=by_errors)
                 repeat_key = _repeat_key(key, image)
                 yield Candidate(
                     post_id, roles[role], repeat_key, delta, outlook, post_id in skipped
@@ -73,7 +68,7 @@ def count_open(connection: Connection) -> int:
 def answers(connection: Connection) -> list[Answer]:
     """Train labels, oldest first, each beside a prediction by a model that had not seen it."""
     query = (
-        select(predictions.c.outlook, current_labels.c.combination)
+        select(predictions.c.outlook, current_labels.c.aspects)
         .select_from(current_labels.join(posts).join(predictions).join(models))
         .where(posts.c.role == Role.TRAIN, current_labels.c.combination.is_not(None))
         .where(~current_labels.c.is_copy, models.c.last_revision_id < current_labels.c.revision_id)
@@ -81,7 +76,18 @@ def answers(connection: Connection) -> list[Answer]:
         .limit(_LATEST_ANSWERS)
     )
     rows = connection.execute(query).all()
-    return [Answer(unpacked(packed), name) for packed, name in reversed(rows)]
+    return [Answer(outlook, aspects_from_json(label)) for outlook, label in reversed(rows)]
+
+
+def labels_of(
+    connection: Connection, post_ids: Iterable[str]
+) -> Iterator[tuple[str, tuple[Aspect, ...]]]:
+    """Of labelled posts, in their order."""
+    query = select(current_labels.c.post_id, current_labels.c.aspects)
+    for chunk in chunks(post_ids):
+        rows = connection.execute(query.where(current_labels.c.post_id.in_(chunk)))
+        found = dict(rows.all())
+        yield from ((post_id, aspects_from_json(found[post_id])) for post_id in chunk)
 
 
 def annotated_keys(connection: Connection) -> set[str]:

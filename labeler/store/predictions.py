@@ -6,12 +6,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, case, exists, false, func, select, true
 
 from labeler.core.contexts import Source
-from labeler.core.outlook import expected_errors, outlook_of, packed
+from labeler.core.outlook import Layout
 from labeler.core.posts import digest
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import as_label
 from labeler.store.contexts import has_context
-from labeler.store.database import CHUNK, chunks, upsert
+from labeler.store.database import CHUNK, chunks, task_of, upsert
 from labeler.store.models import TEACHERS
 from labeler.store.roles import IS_TRAINABLE
 from labeler.store.tables import current_labels, posts, predictions
@@ -100,6 +100,7 @@ def save_predictions(
 ) -> None:
     """Without `taught_by`, as when a prediction is fused, a row keeps the one that it has."""
     taught = {"taught_by": taught_by} if taught_by else {}
+    layout = Layout(task_of(connection).scheme)
     rows = [
         {
             "model_version": version,
@@ -118,7 +119,7 @@ def save_predictions(
             "raw_delta": prediction.unfused.delta,
             "fused_by": fused_by,
             "missed": prediction.missed,
-            "outlook": packed(outlook_of(prediction), expected_errors(prediction)),
+            "outlook": layout.outlook_of(prediction),
             **taught,
         }
         for post_id, prediction in by_post.items()

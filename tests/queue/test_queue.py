@@ -7,17 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler import Role, Sentiment
-from labeler.core.outlook import COMBINATIONS, Answer, Candidate, outlook_of, packed, unpacked
+from labeler import Aspect, Role, Sentiment
+from labeler.core.outlook import Answer, Candidate, Layout
 from labeler.core.picks import Order
 from labeler.core.posts import text_key
 from labeler.core.predictions import PredictedAspect, Prediction
+from labeler.core.scheme import Scheme
 from labeler.queue.duplicates import SeenTexts
 from labeler.queue.pool import Pool
 from labeler.queue.ranking import Situation, rank
 
 SURE = {"POS": (0.98, 0.01, 0.01), "NEU": (0.01, 0.98, 0.01), "NEG": (0.01, 0.01, 0.98)}
 HARD = (0.5, 0.49, 0.01)
+DEFAULT = Scheme()
+outlook_of = Layout(DEFAULT).outlook_of
 
 
 def predicted(*aspects, confidence=1.0, missed=0.0):
@@ -40,7 +43,7 @@ def many(name, count, *aspects):
 
 
 def picks(candidates, size=100, answers=(), order=Order.GUIDED, **situation):
-    return rank(Pool(candidates, answers), size, Situation(**situation), list, order)
+    return rank(Pool(candidates, DEFAULT, answers), size, Situation(**situation), list, order)
 
 
 def ids(*arguments, **options):
@@ -52,10 +55,9 @@ def kinds(*arguments, **options):
 
 
 def test_the_chances_of_combinations_match_a_hand_worked_case():
-    outlook = outlook_of(predicted((0.5, 0.5, 0), (0, 0.2, 0.8)))
-    chances = {name: p for name, p in zip(COMBINATIONS, outlook, strict=False) if p}
+    pool, names = Pool([scored("a", (0.5, 0.5, 0), (0, 0.2, 0.8))], DEFAULT), DEFAULT.combinations
+    chances = {name: p for name, p in pool.expected_counts(names).items() if p > 1e-6}
     assert chances == pytest.approx({"NEU": 0.1, "NEU+POS": 0.1, "NEG+POS": 0.4, "NEG+NEU": 0.4})
-    assert outlook[-1] == pytest.approx(((1 - 0) + (1 - 0.6)) / 2)
 
 
 weights = st.tuples(*[st.floats(0.001, 1)] * 3).map(lambda x: tuple(y / sum(x) for y in x))
@@ -67,16 +69,11 @@ outlooks = st.builds(
 )
 
 
-@given(outlooks)
-def test_the_chances_are_a_distribution_and_survive_storage(outlook):
-    assert sum(outlook[:-1]) == pytest.approx(1)
-    assert min(outlook) >= 0
-    assert unpacked(packed(outlook)) == pytest.approx(outlook, abs=1e-6)
-
-
 @given(
     st.lists(st.tuples(st.sampled_from(Role), st.none() | outlooks, st.booleans()), max_size=30),
-    st.dictionaries(st.sampled_from(COMBINATIONS), st.integers(1, 5)),
+    st.dictionaries(
+        st.sampled_from([*DEFAULT.combinations, "NONE", "ASPECT", "NEG+"]), st.integers(1, 5)
+    ),
     st.sampled_from(Order),
     st.integers(1, 30),
 )
@@ -133,7 +130,10 @@ def test_a_task_in_flight_counts_towards_its_quota():
 
 def test_what_annotators_answer_corrects_the_estimates():
     candidates = many("seems-neg", 5, "NEG") + many("seems-neu", 5, "NEU")
-    answers = [Answer(outlook_of(predicted(x)), y) for x, y in [("NEG", "POS"), ("NEU", "NEG")]]
+    answers = [
+        Answer(outlook_of(predicted(x)), [Aspect(0, 1, y)])
+        for x, y in [("NEG", "POS"), ("NEU", "NEG")]
+    ]
     assert kinds(candidates, 1, short={"NEG": 2}) == ["seems-neg"]
     assert kinds(candidates, 1, answers * 20, short={"NEG": 2}) == ["seems-neu"]
 
@@ -141,10 +141,10 @@ def test_what_annotators_answer_corrects_the_estimates():
 def test_a_quota_that_the_pool_cannot_fill_is_given_up():
     candidates = many("pos", 100, "POS") + many("hard", 1, HARD)
     short = {"NEG": 10, "POS": 3}
-    forecast = Pool(candidates).forecast(short)
+    forecast = Pool(candidates, DEFAULT).forecast(short)
     assert (forecast.given_up, forecast.labels) == ({"NEG": 1}, 4)
     assert not any("NEG" in pick.reason for pick in picks(candidates, short=short))
-    assert Pool([unread("a")]).forecast(short) is None
+    assert Pool([unread("a")], DEFAULT).forecast(short) is None
 
 
 def test_the_forecast_is_what_the_queue_then_spends():
@@ -152,7 +152,9 @@ def test_the_forecast_is_what_the_queue_then_spends():
     chances = [draw.betavariate(1, 12) for _ in range(2000)]
     candidates = [scored(f"p{n}", (1 - p, 0, p)) for n, p in enumerate(chances)]
     aimed = [x for x in picks(candidates, 200, short={"NEG": 20}) if "quota" in x.reason]
-    assert Pool(candidates).forecast({"NEG": 20}).labels == pytest.approx(len(aimed), rel=0.2)
+    assert Pool(candidates, DEFAULT).forecast({"NEG": 20}).labels == pytest.approx(
+        len(aimed), rel=0.2
+    )
 
 
 def test_retweets_and_near_duplicates_come_after_every_other_post():

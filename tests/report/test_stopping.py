@@ -6,7 +6,6 @@ import pytest
 from support import LABELLED, PLACES, pool, post, record, write_jsonl
 
 from labeler.core.metrics import score
-from labeler.core.outlook import outlook_of, packed, unpacked
 from labeler.core.picks import Order
 from labeler.core.posts import Aspect, Post
 from labeler.core.predictions import PredictedAspect, Prediction
@@ -121,11 +120,6 @@ def test_the_aim_decides_between_a_hard_aspect_and_many_errors(
     rows = [{"id": name, "text": name} for name in found]
     project.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
     assert project.next_posts(1)[0].post_id == first
-
-
-def test_an_outlook_from_before_expected_errors_falls_back_on_its_doubt():
-    stored = packed(outlook_of(sure_of("POS", 0.4)))
-    assert unpacked(stored, by_errors=True) == unpacked(stored)
 
 
 def test_checks_to_halve_the_errors():
