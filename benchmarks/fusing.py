@@ -35,14 +35,16 @@ def fusion_scores(project, test, dev):
     record = wisdom.fuser.tuned(version, template.source, dev, dev_raw, known)
     tuning = record.tuning
 
-    def scored(fusion):
-        forced = replace(record, tuning=replace(tuning, fusion=fusion))
+    def scored(fusion, context_gain=tuning.context_gain):
+        forced = replace(record, tuning=replace(tuning, fusion=fusion, context_gain=context_gain))
         found = wisdom.fuser.fuse(version, forced, test, raw, [known.get(x.id) for x in test])
         scores = score_posts(test, found, settings.labelling)
         return {"macro_f1": scores.macro_f1, "accuracy": scores.accuracy}
 
-    tried = {"raw": Fusion(), "tuned": tuning.fusion, "forced": tuning.best, "paper": PAPER}
+    tried = {"raw": Fusion(), "tuned": tuning.fusion, "forced": tuning.best}
     return {name: scored(fusion) for name, fusion in tried.items()} | {
+        "with_contexts": scored(PAPER, context_gain=1),
+        "teachers_alone": scored(PAPER, context_gain=0),
         "tuning": asdict(tuning),
         "hard_share": round(len(hard) / len(test + dev), 3),
         "seconds_per_context": round(seconds / generated, 2) if generated else None,

@@ -465,7 +465,7 @@ class Project:
         """Yield (post, prediction) for a file, or for texts or posts, in order and as they come.
 
         Nothing is imported. `model` is a version or an exported folder; the default is the serving
-        one. Where fusion is on, hard posts are fused with their stored contexts, or with new ones.
+        one. With `generate_contexts`, hard posts get a context and a second opinion, which is slow.
         A file's bad row raises when it is reached, unless `on_bad_row` is there to take it.
         """
         from labeler.files.predict import exported_answerer, predict, project_answerer

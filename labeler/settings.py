@@ -231,7 +231,7 @@ class TrainingSettings(_Section):
 
 class ContextSettings(EndpointSettings):
     enabled: bool = Field(
-        default=True, description="Whether the loop generates contexts and fuses them"
+        default=True, description="Whether the loop gives hard posts contexts and second opinions"
     )
     generator: str = Field(
         default="HuggingFaceTB/SmolVLM-256M-Instruct",
@@ -251,7 +251,7 @@ class ContextSettings(EndpointSettings):
     )
     max_tokens: int = Field(default=96, ge=1, le=8192, description="Longest context to generate")
     scorer: Literal["model", "teacher"] = Field(
-        default="model", description="Who rescores with the context: `model` or `teacher`"
+        default="teacher", description="Who gives hard posts a second opinion: `teacher` or `model`"
     )
     strategy: Strategy = Field(
         default=Strategy.CONVEX,

@@ -42,6 +42,5 @@ def with_scheme(text: str, changes: Mapping[str, Any]) -> str:
     for key, value in changes.items():
         is_long = isinstance(value, str) and "\n" in value and not isinstance(section, InlineTable)
         section.pop(key, None)
-        # TOML drops a line break that directly follows the opening quotes.
-        section[key] = tomlkit.string(f"\n{value}", multiline=True) if is_long else value
+        section[key] = tomlkit.string(value, multiline=True) if is_long else value
     return tomlkit.dumps(document)

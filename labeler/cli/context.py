@@ -27,7 +27,7 @@ def generate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Generate contexts for hard posts, and tune their fusion on dev."""
+    """Give hard posts contexts and second opinions, and tune their fusion on dev."""
     if context.invoked_subcommand:
         return
     if among and not choose:
@@ -38,9 +38,9 @@ def generate(
         print_json(report)
         return
     if report.trials:
-        ranked = sorted(report.trials.items(), key=lambda each: -each[1].gain)
+        ranked = sorted(report.trials.items(), key=lambda each: -(each[1].context_gain or 0))
         rows = (
-            (name, f"{x.gain:+.4f}", f"{x.macro_f1[x.fusion.strategy]:.1f}") for name, x in ranked
+            (name, f"{x.context_gain or 0:+.4f}", f"{x.macro_f1[x.fusion.strategy]:.1f}") for name, x in ranked
         )
         print_table(("Template", "Gain in log-likelihood", "Dev macro-F1"), rows)
     print(
@@ -48,14 +48,17 @@ def generate(
         f"Of {counted(report.hard, 'hard post')}, {report.hard - report.missing:,} have one."
     )
     if report.tuning is None:
-        print("Nothing is fused: that needs enough dev posts labelled with sentiments.")
+        print("There are too few dev labels with sentiments to tune the fusion.")
     else:
-        fusion = report.tuning.fusion
-        evidence = f"{counted(report.tuning.rescored, 'dev aspect')} with a context"
-        if fusion.beta:
-            print(f"Fusing with α {fusion.alpha:g} and β {fusion.beta:g}, tuned on {evidence}.")
-        else:
-            print(f"Contexts do not clearly help on the {evidence}, so β stays 0.")
+        fusion, gain = report.tuning.fusion, report.tuning.context_gain
+        if gain is not None:
+            verdict = "so they are used" if gain > 0 else "so the loop makes no more for fusion"
+            print(f"Contexts add {gain:+.3f} to a dev aspect's log-likelihood, {verdict}.")
+        if fusion.beta and report.tuning.rescored:
+            evidence = f"{counted(report.tuning.rescored, 'dev aspect')} with a second opinion"
+            print(f"Fusing with α {fusion.alpha:g} and β {fusion.beta:g}, tried on {evidence}.")
+        elif gain is not None or not fusion.beta:
+            print("A second opinion does not help on dev, so nothing is fused.")
         scores = ((name, f"{each:.1f}") for name, each in report.tuning.macro_f1.items())
         print_table(("Strategy", "Dev macro-F1"), scores)
 

@@ -95,7 +95,7 @@ class ContextPipeline:
         hard = [*dict.fromkeys([*head, *self._hard(version, dev.values()), *rest])]
         generated = self.generate(template, hard, limit)
         tuning = self.tune(version, template)
-        self.fuser.fuse_pool(version, template.source)
+        self.fuser.fuse_pool(version, template.source, [*head, *rest[: self._settings.teachers.pool_size]])
         with workspace.database.read() as connection:
             missing = len(lacking(connection, template, hard))
         self.writer.note_refusals()
@@ -146,7 +146,7 @@ class ContextPipeline:
             trials[template.name] = self.fuser.tuned(
                 version, template.source, dev, raw, known
             ).tuning
-        best = max(trials, key=lambda name: trials[name].gain)
+        best = max(trials, key=lambda name: (trials[name].context_gain or 0, trials[name].gain))
         with workspace.database.write() as connection:
             contexts.choose_template(connection, best)
         if self._settings.context.template not in ("", best):

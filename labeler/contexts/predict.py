@@ -1,4 +1,4 @@
-"""Predictions for any posts, fused with the contexts that the project has or is asked to make."""
+"""Predictions for any posts, on request with a second opinion and a context for the hard ones."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -29,15 +29,15 @@ def with_contexts(
 ) -> Iterator[Prediction]:
     """Contexts are looked up, and new ones kept, for posts whose id and text are in the store."""
     database, settings = workspace.database, workspace.settings
+    found = scorer.predict(version, items, progress)
+    if not generate:
+        yield from found
+        return
     with database.read() as connection:
         template = template_in_use(workspace, connection)
         record = fusion_in_use(connection, settings, version, template.source)
-    found = scorer.predict(version, items, progress)
     if record is None:
-        if generate:
-            logger.info(
-                "No context is generated, since `labeler context` has not found them useful."
-            )
+        logger.info("Nothing is fused, since a second opinion did not help on the dev posts.")
         yield from found
         return
 
@@ -52,7 +52,7 @@ def with_contexts(
             stored = posts.posts_by_id(connection, {post.id for post in asked})
         ours = {post for post in asked if post.id in stored and stored[post.id].text == post.text}
         fresh: dict[Post, str] = {}
-        if generate:
+        if record.tuning.uses_contexts:
             hard = dict.fromkeys(post for post, own in chunk if own.is_hard(alpha))
             with database.read() as connection:
                 missing = lacking(connection, template, [*{x.id: x for x in hard if x in ours}])

@@ -1,7 +1,8 @@
-"""Choosing the fusion's α and β on dev, and declining a context that does not clearly help."""
+"""What dev says of the second opinion and its context. Both are on until it speaks against them."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from labeler.core.fusion import Fusion, Strategy, Tuning
 from labeler.core.metrics import score
 from labeler.core.posts import Aspect
 from labeler.core.predictions import Distribution, likeliest_of
-from labeler.core.scheme import Label
-from labeler.core.tasks import Task
+from labeler.core.scheme import Label, Scheme
+from labeler.core.tasks import Task, TaskKind
 
 _TENTHS = [tenth / 10 for tenth in range(1, 11)]
 _FEWEST_RESCORED = 10
@@ -24,27 +25,35 @@ class Case(NamedTuple):
     true: Label
     raw: Distribution
     informed: Distribution | None
-    """None if its post has no context."""
+    """The second opinion, if it has one."""
 
 
-def tune(cases: Sequence[Case], strategy: Strategy) -> Tuning:
-    """Choose α and β by likelihood, since on a hundred posts F1 is too noisy to choose by.
+def tune(cases: Sequence[Case], start: Fusion) -> Tuning:
+    """Choose by likelihood, since on a hundred posts F1 is too noisy to choose by.
 
-    The fusion is used only if the gain is two standard errors above zero, and macro-F1 rises.
+    The best of a hundred pairs of α and β flatters itself, so it must clearly beat `start`.
     """
     rescored = [case for case in cases if case.informed]
-    best = {each: _likeliest(rescored, each) for each in Strategy}
+    likeliest = {each: _likeliest(rescored, each) for each in Strategy}
     macro_f1 = {"raw": _macro_f1(cases, Fusion())}
-    macro_f1 |= {str(each): _macro_f1(cases, fusion) for each, fusion in best.items()}
-    fusion = best[strategy]
-    gains = _gains(rescored, fusion)
-    helps = (
-        len(gains) >= _FEWEST_RESCORED
-        and fmean(gains) > _STANDARD_ERRORS * stdev(gains) / math.sqrt(len(gains))
-        and macro_f1[strategy] > macro_f1["raw"]
-    )
-    kept = fusion if helps else Fusion(strategy=strategy)
-    return Tuning(kept, fusion, len(cases), len(rescored), sum(gains) / (len(cases) or 1), macro_f1)
+    macro_f1 |= {str(each): _macro_f1(cases, fusion) for each, fusion in likeliest.items()}
+    best, kept = likeliest[start.strategy], start
+    gains = _gains(rescored, best)
+    if len(rescored) >= _FEWEST_RESCORED:
+        if sum(_gains(rescored, start)) <= 0:
+            kept = Fusion(strategy=start.strategy)
+        lead = [x - y for x, y in zip(gains, _gains(rescored, kept), strict=True)]
+        if fmean(lead) > _STANDARD_ERRORS * stdev(lead) / math.sqrt(len(lead)):
+            kept = best
+    return Tuning(kept, best, len(cases), len(rescored), sum(gains) / (len(cases) or 1), macro_f1)
+
+
+def context_gain(informed: Sequence[Case], alone: Sequence[Case], start: Fusion) -> float | None:
+    """The same aspects, each of which has a context: judged with it, and without."""
+    if len(informed) < _FEWEST_RESCORED:
+        return None
+    everywhere = replace(start, alpha=1.0)
+    return fmean(_gains(informed, everywhere)) - fmean(_gains(alone, everywhere))
 
 
 def _likeliest(cases: Sequence[Case], strategy: Strategy) -> Fusion:
@@ -67,4 +76,5 @@ def _gains(cases: Sequence[Case], fusion: Fusion) -> list[float]:
 
 def _macro_f1(cases: Sequence[Case], fusion: Fusion) -> float:
     answers = ((case.true, likeliest_of(_fused(case, fusion))) for case in cases)
-    return score((([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in answers), Task.SENTENCE).f1
+    task = Task(TaskKind.SENTENCE, Scheme(tuple(cases[0].raw))) if cases else Task.SENTENCE
+    return score((([Aspect(0, 1, x)], [Aspect(0, 1, y)]) for x, y in answers), task).f1

@@ -1,6 +1,7 @@
 """WisdoM's contextual fusion (section 4.3), and the other strategies of its Table 5."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -15,6 +16,7 @@ from labeler.core.predictions import (
 )
 
 _CXMI_THRESHOLD = 1.1
+_PAPERS_BETA = 0.45
 
 
 class Strategy(StrEnum):
@@ -36,18 +38,23 @@ class Fusion:
     beta: float = 0.0
     strategy: Strategy = Strategy.CONVEX
 
+    @classmethod
+    def untuned(cls, alpha: float, strategy: Strategy) -> "Fusion":
+        return cls(alpha, _PAPERS_BETA if strategy is Strategy.CONVEX else 1.0, strategy)
+
     def fused(self, raw: Distribution, informed: Distribution) -> Distribution:
-        """`informed` is the distribution with the context, the paper's P̂."""
+        """`informed` is the second opinion, the paper's P̂."""
         if not self.beta or delta_of(raw) > self.alpha:
             return raw
         return _between(raw, _aim(self.strategy, raw, informed), self.beta)
 
     def apply(self, raw: Prediction, informed: Prediction) -> Prediction:
         """`informed` judges the spans of `raw`, whose aspects the result keeps."""
-        by_span = {each.span: each.probabilities for each in reversed(informed.aspects)}
+        by_span = {each.span: each.probabilities for each in informed.aspects}
+        repeats = Counter(each.span for each in raw.aspects)
 
         def one(aspect: PredictedAspect) -> PredictedAspect:
-            if aspect.is_implicit:
+            if aspect.is_implicit or repeats[aspect.span] > 1:  # one opinion cannot serve two
                 return aspect
             fused = self.fused(aspect.probabilities, by_span[aspect.span])
             if fused is aspect.probabilities:
@@ -60,15 +67,25 @@ class Fusion:
 @dataclass(frozen=True, slots=True)
 class Tuning:
     fusion: Fusion
+    """The one in use: the paper's α and β, unless dev shows that others, or none, are better."""
     best: Fusion
-    """The best one found. `fusion` is the same, unless it helped too little to be used."""
+    """The one with the best likelihood on dev."""
     aspects: int
     rescored: int
-    """Of those aspects, the ones whose post has a context."""
+    """Of those aspects, the ones that got a second opinion."""
     gain: float
     """The mean rise in log-likelihood under `best`."""
     macro_f1: dict[str, float]
     """On those aspects: `raw`, and each strategy with its best α and β."""
+    context_gain: float | None = None
+    """What a context adds to an aspect's log-likelihood, beyond the teachers' opinion without it.
+
+    None if too few dev posts have one.
+    """
+
+    @property
+    def uses_contexts(self) -> bool:
+        return self.context_gain is None or self.context_gain > 0
 
 
 def _aim(strategy: Strategy, raw: Distribution, informed: Distribution) -> Distribution:

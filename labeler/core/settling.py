@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from labeler.core.posts import Aspect, Span
+from labeler.core.posts import Aspect, Span, explicit_spans
 
 FIRST_ROUND = "first"
 """The labels that came with their rows. Any other ruling replaces them, even an older one."""
@@ -79,21 +80,24 @@ def settled_label(
     Where spans come with the post, one row may judge "Paris" and another "Orly". Each span is then
     settled by itself, and the label is made of the winners.
     """
-    covered = {tuple(x.span for x in vote.aspects) for vote in votes if vote.aspects}
+    covered = {explicit_spans(vote.aspects) for vote in votes if vote.aspects}
     judged = {span for spans in covered for span in spans}.intersection(given_spans)
     if len(covered) < 2 or not judged:
         index = settle(votes)
         return None if index is None else (index, votes[index].aspects)
-    by_span = [{x.span: x for x in vote.aspects or ()} for vote in votes]
+    by_span = [
+        {span: tuple(same) for span, same in groupby(vote.aspects or (), lambda x: x.span)}
+        for vote in votes
+    ]
     winners = []
     for span in sorted(judged):
         indexes = [i for i, vote in enumerate(votes) if vote.aspects is None or span in by_span[i]]
         narrowed = [
-            votes[i]._replace(aspects=votes[i].aspects and (by_span[i][span],)) for i in indexes
+            votes[i]._replace(aspects=votes[i].aspects and by_span[i][span]) for i in indexes
         ]
         if (place := settle(narrowed)) is None:
             return None
         if narrowed[place].aspects is None:
             return indexes[place], None
         winners.append((indexes[place], by_span[indexes[place]][span]))
-    return max(index for index, _ in winners), tuple(aspect for _, aspect in winners)
+    return max(index for index, _ in winners), tuple(x for _, same in winners for x in same)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from labeler.contexts.fuser import due_for_fusing, fusion_in_use
+from labeler.contexts.fuser import due_for_fusing, method_of
 from labeler.contexts.generator import LOCK
 from labeler.contexts.pipeline import ContextPipeline, is_tuning_due, lacking
 from labeler.contexts.templates import Template, shows_generated, template_in_use
 from labeler.loop.jobs import BackgroundJob, run_as_job
-from labeler.store import links, predictions
+from labeler.store import fusions, links, predictions
 from labeler.workspace import Workspace
 
 _POSTS_PER_ROUND = 16  # the head may change after any of them
@@ -19,6 +19,8 @@ class _Work(NamedTuple):
     head: list[str]
     is_tuning_due: bool
     unfused: list[str]
+    tries_contexts: bool
+    """False once dev has shown that they do not help."""
 
 
 def _due_work(workspace: Workspace) -> _Work | None:
@@ -33,18 +35,17 @@ def _due_work(workspace: Workspace) -> _Work | None:
         if version is None or not ranking:
             return None
         template = template_in_use(workspace, connection)
+        gain = fusions.last_context_gain(connection, method_of(settings, template.source))
         # The head needs contexts only if annotators read them, or dev has shown that they help.
-        is_used = shows_generated(settings) or fusion_in_use(
-            connection, settings, version, template.source
-        )
-        head = ranking.post_ids if is_used else ()
+        head = ranking.post_ids if shows_generated(settings) or (gain or 0) > 0 else ()
         hard = predictions.hard_ids(connection, version, settings.context.alpha, head)
         work = _Work(
             version,
             template,
             lacking(connection, template, hard),
             is_tuning_due(connection, settings, version, template),
-            due_for_fusing(connection, settings, version, template.source),
+            due_for_fusing(connection, settings, version, template.source, ranking.post_ids),
+            tries_contexts=gain is None or gain > 0,
         )
     return work if work.head or work.is_tuning_due or work.unfused else None
 
@@ -74,12 +75,12 @@ def catch_up(workspace: Workspace) -> None:
         last, template = work, work.template
         is_done = not pipeline.generate(template, work.head, _POSTS_PER_ROUND)
         if is_done and work.is_tuning_due:
-            dev = pipeline.hard_dev_ids(work.version)
+            dev = pipeline.hard_dev_ids(work.version) if work.tries_contexts else []
             while pipeline.generate(template, dev, _POSTS_PER_ROUND):
                 if workspace.is_locked("retrain"):
                     return
             pipeline.tune(work.version, template)
-        pipeline.fuser.fuse_pool(work.version, template.source)
+        pipeline.fuser.fuse_pool(work.version, template.source, work.unfused)
     for refusal in pipeline.writer.refusals.values():
         raise refusal
 

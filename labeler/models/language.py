@@ -19,7 +19,7 @@ _CHARACTERS = 500
 _FEWEST_BYTES = 15
 _SURE = 0.9
 _MOST = 0.9
-"""With a smaller share than this in one language, the posts count as mixed. One may be misjudged."""
+"""With a smaller share in one language, the posts count as mixed. One may be misjudged."""
 _NOT_PROSE = regex.compile(r"https?://\S+|[@#] ?\w+|^RT\b|[^\p{L}\p{M}\s'’.,]")
 
 

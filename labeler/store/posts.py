@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, or_, select
 
@@ -16,6 +16,7 @@ from labeler.store.tables import current_labels, label_revisions, posts
 POST_COLUMNS = [
     posts.c[name] for name in ("id", "text", "image", "picture_path", "caption", "spans", "extra")
 ]
+_QUOTABLE_CHARACTERS = 600
 _IS_LABELLED = current_labels.c.combination.is_not(None)
 _HAS_PICTURE = or_(
     posts.c.picture_path.is_not(None), *map(posts.c.image.istartswith, REMOTE_PREFIXES)
@@ -27,6 +28,12 @@ class LabelledPost:
     post_id: str
     combination: str
     revision_id: int
+
+
+class Quotable(NamedTuple):
+    id: str
+    text: str
+    image: str | None
 
 
 def stored_path(connection: Connection, path: str) -> str:
@@ -121,6 +128,13 @@ def has_posts(connection: Connection) -> bool:
 def some_texts(connection: Connection, most: int) -> list[str]:
     """A random sample, since the keys are hashes."""
     return list(connection.scalars(select(posts.c.text).order_by(posts.c.content_key).limit(most)))
+
+
+def quotable_posts(connection: Connection, most: int) -> list[Quotable]:
+    """A random sample of the posts that are not held out, with the start of each text."""
+    query = select(posts.c.id, func.substr(posts.c.text, 1, _QUOTABLE_CHARACTERS), posts.c.image)
+    query = query.where(IS_TRAINABLE).order_by(posts.c.content_key).limit(most)
+    return [Quotable(*row) for row in connection.execute(query)]
 
 
 def has_pictures(connection: Connection) -> bool:

@@ -1,5 +1,6 @@
 """Templates, generating and storing contexts, and fusing them, with tiny models."""
 
+from labeler.backends.teachers.panel import Teachers
 import json
 from dataclasses import replace
 
@@ -49,6 +50,8 @@ def opaque(trained, endpoint, tmp_path, monkeypatch):
             yield Prediction(tuple(replace(x, probabilities=chances) for x in found.aspects))
 
     monkeypatch.setattr(GmpPredictor, "judge", heeding)
+    monkeypatch.setenv("LABELER_CONTEXT__SCORER", "model")
+    trained.close()
     endpoint.answer = knowing
     trained.import_files(write_jsonl(tmp_path / "dev.jsonl", DEV), split="dev")
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", OPEN), split="train", unlabelled=True)
@@ -112,9 +115,10 @@ def test_a_context_that_helps_is_fused_everywhere(cli, opaque, endpoint, tmp_pat
     queued = {x.post_id: x.delta for x in opaque.next_posts(len(OPEN))}
     assert queued == {post_id: each.delta for post_id, each in after.items()}
 
-    result = cli("evaluate", "--json").json
+    assert cli("evaluate", "--json").json["fused"] == 0
+    result = cli("evaluate", "--contexts", "--json").json
     assert result["f1"] > result["raw_scores"]["f1"]
-    assert "without fusion" in cli("evaluate").out
+    assert "without fusion" in cli("evaluate", "--contexts").out
 
     # Posts that are not in the project have no context, unless one is asked for.
     file, kept = write_jsonl(tmp_path / "unseen.jsonl", UNSEEN), exported(cli)
@@ -129,18 +133,27 @@ def test_a_fusion_that_no_longer_helps_is_undone(cli, opaque, tmp_path):
     assert "Fusing with" in cli("context").out
     corrected = (x | {"aspects": [x["aspects"][0] | {"sentiment": "NEU"}]} for x in DEV)
     opaque.import_files(write_jsonl(tmp_path / "corrected.jsonl", corrected))
-    assert "β stays 0" in cli("context").out
+    assert "nothing is fused" in cli("context").out
     assert stored_predictions(opaque) == before
-    assert cli("evaluate", "--json").json["fused"] == 0
+    assert cli("evaluate", "--contexts", "--json").json["fused"] == 0
 
 
-def test_the_teacher_can_rescore(cli, opaque, monkeypatch):
+def test_the_teachers_give_a_second_opinion_only_on_request(cli, trained, tmp_path, monkeypatch):
+    """There are no dev labels, so the paper's values hold."""
+    monkeypatch.setenv("LABELER_CONTEXT__ALPHA", "1")
+    file = write_jsonl(tmp_path / "a.jsonl", pool(3))
+    assert "raw_probabilities" in cli("predict", file, "--contexts").out
+    monkeypatch.setattr(Teachers, "__init__", None)  # the fast path does not load them
+    plain = cli("predict", file)
+    assert (plain.code, "raw_probabilities" in plain.out) == (0, False)
+
+
+def test_the_teachers_opinion_is_tried_with_the_context_and_without(cli, opaque, monkeypatch):
     by_model = cli("context", "--json").json["tuning"]
     monkeypatch.setenv("LABELER_CONTEXT__SCORER", "teacher")
-    assert cli("evaluate", "--json").json["fused"] == 0  # that fusion was another scorer's
     by_teacher = cli("context", "--json").json["tuning"]
     assert by_teacher["rescored"] == by_model["rescored"] > 0
-    assert by_teacher["gain"] != by_model["gain"]
+    assert by_teacher["context_gain"] not in (None, by_model["context_gain"])
 
 
 @pytest.mark.parametrize("quick", [False, True])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labeler import Sentiment
-from labeler.contexts.tuning import Case, tune
+from labeler.contexts.tuning import Case, context_gain, tune
 from labeler.core.contexts import finished
 from labeler.core.fusion import Fusion, Strategy
 from labeler.core.predictions import Calibration, PredictedAspect, Prediction, delta_of
@@ -18,6 +18,7 @@ def chances(*values):
 
 
 RAW, INFORMED = chances(0.5, 0.3, 0.2), chances(0.1, 0.7, 0.2)
+PAPERS = Fusion(0.3, 0.45)
 SHARES = st.floats(0, 1)
 DISTRIBUTIONS = st.tuples(SHARES, SHARES, SHARES).filter(lambda x: sum(x) > 0.01)
 DISTRIBUTIONS = DISTRIBUTIONS.map(lambda values: chances(*values))
@@ -88,19 +89,28 @@ def cases(seed, size, knows):
 
 
 def test_a_useful_context_is_taken_up():
-    tuning = tune([*cases(0, 150, 0.8)], Strategy.CONVEX)
+    tuning = tune([*cases(0, 150, 0.8)], PAPERS)
     assert tuning.fusion.beta >= 0.5
     assert tuning.macro_f1["convex"] > tuning.macro_f1["raw"] + 10
     assert tuning.macro_f1.keys() == {"raw", *Strategy}
 
 
-def test_a_useless_context_leaves_beta_at_zero():
-    assert [tune([*cases(n, 60, 0)], Strategy.CONVEX).fusion.beta for n in range(20)] == [0] * 20
+def test_dev_turns_a_useless_second_opinion_off():
+    assert [tune([*cases(n, 300, 0)], PAPERS).fusion.beta for n in range(5)] == [0] * 5
 
 
+@pytest.mark.parametrize("knows", [0, 1])
 @pytest.mark.parametrize("size", [0, 5])
-def test_a_few_lucky_posts_are_no_evidence(size):
-    assert tune([*cases(0, size, 1)], Strategy.CONVEX).fusion.beta == 0
+def test_a_few_posts_are_no_evidence_against_the_papers_values(size, knows):
+    assert tune([*cases(0, size, knows)], PAPERS).fusion == PAPERS
+
+
+def test_a_context_gets_no_credit_for_what_the_teacher_knows_without_it():
+    good, poor = ([*cases(0, 100, knows)] for knows in (0.8, 0.2))
+    blind = [case._replace(informed=None) for case in good]
+    assert context_gain(good, good, PAPERS) == 0
+    assert context_gain(good, blind, PAPERS) > 0 > context_gain(poor, good, PAPERS)
+    assert context_gain(good[:5], blind[:5], PAPERS) is None
 
 
 def test_a_cut_off_sentence_is_dropped():

@@ -1,8 +1,9 @@
 """Which contexts the loop makes, and which of them annotators see."""
 
+from labeler.store.predictions import stored_predictions
 import pytest
 from fake_studio import connect_fake
-from support import pool, write_jsonl
+from support import pool, record, write_jsonl
 
 from labeler.loop.context_job import catch_up
 from labeler.workspace import Workspace
@@ -39,3 +40,28 @@ def test_the_loop_generates_for_the_head_only_if_someone_reads_it(
     catch_up(Workspace(trained.folder))
     assert trained.export_contexts(tmp_path / "made.jsonl") == 3 * is_shown
     assert any(shown(trained, studio).values()) == is_shown
+
+
+def test_the_loop_gives_the_head_a_second_opinion_with_no_context(trained, monkeypatch):
+    connect_fake(trained, monkeypatch)
+    trained.sync()
+    workspace = Workspace(trained.folder)
+    catch_up(workspace)
+    with workspace.database.read() as connection:
+        found = stored_predictions(connection, 1, [each["id"] for each in pool(3)]).values()
+    assert [each != each.unfused for each in found] == [True] * 3
+
+
+def test_the_loop_stops_generating_once_dev_shows_no_gain(trained, tmp_path, monkeypatch):
+    def add_dev(numbers):
+        rows = [record(f"we love [Oslo+] {'we ' * n}{n}", id=f"dev-{n}") for n in numbers]
+        trained.import_files(write_jsonl(tmp_path / "dev.jsonl", rows), split="dev")
+        trained.sync()
+        catch_up(Workspace(trained.folder))
+        return trained.export_contexts(tmp_path / "made.jsonl")
+
+    monkeypatch.setattr("labeler.contexts.fuser.context_gain", lambda *_: -0.1)
+    connect_fake(trained, monkeypatch)
+    made = add_dev(range(6))
+    assert made > 0
+    assert add_dev(range(6, 12)) == made
