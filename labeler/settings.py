@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -26,7 +26,16 @@ from labeler.core.scheme import ENGLISH, AspectKinds, Scheme, Sentiment, check_n
 from labeler.core.tasks import Task, TaskKind
 
 SETTINGS_FILE = "labeler.toml"
-SENTENCE_IMAGE_ENCODER = "google/siglip-base-patch16-224"
+_MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_DEFAULTS = {
+    "model": {"backbone": _MULTILINGUAL_ENCODER},
+    "teachers": {
+        "tagger": "FacebookAI/xlm-roberta-base",
+        "entity_tagger": "",
+        "categories": _MULTILINGUAL_ENCODER,
+    },
+}
+"""They take the place of the defaults where `scheme.language` is not English."""
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 _PREFIX = "LABELER_"
@@ -122,24 +131,26 @@ class SchemeSettings(_Section):
 
 class ModelSettings(_Section):
     backbone: str = Field(
-        default="facebook/bart-base", description="A BART model: hub name or folder"
+        default="facebook/bart-base",
+        description="BART, or an encoder such as XLM-R: hub name or folder",
     )
-    encoder_layers: int = Field(
-        default=0, ge=0, description="How many of its encoder's layers GMP keeps; 0 keeps all"
+    encoder_layers: Annotated[int, Field(ge=0)] | Literal["auto"] = Field(
+        default="auto",
+        description="How many of its encoder's layers GMP keeps; 0 keeps all, "
+        "and `auto` two thirds of BART's and all of any other's",
     )
     decoder_layers: int = Field(
-        default=2, ge=0, description="How many of its decoder's layers GMP keeps; 0 keeps all"
+        default=2, ge=0, description="How many layers GMP's decoder has; 0 keeps all of BART's"
     )
     image_encoder: str = Field(
-        default="microsoft/resnet-50",
-        description=f"The model that reads pictures; in `sentence`, {SENTENCE_IMAGE_ENCODER}",
+        default="google/siglip-base-patch16-224", description="The model that reads pictures"
     )
     image_slots: int = Field(
         default=4, ge=0, le=16, description="Vectors per picture; 0 ignores pictures"
     )
     captioner: str = Field(
-        default="HuggingFaceTB/SmolVLM-256M-Instruct",
-        description="The model that captions pictures; empty for none, the default in `sentence`",
+        default="",
+        description="A vision-language model to caption pictures; empty for none",
     )
     captions: bool = Field(default=True, description="Whether GMP reads captions")
     prompt: bool = Field(default=True, description="Whether GMP has a prompt at all")
@@ -348,17 +359,18 @@ class Settings(BaseSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_defaults_of_task(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A whole post's sentiment is often in the faces, which an ImageNet model does not read.
-
-        With that encoder, captions are not worth the minutes that they add to a retrain.
-        """
-        model = given.get("model", {})
-        if given.get("task") == TaskKind.SENTENCE and isinstance(model, dict):
-            return given | {
-                "model": {"image_encoder": SENTENCE_IMAGE_ENCODER, "captioner": ""} | model
-            }
-        return given
+    def _with_defaults_of_language(cls, given: dict[str, Any]) -> dict[str, Any]:
+        scheme = given.get("scheme", {})
+        language = (
+            scheme.get("language") if isinstance(scheme, dict) else getattr(scheme, "language", "")
+        )
+        if re.split("[-_]", str(language or ENGLISH).lower())[0] == ENGLISH:
+            return given
+        return given | {
+            name: defaults | given.get(name, {})
+            for name, defaults in MULTILINGUAL_DEFAULTS.items()
+            if isinstance(given.get(name, {}), dict)
+        }
 
     @classmethod
     def settings_customise_sources(

@@ -40,7 +40,8 @@ def generate(
     if report.trials:
         ranked = sorted(report.trials.items(), key=lambda each: -(each[1].context_gain or 0))
         rows = (
-            (name, f"{x.context_gain or 0:+.4f}", f"{x.macro_f1[x.fusion.strategy]:.1f}") for name, x in ranked
+            (name, f"{x.context_gain or 0:+.4f}", f"{x.macro_f1[x.fusion.strategy]:.1f}")
+            for name, x in ranked
         )
         print_table(("Template", "Gain in log-likelihood", "Dev macro-F1"), rows)
     print(

@@ -1,8 +1,8 @@
 """A second opinion on hard posts, with their contexts, blended into the model's first answer."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -128,7 +128,9 @@ class Fuser:
                 found = self.fuse(version, record, [*items.values()], found, texts)
             by_key: dict[str | None, dict[str, Prediction]] = defaultdict(dict)
             for post_id, each in zip(items, found, strict=True):
-                key = record.key(record.tuning.uses_contexts and post_id in known) if record else None
+                key = (
+                    record.key(record.tuning.uses_contexts and post_id in known) if record else None
+                )
                 by_key[key][post_id] = each
             with database.write() as connection:
                 for key, new in by_key.items():

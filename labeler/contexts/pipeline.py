@@ -95,7 +95,9 @@ class ContextPipeline:
         hard = [*dict.fromkeys([*head, *self._hard(version, dev.values()), *rest])]
         generated = self.generate(template, hard, limit)
         tuning = self.tune(version, template)
-        self.fuser.fuse_pool(version, template.source, [*head, *rest[: self._settings.teachers.pool_size]])
+        self.fuser.fuse_pool(
+            version, template.source, [*head, *rest[: self._settings.teachers.pool_size]]
+        )
         with workspace.database.read() as connection:
             missing = len(lacking(connection, template, hard))
         self.writer.note_refusals()

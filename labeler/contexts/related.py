@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -32,7 +33,7 @@ def related_posts(
     hard = [(post, found) for post, found in asked if found.is_hard(alpha)]
     if not hard:
         return {}
-    pool = _Pool(posts.quotable_posts(connection, _SEARCHED_POSTS))
+    pool = _indexed(tuple(posts.quotable_posts(connection, _SEARCHED_POSTS)))
     return {post.id: quotes for post, found in hard if (quotes := pool.quotes_for(post, found))}
 
 
@@ -79,6 +80,9 @@ class _Pool:
             return sum(1 / len(self._by_word[word]) for word in sorted(words & self._words[index]))
 
         return sorted(indexes[:_COMPARED_POSTS], key=likeness, reverse=True)
+
+
+_indexed = lru_cache(1)(_Pool)  # the loop asks at each ranking, and the pool seldom changes
 
 
 def _excerpt(text: str, span: Span) -> str:

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import ColumnElement, Connection, case, false, select
 
+from labeler.core.contexts import Source
 from labeler.core.fusion import Fusion, Strategy, Tuning
 from labeler.core.posts import digest
 from labeler.core.predictions import Calibration
-from labeler.core.contexts import Source
 from labeler.store.contexts import has_context
 from labeler.store.database import chunks, upsert
 from labeler.store.predictions import IS_OPEN, of_post

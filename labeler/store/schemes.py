@@ -9,7 +9,7 @@ from labeler.core.scheme import Scheme
 from labeler.store import models
 from labeler.store.database import chunks, task_of
 from labeler.store.in_force import content_keys, settle_posts
-from labeler.store.revisions import history, standing
+from labeler.store.revisions import history, last_revision_id, standing
 from labeler.store.tables import fusions, label_revisions, predictions, schemes
 
 
@@ -53,7 +53,9 @@ def follow_scheme(connection: Connection) -> None:
     connection.execute(fusions.delete())
     if not old.covers(new):
         models.start_serving(connection, models.TEACHERS)
-    connection.execute(schemes.insert().values(scheme=asdict(new)))
+    connection.execute(
+        schemes.insert().values(scheme=asdict(new), after_revision_id=last_revision_id(connection))
+    )
 
 
 def _check_none_is_lost(connection: Connection, post_ids: list[str], scheme: Scheme) -> None:

@@ -167,6 +167,7 @@ schemes = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("scheme", JSON, nullable=False),
+    Column("after_revision_id", Integer, nullable=False),  # the newest label before it
 )
 
 # A request for a second look at a post. Any later ruling on the post answers it.

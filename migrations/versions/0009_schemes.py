@@ -12,6 +12,7 @@ def upgrade() -> None:
         "schemes",
         sa.Column("id", sa.Integer, nullable=False),
         sa.Column("scheme", sa.JSON, nullable=False),
+        sa.Column("after_revision_id", sa.Integer, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_schemes"),
     )
     op.add_column("few_shot_sets", sa.Column("name", sa.Text))

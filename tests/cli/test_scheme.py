@@ -7,6 +7,7 @@ from support import write_jsonl
 
 from labeler import LabelerError, Project, Sentiment
 from labeler.models.language import language_of
+from labeler.settings import Settings
 from labeler.settings_file import settings_file_text, with_scheme
 
 SPANISH = [
@@ -188,3 +189,9 @@ def test_a_project_with_posts_and_no_language_stays_english(cli, project, tmp_pa
     (project.folder / "labeler.toml").write_text(tiny_settings)
     cli("import", write_jsonl(tmp_path / "es.jsonl", [{"text": each} for each in SPANISH]))
     assert cli("scheme", "--json").json["language"] == "en"
+
+
+@pytest.mark.parametrize(("language", "is_english"), [("", True), ("en-GB", True), ("th", False)])
+def test_the_language_chooses_the_default_models_but_not_the_users(language, is_english):
+    settings = Settings(scheme={"language": language}, teachers={"tagger": "mine"})
+    assert ("bart" in settings.model.backbone, settings.teachers.tagger) == (is_english, "mine")

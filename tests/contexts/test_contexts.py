@@ -1,6 +1,5 @@
 """Templates, generating and storing contexts, and fusing them, with tiny models."""
 
-from labeler.backends.teachers.panel import Teachers
 import json
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.predictor import GmpPredictor
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import ModelInput, Request
+from labeler.backends.teachers.panel import Teachers
 from labeler.backends.vlm import VisionLanguageModel
 from labeler.core.predictions import Prediction
 from labeler.store import predictions

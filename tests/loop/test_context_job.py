@@ -1,11 +1,11 @@
 """Which contexts the loop makes, and which of them annotators see."""
 
-from labeler.store.predictions import stored_predictions
 import pytest
 from fake_studio import connect_fake
 from support import pool, record, write_jsonl
 
 from labeler.loop.context_job import catch_up
+from labeler.store.predictions import stored_predictions
 from labeler.workspace import Workspace
 
 
