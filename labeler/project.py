@@ -341,10 +341,14 @@ class Project:
         *,
         seed: int = 0,
         with_dev: bool = False,
+        name: str | None = None,
     ) -> FewShotSet:
-        """Draw the few-shot set from the labelled posts, and aim the queue at what it lacks."""
+        """Draw the few-shot set from the labelled posts, and aim the queue at what it lacks.
+
+        A set with a `name` can still be trained on and exported after others are drawn.
+        """
         given = self._derived_quotas() if quota is None else quota
-        drawn = draw_set(self._workspace, given, seed=seed, with_dev=with_dev)
+        drawn = draw_set(self._workspace, given, seed=seed, with_dev=with_dev, name=name)
         if quota is None:
             from labeler.queue.estimates import keep_quotas_revised
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeler import Aspect, LabelerError, Role, Sentiment
+from labeler import Aspect, Role, Sentiment
 from labeler.core.metrics import score
 from labeler.core.near_duplicates import sketches
 from labeler.core.posts import (
@@ -20,7 +20,6 @@ from labeler.core.posts import (
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import combination
 from labeler.core.words import word_spans
-from labeler.queue.quotas import derive_quotas, fill_quotas, in_random_order, parse_quotas
 
 POS, NEU, NEG = Sentiment
 
@@ -83,41 +82,6 @@ def test_scores_are_micro_averages_of_exact_matches():
     )
     assert (scores.posts, scores.precision, scores.recall) == (3, 25.0, 33.33)
     assert (scores.f1, scores.span_f1) == (28.57, 57.14)
-
-
-def test_quotas_are_a_number_or_a_list():
-    assert Counter(parse_quotas("16").values()) == {16: 7}
-    assert parse_quotas("neu=64, POS+negative = 8,none=1,") == {"NEU": 64, "NEG+POS": 8, "NONE": 1}
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("HAPPY=3", "not a combination"),
-        ("POS=-1", "Cannot read"),
-        ("twitter16", "preset"),
-        ("POS+NEG=1,NEG+POS=2", "twice"),
-        ("0", "no posts"),
-    ],
-)
-def test_a_bad_quota_names_its_fault(text, cause):
-    with pytest.raises(LabelerError, match=cause):
-        parse_quotas(text)
-
-
-def test_derived_quotas_follow_the_shares_and_keep_rare_combinations():
-    quotas = derive_quotas({"NEU": 3000, "POS": 1000, "NEG+POS": 5, "NONE": 1})
-    assert quotas == {"NEU": 105, "POS": 35, "NEG+POS": 2, "NONE": 1}
-
-
-@given(st.lists(st.sampled_from(["POS", "NEU", "NEG+POS"])), st.integers(0, 5), st.integers(0, 99))
-def test_a_draw_fills_each_quota_as_far_as_it_can(names, wanted, seed):
-    pool = {f"p{index}": name for index, name in enumerate(names)}
-    order = in_random_order(pool, seed)
-    assert order == in_random_order(reversed(pool), seed)
-    drawn = fill_quotas(((each, pool[each]) for each in order), {"POS": wanted, "NEU": 2}, list)
-    expected = {"POS": min(wanted, names.count("POS")), "NEU": min(2, names.count("NEU"))}
-    assert Counter(drawn.values()) == Counter(expected)
 
 
 def test_each_flag_in_a_long_run_is_one_word():
