@@ -9,9 +9,20 @@ from itertools import accumulate
 from typing import Any
 
 from labeler.core.claims import Claim, Mark
+from labeler.core.picks import quoted
 from labeler.core.posts import MAX_ASPECTS, Span
-from labeler.core.scheme import SCHEME
-from labeler.core.tasks import UNDECIDED
+from labeler.core.scheme import Scheme
+from labeler.core.studio_form import (
+    CATEGORY_TAG,
+    IMPLICIT_TAG,
+    MARK_TAG,
+    NO_ASPECT as NO_ASPECT,
+    PAIR_SIGN,
+    TEAMS_OWN,
+    UNUSABLE as UNUSABLE,
+    WHOLE_POST_TAG,
+)
+from labeler.core.tasks import UNDECIDED, Task
 
 POST_ID_KEY = "post_id"
 REASON_KEY = "why_this_post"
@@ -20,13 +31,17 @@ REVIEW_KEY = "labeler_review"
 PROGRESS_KEY = "labeler_progress"
 NO_PICTURE_KEY = "labeler_no_picture"
 RETURNED_KEY = "labeler_returned_to"
-OUR_KEYS = (REASON_KEY, CONTEXT_KEY, REVIEW_KEY, PROGRESS_KEY, NO_PICTURE_KEY, RETURNED_KEY)
+POOL_CONTEXT_KEY = "labeler_other_posts"
+OUR_KEYS = (
+    *(REASON_KEY, CONTEXT_KEY, POOL_CONTEXT_KEY, REVIEW_KEY),
+    *(PROGRESS_KEY, NO_PICTURE_KEY, RETURNED_KEY),
+)
 """What labeler writes in a Label Studio task's data, besides the post."""
 
-NO_ASPECT = "No aspect"
-UNUSABLE = "Unusable"
 MARKS_HIDDEN = "marks_hidden"
 """The tag by which our config says that the screen showed none of the result's marks."""
+CATEGORIES_SHOWN = "categories_shown"
+"""The tag by which it says that the screen asked for each mark's category."""
 OWN_MARK = "own"
 """How the id starts of an annotator's own mark that we send back to them as a prediction."""
 
@@ -41,6 +56,8 @@ _OTHER_COUNTS = (
 )
 
 Item = Mapping[str, Any]
+Picked = str | Sequence[str]
+"""A label, a choice, or a path in a taxonomy."""
 
 
 @dataclass(slots=True)
@@ -57,17 +74,27 @@ class Region:
     """It came with the prediction, and the annotator has not touched it."""
     labels: list[str] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    pairs: list[tuple[str, str]] = field(default_factory=list)
+    """Categories that come with a label of their own, as in a taxonomy."""
 
-    @property
-    def sentiment(self) -> str:
-        """With the label "Aspect" and the choice "Positive", that is the choice."""
-        known = [x for x in self.labels + self.choices if SCHEME.label_named(x)]
-        return " and ".join(x for x in known or self.choices or self.labels if x != UNDECIDED)
+    def opinions(self, task: Task) -> list[tuple[str | None, str]]:
+        """Each category with its label. The label is empty if it has none.
 
-    @property
-    def category(self) -> str | None:
-        """A choice beside the one that is its sentiment."""
-        return next((x for x in self.choices if x not in self.sentiment), None)
+        With the label "Aspect" and the choice "Positive", that is the choice. Any other choice
+        beside it is a category.
+        """
+        scheme = task.scheme
+        is_ours = task.spans_are_given or not scheme.label_named(UNDECIDED)
+        labels, choices = (
+            [x.removeprefix(TEAMS_OWN) for x in names if not (is_ours and x == UNDECIDED)]
+            for names in (self.labels, self.choices)
+        )
+        given = [x for x in labels + choices if scheme.label_named(x)] or choices or labels
+        categories = self.categories + [x for x in choices if x not in given]
+        if self.pairs and not categories:
+            return [*self.pairs]
+        return [*self.pairs, *((x, " and ".join(given)) for x in categories or [None])]
 
 
 def span_item(tags: tuple[str, str], text: str, span: Span, label: str | None) -> dict[str, Any]:
@@ -86,6 +113,7 @@ def claim_of(
     annotator: str | None = None,
     tags: Collection[str | None] = (),
     *,
+    task: Task = Task.JMASA,
     text: str | None = None,
     other_texts: Collection[str] = (),
 ) -> Claim:
@@ -95,37 +123,44 @@ def claim_of(
     and left out if they are on one of `other_texts`, such as a headline.
     """
     own = [x for x in items if not tags or x.get("from_name") in tags]
-    verdicts = _choices(items)
+    present = {x.get("from_name") for x in items}
+    verdicts = {name for _, name in _about_post(items) if isinstance(name, str)}
     claim = Claim(annotator=annotator, is_unusable=UNUSABLE in verdicts)
-    if chosen := sorted(_choices(own) - {NO_ASPECT}):
-        claim.sentiment = " and ".join([x for x in chosen if SCHEME.label_named(x)] or chosen)
-    regions = regions_of(own)
+    regions = regions_of(own, task)
+    implicit, claim.sentiment = whole_post_answers(own, task)
     if NO_ASPECT in verdicts:
         # A config that leaves the marks on screen shows two answers, unless they are suggestions.
-        are_hidden = any(x.get("from_name") == MARKS_HIDDEN for x in items)
-        if not are_hidden and not all(x.is_suggestion for x in regions):
+        if MARKS_HIDDEN not in present and not all(x.is_suggestion for x in regions):
             claim.problem = f"it has both spans and {NO_ASPECT!r}"
-    elif items and not regions:
+        if MARKS_HIDDEN in present:
+            claim.sentiment = None
+    elif present - {CATEGORIES_SHOWN} and not regions and not implicit:
         claim.marks = None
     elif len(regions) > MAX_ASPECTS:
         claim.problem = f"it has over {MAX_ASPECTS:,} aspects"
     else:
         on_text = regions if text is None else _on_text(regions, text, other_texts)
-        aspects = [x for x in on_text if not _OPINION.fullmatch(x.sentiment)]
+        aspects = [x for x in on_text if not _is_opinion_term(x, task)]
         claim.left_out = len(regions) - len(aspects)
         try:
             aligned = aspects if text is None else [_aligned(text, x) for x in aspects]
             claim.marks = [
-                Mark(None, x.start, x.end, x.sentiment, x.category) for x in _standing(aligned)
-            ]
+                Mark(None, x.start, x.end, label, category)
+                for x in _standing(aligned)
+                for category, label in x.opinions(task)
+            ] + implicit
         except ValueError as error:
             claim.problem = str(error)
+    if CATEGORIES_SHOWN in present and task.categories and text and not claim.problem:
+        bare = (Span(x.start, x.end) for x in claim.marks or () if not x.category)
+        claim.problem = next((f"{quoted(text, x)} has no category" for x in bare), None)
     return claim
 
 
-def regions_of(items: Iterable[Item]) -> list[Region]:
+def regions_of(items: Iterable[Item], task: Task = Task.JMASA) -> list[Region]:
     """A per-region choice is an item of its own, with the id and offsets of its span's item."""
     regions: dict[object, Region] = {}
+    scheme, in_category_tag = task.scheme, []
     for number, item in enumerate(items):
         value = item.get("value", {})
         if "start" not in value and "labels" not in value:
@@ -135,25 +170,107 @@ def regions_of(items: Iterable[Item]) -> list[Region]:
         new = Region(start, end, words if isinstance(words, str) else "", item.get("to_name"))
         region = regions.setdefault((item.get("id", number), start, end), new)
         region.is_suggestion &= not is_own
-        region.labels += value.get("labels", ())
-        region.choices += [*value.get("choices", ()), *(x[-1] for x in value.get("taxonomy", ()))]
+        for kind, names in (("labels", region.labels), ("choices", region.choices)):
+            for given in _picked(value, kind):
+                if (item.get("from_name"), given) == (MARK_TAG, task.bare_span_label):
+                    names.append(_leaf(given))
+                elif pair := pair_in(given, scheme):
+                    region.pairs.append(pair)
+                elif category := category_in(given, scheme):
+                    region.categories.append(category)
+                else:
+                    names.append(name := _leaf(given))
+                    if item.get("from_name") == CATEGORY_TAG and not scheme.label_named(name):
+                        in_category_tag.append((region, names, name))
+    # The scheme lacks these. Alone on a span, one may be a label that the user is to name.
+    for region, names, name in in_category_tag:
+        if len(region.labels) + len(region.choices) > 1 and names is region.labels:
+            names.remove(name)
+            region.categories.append(name)
     return [*regions.values()]
+
+
+def whole_post_answers(items: Iterable[Item], task: Task) -> tuple[list[Mark], str | None]:
+    """The implicit aspects, and the label of the post itself.
+
+    Ours are choices such as `food:POS`. Other teams' sentence projects have a taxonomy of
+    categories and labels, a Choices tag named after each category, or the categories alone.
+    """
+    # Beside spans, a list of the post's topics is not one of aspects without words.
+    scheme = replace(task.scheme, categories=()) if task.has_spans else task.scheme
+    pairs: list[tuple[str, str]] = []
+    chosen = set()
+    for tag, given in _about_post(items):
+        name = _leaf(given)
+        if tag == IMPLICIT_TAG and PAIR_SIGN in name:
+            category, _, label = name.partition(PAIR_SIGN)
+            pairs.append((category, label))
+        elif pair := pair_in(given, scheme):
+            pairs.append(pair)
+        elif name in (NO_ASPECT, UNUSABLE):
+            continue
+        elif category_of_tag(tag, scheme):
+            pairs.append((tag, name))
+        elif named := category_in(given, scheme):
+            pairs.append((named, ""))
+        elif isinstance(given, str):
+            chosen.add(name.removeprefix(TEAMS_OWN))
+    label = " and ".join(sorted([x for x in chosen if scheme.label_named(x)] or chosen))
+    marks = [Mark(sentiment=y or label, category=x, is_implicit=True) for x, y in pairs]
+    return marks, label or None
+
+
+def _about_post(items: Iterable[Item]) -> list[tuple[str, Picked]]:
+    """Each choice that is about the whole post, after its tag."""
+    whole = (x for x in items if "start" not in x.get("value", {}))
+    return [(str(x.get("from_name")), y) for x in whole for y in _picked(x.get("value", {}))]
+
+
+def _picked(value: Mapping[str, Any], kind: str = "choices") -> list[Picked]:
+    return [*(value.get(kind) or ()), *(value.get("taxonomy", ()) if kind == "choices" else ())]
+
+
+def _leaf(given: Picked) -> str:
+    return given if isinstance(given, str) else str(given[-1])
+
+
+def category_in(given: Picked, scheme: Scheme) -> str | None:
+    """A taxonomy may have `FOOD#QUALITY` as Quality under Food."""
+    if not scheme.categories or (isinstance(given, str) and scheme.label_named(given)):
+        return None
+    names = [given] if isinstance(given, str) else [" ".join(given), *reversed(given)]
+    return next(filter(None, map(scheme.category_named, names)), None)
+
+
+def category_of_tag(tag: str, scheme: Scheme) -> str | None:
+    return None if tag == WHOLE_POST_TAG else scheme.category_named(tag)
+
+
+def pair_in(given: Picked, scheme: Scheme) -> tuple[str, str] | None:
+    """The category and label of a taxonomy's path, such as Positive under Food."""
+    if isinstance(given, str) or not scheme.label_named(_leaf(given)):
+        return None
+    category = category_in(given[:-1], scheme)
+    return (category, _leaf(given)) if category else None
+
+
+def _is_opinion_term(region: Region, task: Task) -> bool:
+    _, label = region.opinions(task)[0]
+    return bool(_OPINION.fullmatch(label)) and not task.scheme.label_named(label)
 
 
 def _standing(regions: Sequence[Region]) -> list[Region]:
     """Without the suggestions that the annotator drew over."""
     own = [x for x in regions if not x.is_suggestion]
-    return [
-        x
-        for x in regions
-        if not (x.is_suggestion and any(y.start < x.end and x.start < y.end for y in own))
-    ]
+    return [x for x in regions if not (x.is_suggestion and any(_replaces(y, x) for y in own))]
 
 
-def _choices(items: Iterable[Item]) -> set[str]:
-    """Those about the whole post."""
-    values = (item.get("value", {}) for item in items)
-    return {choice for x in values if "start" not in x for choice in x.get("choices", ())}
+def _replaces(mark: Region, suggestion: Region) -> bool:
+    """The same words under another category are one more aspect."""
+    is_same_span = (mark.start, mark.end) == (suggestion.start, suggestion.end)
+    if is_same_span and mark.categories and suggestion.categories:
+        return mark.categories == suggestion.categories
+    return bool(mark.start < suggestion.end and suggestion.start < mark.end)
 
 
 def _on_text(regions: list[Region], text: str, other_texts: Collection[str]) -> list[Region]:

@@ -218,7 +218,7 @@ class StudioClient:
         if created != len(predictions):
             raise StudioError(
                 f"Label Studio kept {created} of {len(predictions)} predictions. "
-                "Check that the project's labelling config still has its three labels."
+                "Check that the project's labelling config still has the scheme's names."
             )
 
     def prediction_versions(self, project_id: int) -> list[str]:

@@ -11,18 +11,17 @@ from pydantic import BaseModel
 
 from labeler.core.claims import Claim, LabelReader, located
 from labeler.core.picks import quoted
-from labeler.core.posts import Aspect, Post, Span
+from labeler.core.posts import IMPLICIT, Aspect, Post, Span
 from labeler.core.predictions import Prediction
-from labeler.core.scheme import Label
+from labeler.core.studio_form import Option, label_noun
 from labeler.core.studio_results import (
     CONTEXT_KEY,
     OUR_KEYS,
     OWN_MARK,
     RETURNED_KEY,
-    choice_item,
     claim_of,
     regions_of,
-    span_item,
+    whole_post_answers,
 )
 from labeler.studio.layout import Layout
 
@@ -90,61 +89,63 @@ def prediction_result(layout: Layout, post: Post, prediction: Prediction | None)
     """Without a prediction, a MASC post still needs its spans."""
     if prediction is None:
         return label_result(layout, layout.task.without_label(post))
-    return [
-        item | {"score": round(max(x.probabilities.values(), default=x.confidence), 3)}
-        for number, x in enumerate(prediction.aspects)
-        for item in _items(layout, post, x.span, x.sentiment, f"aspect{number}")
-    ]
+    named = {f"aspect{number}": x for number, x in enumerate(prediction.aspects)}
+    aspects = ((name, Aspect(*x.span, x.sentiment, x.category)) for name, x in named.items())
+    result = layout.form.named_result(post.text, aspects)
+    for item in result:
+        found = named[item["id"]]
+        item["score"] = round(max(found.probabilities.values(), default=found.confidence), 3)
+    return result
 
 
 def label_result(layout: Layout, post: Post) -> Result:
     """The post's label or, if it has none, the spans that came with it."""
     given = post.spans if layout.task.spans_are_given else ()
-    aspects = post.aspects or [Aspect(*span, None) for span in given]
-    return [
-        item
-        for number, x in enumerate(aspects)
-        for item in _items(layout, post, x.span, x.sentiment, f"aspect{number}")
-    ]
+    return layout.form.result(post.text, post.aspects or [Aspect(*span, None) for span in given])
 
 
 def result_as_left(layout: Layout, post: Post, result: Any) -> Result:
-    """An invalid annotation's marks, as far as the screen can show them."""
-    marks = []
+    """An invalid annotation's marks and implicit aspects, as far as the screen can show them."""
+    task, scheme = layout.task, layout.task.scheme
+
+    def aspect(span: Span, category: str | None, label: str) -> Aspect:
+        return Aspect(*span, scheme.label_named(label), scheme.category_named(category or ""))
+
+    marks: list[tuple[Aspect, bool]] = []
     with suppress(*_MALFORMED):
+        items = [x for x in _with_our_names(layout, result) if x.get("from_name") in _tags(layout)]
         marks = [
-            (Span(x.start, x.end), layout.sentiments.get(x.sentiment), x.is_suggestion)
-            for x in regions_of(y for y in result if y.get("from_name") in _tags(layout))
+            (aspect(Span(x.start, x.end), *opinion), x.is_suggestion)
+            for x in regions_of(items, task)
             if type(x.start) is type(x.end) is int and 0 <= x.start < x.end <= len(post.text)
+            for opinion in x.opinions(task)
         ]
-    if layout.task.spans_are_given:  # its screen has no way to draw a mark that was removed
-        judged = {span: sentiment for span, sentiment, _ in marks}
-        marks = [(span, judged.get(span), False) for span in post.given_spans]
-    return [
-        item
-        for n, (span, sentiment, is_suggestion) in enumerate(marks)
-        for item in _items(layout, post, span, sentiment, f"{'' if is_suggestion else OWN_MARK}{n}")
-    ]
+        implicit, _ = whole_post_answers(items, task)
+        marks += [(aspect(IMPLICIT, x.category, x.sentiment), False) for x in implicit]
+    if task.spans_are_given:  # its screen has no way to draw a mark that was removed
+        marks = [
+            (each, False)
+            for span in post.given_spans
+            for each in [x for x, _ in marks if x.span == span] or [Aspect(*span, None)]
+        ]
+    named = ((f"{'' if suggested else OWN_MARK}{n}", x) for n, (x, suggested) in enumerate(marks))
+    return layout.form.named_result(post.text, named)
 
 
-def _items(layout: Layout, post: Post, span: Span, meant: Label | None, name: str) -> Result:
-    """Those of one aspect. Label Studio would refuse the lot for a label that it does not have."""
-    task, tags = layout.task, (layout.labels_tag, layout.text_tag)
-    label = layout.label_for(meant if task.judges_sentiment else None)
-    if label is None:
-        return []
-    if task.labels_whole_post:
-        return [choice_item(tags, label) | {"id": name}]
-    if layout.region_choices_tag is None or meant is None:
-        return [span_item(tags, post.text, span, label) | {"id": name}]
-    mark = span_item(tags, post.text, span, layout.label_for(None))
-    choice = choice_item((layout.region_choices_tag, layout.text_tag), label)
-    choice["value"] |= {key: value for key, value in mark["value"].items() if key != "labels"}
-    return [mark | {"id": name}, choice | {"id": name}]
+def _tags(layout: Layout) -> set[str]:
+    return {layout.labels_tag, *(option.tag for option in layout.meanings)}
 
 
-def _tags(layout: Layout) -> list[str]:
-    return [*filter(None, (layout.labels_tag, layout.region_choices_tag))]
+def _with_our_names(layout: Layout, result: Any) -> Result:
+    """Only the config tells what an alias means, or a label that the user had to name."""
+    items = []
+    for item in result or ():
+        value = dict(item.get("value", {}))
+        for kind in {"labels", "choices"} & value.keys():
+            options = (Option(item.get("from_name"), kind, x) for x in value[kind] or ())
+            value[kind] = [layout.our_name(x) for x in options]
+        items.append(item | {"value": value})
+    return items
 
 
 def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, ...] | None:
@@ -152,15 +153,16 @@ def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, 
 
     Raises ValueError, in words for the annotator, if the result is no valid label.
     """
+    task = layout.task
     try:
-        claim = claim_of(result or [], tags=_tags(layout), text=post.text)
+        items = _with_our_names(layout, result)
+        claim = claim_of(items, tags=_tags(layout), task=task, text=post.text)
     except _MALFORMED as error:
         raise ValueError("it is not a list of spans") from error
-    names = {name: label for name, label in layout.sentiments.items() if label}
-    opinion = LabelReader(layout.task, names).opinion(post, claim)
+    opinion = LabelReader(task, {}).opinion(post, claim)
     if opinion and not opinion.problem:
         return opinion.aspects
-    cause = opinion.problem if opinion else "it gives no sentiment"
+    cause = opinion.problem if opinion else f"it gives no {label_noun(task)}"
     with suppress(ValueError):  # a span that does not fit the text, which `cause` tells of
         cause = next(_faults_on_screen(layout, post, claim), cause)
     raise ValueError(cause)
@@ -168,16 +170,22 @@ def annotated_aspects(layout: Layout, post: Post, result: Any) -> tuple[Aspect, 
 
 def _faults_on_screen(layout: Layout, post: Post, claim: Claim) -> Iterator[str]:
     """The slips that an annotator can make, by the words that they see and not by offsets."""
-    if claim.problem or claim.marks is None or layout.task.labels_whole_post:
+    task, text, noun = layout.task, post.text, label_noun(layout.task)
+    if claim.marks is None or (claim.problem and not claim.marks) or not task.has_spans:
         return
-    marks = sorted({(located(post.text, x), str(x.sentiment)) for x in claim.marks})
-    spans = [span for span, _ in marks]
-    for span in post.spans if layout.task.spans_are_given else ():
+    explicit = (x for x in claim.marks if not x.is_implicit)
+    marks = sorted({(located(text, x), x.category or "", str(x.sentiment)) for x in explicit})
+    spans = {span for span, *_ in marks}
+    for span in post.spans if task.spans_are_given else ():
         if span not in spans:
-            yield f"the mark on {quoted(post.text, span)} was removed, and every mark must stay"
-    for first, second in pairwise(spans):
-        if second.start < first.end:
-            yield f"the marks on {quoted(post.text, first)} and {quoted(post.text, second)} overlap"
-    for span, name in marks if layout.task.judges_sentiment else ():
-        if not name or layout.sentiments.get(name, name) is None:
-            yield f"{quoted(post.text, span)} has no sentiment"
+            yield f"the mark on {quoted(text, span)} was removed, and every mark must stay"
+    bare = [x.option.value for x in layout.tags.marking if not x.label and None in layout.form.labels]
+    for span, _, name in marks if task.judges_sentiment else ():
+        if not name or name in bare:
+            yield f"{quoted(text, span)} has no {noun}"
+    for (first, category, _), (second, other, _) in pairwise(marks):
+        if first != second or not task.categories:
+            if second.start < first.end:
+                yield f"the marks on {quoted(text, first)} and {quoted(text, second)} overlap"
+        elif category and category == other:
+            yield f"{quoted(text, first)} has two {noun}s for {category}"

@@ -9,7 +9,9 @@ import regex
 
 from labeler.core.errors import StudioError
 from labeler.store import posts
-from labeler.sync.connect import Remote, look_up
+from labeler.studio.client import StudioClient, StudioProject
+from labeler.studio.gaps import what_to_add
+from labeler.studio.layout import Layout
 from labeler.templates import is_unedited, labelling_config
 from labeler.workspace import Workspace
 
@@ -19,26 +21,40 @@ _SAMPLED_POSTS = 100
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
-def with_current_config(workspace: Workspace, remote: Remote) -> Remote:
-    """Its tags keep their names in every release, so earlier annotations open as they did."""
-    task, config = workspace.settings.labelling, remote.project.label_config
-    if not is_unedited(config, task):
-        return remote
+def with_current_config(
+    workspace: Workspace, client: StudioClient, project: StudioProject
+) -> StudioProject:
+    """Its tags keep their names in every release and scheme, so earlier annotations still open."""
+    task = workspace.settings.labelling
+    if not is_unedited(project.label_config, task):
+        return project
+    wanted = labelling_config(task, by_word=_has_spaces(workspace))
+    if wanted == project.label_config:
+        return project
+    try:
+        client.set_config(project.id, wanted)
+    except StudioError as error:
+        if error.status != HTTPStatus.BAD_REQUEST:  # as when an annotation has some other tag
+            raise
+        _warn_once(f"{error} Annotators keep the screen that they have.")
+        return project
+    return client.project(project.id)
+
+
+def _has_spaces(workspace: Workspace) -> bool:
+    """Whether most posts are in a script that parts its words."""
     with workspace.database.read() as connection:
         first = islice(posts.all_posts(connection, labelled_only=False), _SAMPLED_POSTS)
         texts = [each.text for each in first]
-    unspaced = sum(bool(_UNSPACED.search(text)) for text in texts)
-    wanted = labelling_config(task, by_word=2 * unspaced <= len(texts))
-    if wanted == config:
-        return remote
-    try:
-        remote.client.set_config(remote.link.project_id, wanted)
-    except StudioError as error:
-        if error.status != HTTPStatus.BAD_REQUEST:  # as when an annotation has some other label
-            raise
-        _warn_once(f"{error} Annotators keep the screen that they have.")
-        return remote
-    return look_up(workspace, remote.client)
+    return 2 * sum(bool(_UNSPACED.search(text)) for text in texts) <= len(texts)
+
+
+def warn_if_lacking(layout: Layout) -> None:
+    if advice := what_to_add(layout):
+        _warn_once(
+            "Annotators cannot choose all of the scheme, as labeler does not change a labelling "
+            f"config that you wrote or edited. Under Settings in Label Studio, add {advice}."
+        )
 
 
 @cache

@@ -1,5 +1,6 @@
 """Tying the project to a Label Studio project: a new one, or one that exists."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -7,16 +8,19 @@ from dataclasses import dataclass
 import httpx
 
 from labeler.core.errors import LabelerError, StudioError
-from labeler.core.scheme import SCHEME
 from labeler.store import links
 from labeler.store.links import Link
 from labeler.studio.access import team_client, team_token
 from labeler.studio.client import COMMUNITY, StudioClient, StudioProject
+from labeler.studio.gaps import check_has_labels, scheme_offer
 from labeler.studio.launcher import pictures_folder
 from labeler.studio.layout import Layout, read_layout
+from labeler.sync.config import warn_if_lacking, with_current_config
 from labeler.sync.revisions import read_again
-from labeler.templates import labelling_config
+from labeler.templates import is_unedited, labelling_config
 from labeler.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,7 @@ class Remote:
 
 
 def look_up(workspace: Workspace, client: StudioClient) -> Remote:
+    """A config of ours is first brought up to date, so that it can be read by today's scheme."""
     link = connected_link(workspace)
     project = _same_project(client, link)
     if project is None:
@@ -37,7 +42,10 @@ def look_up(workspace: Workspace, client: StudioClient) -> Remote:
             f"Label Studio at {link.url} no longer has our project {link.project_id}. "
             f"Your labels are safe. Run `labeler {'up' if link.private else 'connect'}` again."
         )
+    project = with_current_config(workspace, client, project)
     layout = read_layout(project.label_config, workspace.settings.labelling, link.label_names)
+    check_has_labels(layout, all_of_them=False)
+    warn_if_lacking(layout)
     return Remote(client, link, project, layout)
 
 
@@ -61,7 +69,7 @@ def connect_team(
 ) -> Link:
     """Adopt a project in the team's Label Studio or, with no id, make one if we have none there."""
     url = _base_url(url)
-    SCHEME.labels_named(label_names)
+    workspace.settings.labelling.scheme.labels_named(label_names)
     previous = stored_link(workspace)
     with closing(team_client(workspace, url)) as client:
         # Other editions import tasks in the background, and so cannot say which ids they got.
@@ -74,9 +82,14 @@ def connect_team(
         project = (
             _own_project(workspace, client) if project_id is None else client.project(project_id)
         )
-    is_same = previous and previous.project_created_at == project.created_at
+        is_same = previous and previous.project_created_at == project.created_at
+        if is_same:
+            project = with_current_config(workspace, client, project)
     names = dict(label_names or (previous.label_names if previous and is_same else {}))
     layout = read_layout(project.label_config, workspace.settings.labelling, names)
+    check_has_labels(layout, all_of_them=not is_same)
+    if not is_same:
+        _offer_other_names(layout, project)
     workspace.keep_secret(f"token {url}", team_token(workspace, url))
     with workspace.exclusive("sync"), workspace.database.write() as connection:
         link = links.activate_link(
@@ -86,6 +99,15 @@ def connect_team(
             read_again(connection, link, layout)
             links.forget_ranking(connection, link)
     return link
+
+
+def _offer_other_names(layout: Layout, project: StudioProject) -> None:
+    if not (advice := scheme_offer(layout)):
+        return
+    message = "The Label Studio project has labels or categories that the scheme lacks"
+    if is_unedited(project.label_config, layout.task):  # we would take them off its screen
+        raise LabelerError(f"{message}. {advice}")
+    logger.warning("%s, so answers with them cannot be used in full. %s", message, advice)
 
 
 def connect_private(workspace: Workspace, client: StudioClient) -> Link:

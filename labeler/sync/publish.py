@@ -16,7 +16,6 @@ from labeler.queue.head import annotators_at_work, next_posts
 from labeler.store import labels, links, posts, predictions
 from labeler.store.links import KnownTask, Link, Ranking
 from labeler.studio.payloads import prediction_result
-from labeler.sync.config import with_current_config
 from labeler.sync.connect import Remote
 from labeler.sync.old_rankings import prune_rankings, ranking_name
 from labeler.sync.places import Place, TaskWriter, find_tasks, returned_to
@@ -30,6 +29,7 @@ LABELS_PER_RANKING = 5
 """Every label shifts the order a little. The loop publishes it again after so many."""
 
 _POSTS_PER_ANNOTATOR = 20
+_QUOTAS_NAMED = 8
 
 
 class Match(Enum):
@@ -50,7 +50,6 @@ def publish(
     progress: Progress = silent,
 ) -> int:
     """Publish a ranking if the last one is out of date. Return its length, or 0."""
-    remote = with_current_config(workspace, remote)
     size = workspace.settings.queue.head
     with workspace.database.read() as connection:
         # A model that has just been replaced has lost its predictions. The next turn has the new.
@@ -153,7 +152,8 @@ def _has_order(
 
 
 def _progress(labelled: int, short: Mapping[str, int]) -> str:
-    lacking = ", ".join(f"{count:,} {name}" for name, count in short.items())
+    named = [f"{count:,} {name}" for name, count in short.items()]
+    lacking = ", ".join(named[:_QUOTAS_NAMED]) + " and others" * (len(named) > _QUOTAS_NAMED)
     return f"{labelled:,} labelled so far." + (f" The quotas lack {lacking}." if short else "")
 
 

@@ -98,7 +98,7 @@ def test_a_choice_on_each_span_is_its_sentiment(project, monkeypatch):
     theirs = f"""<View><Text name="text" value="$text"/><Labels name="aspect" toName="text">
         <Label value="Opinion"/><Label value="Aspect"/></Labels>
         <Choices name="feeling" toName="text" perRegion="true">{CHOICES}</Choices></View>"""
-    assert read_layout(theirs, Task.JMASA, {}).label_for(None) == "Aspect"
+    assert read_layout(theirs, Task.JMASA, {}).form.labels[None].value == "Aspect"
     studio = connect_fake(project, monkeypatch, theirs, [{"text": "Al was rude"}])
     value = {"start": 0, "end": 2, "choices": ["Negative"]}
     choice = {"from_name": "feeling", "to_name": "text", "type": "choices", "value": value}

@@ -7,6 +7,7 @@ from support import write_jsonl
 from labeler import Aspect, LabelerError, Sentiment
 from labeler.core.tasks import Task, TaskKind
 from labeler.store import links, tables
+from labeler.studio.gaps import check_has_labels
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import StudioTask
 from labeler.sync.pull import follow_deletions, record_tasks
@@ -35,17 +36,17 @@ def test_a_layout_follows_the_labels_tag_to_its_text():
     layout = read_layout(config(*labels), Task.JMASA, {})
     assert (layout.text_key, layout.image_key) == ("tweet", "url")
     assert layout.keys == {"title", "note", "tweet", "url"}
-    assert [layout.label_for(each) for each in Sentiment] == ["😀 Positive", "NEUTRAL", "n"]
+    assert [layout.form.labels[x].value for x in Sentiment] == ["😀 Positive", "NEUTRAL", "n"]
 
 
 def test_labels_with_other_names_have_to_be_named():
     theirs = config('value="Not negative"', 'value="Meh"', 'value="Boo"')
     with pytest.raises(LabelerError, match=r"Not negative, Meh, Boo.*--labels"):
-        read_layout(theirs, Task.JMASA, {})
+        check_has_labels(read_layout(theirs, Task.JMASA, {}), all_of_them=True)
     layout = read_layout(
         theirs, Task.JMASA, {"Not negative": "POS", "Meh": "neutral", "Boo": "NEG"}
     )
-    assert layout.label_for(Sentiment.POS) == "Not negative"
+    assert layout.form.labels[Sentiment.POS].value == "Not negative"
 
 
 def span(start, end, label="POS", origin="manual"):
@@ -127,8 +128,9 @@ def test_an_annotation_has_to_answer_its_task(
 
 
 def test_a_config_without_the_tasks_labels_is_refused():
+    layout = read_layout(labelling_config(Task.JMASA), Task.MASC, {})
     with pytest.raises(LabelerError, match="masc project needs POS, NEU, NEG and another"):
-        read_layout(labelling_config(Task.JMASA), Task.MASC, {})
+        check_has_labels(layout, all_of_them=False)
 
 
 def test_a_skip_is_no_label(project, studio):
