@@ -54,7 +54,9 @@ def _implicit_layout(task: Task) -> dict[str, Any]:
     count = len(task.categories) * len(task.labels)
     has_menus = count > _MOST_ANSWERS_IN_VIEW or answers > _WIDEST_ANSWERS
     name = 7 * max(map(len, task.categories), default=0) + 40
-    width = max(170, min(name, 200)) if has_menus else answers + (min(name, 170) if answers else name)
+    width = (
+        max(170, min(name, 200)) if has_menus else answers + (min(name, 170) if answers else name)
+    )
     return {"has_menus": has_menus, "topic_width": width}
 
 

@@ -104,7 +104,8 @@ def category_buttons(task: Task) -> list[Button]:
         free = [x for x in free if x != key]
         buttons.append(Button(name, name, colour, key, task.scheme.description(name)))
     return buttons + [
-        x._replace(stored=old, key=NO_KEY, is_former=True) for old, x in _former_names(task, buttons)
+        x._replace(stored=old, key=NO_KEY, is_former=True)
+        for old, x in _former_names(task, buttons)
     ]
 
 

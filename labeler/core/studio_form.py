@@ -61,9 +61,9 @@ class Form:
             is_mark = self.task.has_spans and not aspect.is_implicit
             place = aspect.span._asdict() | {"text": text[slice(*aspect.span)]} if is_mark else {}
             for tag, kind, value in self._options(aspect):
-                item = {"id": name, "from_name": tag, "to_name": self.on, "type": kind}
+                new = {"id": name, "from_name": tag, "to_name": self.on, "type": kind}
                 # The screen shows only the first item of a tag that is about the whole post.
-                item = items.setdefault((tag, is_mark and name), item | {"value": {**place}})
+                item = items.setdefault((tag, is_mark and name), {**new, "value": {**place}})
                 item["value"].setdefault(kind, []).append(
                     value if isinstance(value, str) else [*value]
                 )

@@ -16,12 +16,12 @@ from labeler.core.studio_form import (
     CATEGORY_TAG,
     IMPLICIT_TAG,
     MARK_TAG,
-    NO_ASPECT as NO_ASPECT,
     PAIR_SIGN,
     TEAMS_OWN,
-    UNUSABLE as UNUSABLE,
     WHOLE_POST_TAG,
 )
+from labeler.core.studio_form import NO_ASPECT as NO_ASPECT
+from labeler.core.studio_form import UNUSABLE as UNUSABLE
 from labeler.core.tasks import UNDECIDED, Task
 
 POST_ID_KEY = "post_id"
@@ -91,7 +91,7 @@ class Region:
             for names in (self.labels, self.choices)
         )
         given = [x for x in labels + choices if scheme.label_named(x)] or choices or labels
-        categories = self.categories + [x for x in choices if x not in given]
+        categories: list[str | None] = [*self.categories, *(x for x in choices if x not in given)]
         if self.pairs and not categories:
             return [*self.pairs]
         return [*self.pairs, *((x, " and ".join(given)) for x in categories or [None])]

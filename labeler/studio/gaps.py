@@ -75,7 +75,9 @@ def _lacking_pairs(layout: Layout) -> list[str]:
 def _labels_to_add(layout: Layout) -> str:
     kind = layout.task.control_tag.lower()
     options = (x.option for x in layout.tags.judging)
-    return _to_add(layout, next(options, Option(layout.labels_tag, kind, "")), layout.lacking_labels)
+    return _to_add(
+        layout, next(options, Option(layout.labels_tag, kind, "")), layout.lacking_labels
+    )
 
 
 def _to_add(layout: Layout, like: Option, names: list[str]) -> str:
@@ -84,4 +86,6 @@ def _to_add(layout: Layout, like: Option, names: list[str]) -> str:
     if any(x.tag == like.tag for x in layout.meanings):
         return f"{options} to its tag named {like.tag!r}"
     many = ' choice="multiple"' * (like.kind == "choices")
-    return f'<{child}s name="{like.tag}" toName={quoteattr(layout.form.on)}{many}>{options}</{child}s>'
+    return (
+        f'<{child}s name="{like.tag}" toName={quoteattr(layout.form.on)}{many}>{options}</{child}s>'
+    )

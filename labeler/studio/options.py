@@ -56,7 +56,10 @@ def _options(
         stored = tag.get("alias") or tag.get("value")
         if tag.tag in ("Label", "Choice") and stored:
             value = (*path, stored) if control.tag == "Taxonomy" else stored
-            yield Option(control.get("name", ""), control.tag.lower(), value), tag.get("value", "").replace(JOINER, "")
+            yield (
+                Option(control.get("name", ""), control.tag.lower(), value),
+                tag.get("value", "").replace(JOINER, ""),
+            )
             yield from _options(control, tag, (*path, stored))
         elif tag.tag not in _CONTROLS:
             yield from _options(control, tag, path)
@@ -102,7 +105,9 @@ class Tags(NamedTuple):
             (x.category, x) for x in self.categorising if x.category and not x.label
         )
         pairs = (x for x in self.implicit if x.category and bool(x.label) == task.judges_sentiment)
-        return Form(task, on, labels, categories, _first_of(((x.category, x.label), x) for x in pairs))
+        return Form(
+            task, on, labels, categories, _first_of(((x.category, x.label), x) for x in pairs)
+        )
 
     def their_labels(self, task: Task) -> list[str]:
         """As a scheme for this config would name them."""

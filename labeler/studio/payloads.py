@@ -179,7 +179,9 @@ def _faults_on_screen(layout: Layout, post: Post, claim: Claim) -> Iterator[str]
     for span in post.spans if task.spans_are_given else ():
         if span not in spans:
             yield f"the mark on {quoted(text, span)} was removed, and every mark must stay"
-    bare = [x.option.value for x in layout.tags.marking if not x.label and None in layout.form.labels]
+    bare = [
+        x.option.value for x in layout.tags.marking if not x.label and None in layout.form.labels
+    ]
     for span, _, name in marks if task.judges_sentiment else ():
         if not name or name in bare:
             yield f"{quoted(text, span)} has no {noun}"

@@ -115,7 +115,10 @@ def test_a_sentence_keeps_its_label_until_it_gets_categories():
     whole, implicit = POST.with_sentiment("NEG").aspects, (Aspect(*IMPLICIT, "POS", "price"),)
     before = own_form(Task.SENTENCE).result(TEXT, whole)
     assert annotated_aspects(ours(task), POST, before) == whole
-    assert annotated_aspects(ours(task), POST, before + own_form(task).result(TEXT, implicit)) == implicit
+    assert (
+        annotated_aspects(ours(task), POST, before + own_form(task).result(TEXT, implicit))
+        == implicit
+    )
 
 
 def tag(kind, name, *options, more=""):
@@ -145,7 +148,10 @@ ANSWERS = "".join(f'<Choice value="{x}"/>' for x in FEELINGS)
         ("jmasa", [tag("Labels", "b", "Price", "Food style"), tag("Labels", "a", *FEELINGS)]),
         (
             "jmasa",
-            [tag("Labels", "a", "Price", "Food style"), tag("Choices", "b", *FEELINGS, more=PER_REGION)],
+            [
+                tag("Labels", "a", "Price", "Food style"),
+                tag("Choices", "b", *FEELINGS, more=PER_REGION),
+            ],
         ),
         (
             "masc",
@@ -159,7 +165,13 @@ ANSWERS = "".join(f'<Choice value="{x}"/>' for x in FEELINGS)
         ("sentence", [tag("Choices", x, *FEELINGS) for x in ("food", "price")]),
         (
             "sentence",
-            [tag("Taxonomy", "a", *(f'<Choice value="{x}">{ANSWERS}</Choice>' for x in ("Food", "Price")))],
+            [
+                tag(
+                    "Taxonomy",
+                    "a",
+                    *(f'<Choice value="{x}">{ANSWERS}</Choice>' for x in ("Food", "Price")),
+                )
+            ],
         ),
     ],
 )
