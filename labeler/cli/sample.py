@@ -51,7 +51,7 @@ def sample(
     if size is not None:
         _list_next(project, size, as_json)
         return
-    few_shot = project.sample_per_combo(quota, seed=seed, with_dev=with_dev)
+    few_shot = project.sample_per_combo(quota, seed=seed, with_dev=with_dev, name=name)
     if as_json:
         print_json(set_json(few_shot, with_members=True))
     else:

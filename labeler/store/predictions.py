@@ -5,12 +5,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, case, exists, false, func, select, true
 
-from labeler.core.contexts import Source
 from labeler.core.outlook import Layout
 from labeler.core.posts import digest
 from labeler.core.predictions import PredictedAspect, Prediction
 from labeler.core.scheme import as_label
-from labeler.store.contexts import has_context
 from labeler.store.database import CHUNK, chunks, task_of, upsert
 from labeler.store.models import TEACHERS
 from labeler.store.roles import IS_TRAINABLE
@@ -181,19 +179,6 @@ def open_deltas(connection: Connection, version: int) -> Iterator[float]:
     query = _open_predicted(version).with_only_columns(predictions.c.delta)
     query = query.where(predictions.c.delta.is_not(None)).execution_options(yield_per=CHUNK)
     yield from connection.scalars(query)
-
-
-def ids_to_fuse(
-    connection: Connection, version: int, source: Source, fusion: tuple[str, float] | None
-) -> list[str]:
-    """Posts whose prediction is not what a fusion, given as its key and α, would make it."""
-    fused_by = predictions.c.fused_by
-    is_due: ColumnElement[bool] = fused_by.is_not(None)
-    if fusion is not None:
-        key, alpha = fusion
-        is_waiting = fused_by.is_(None) & (predictions.c.raw_delta <= alpha)
-        is_due = (fused_by != key) | (is_waiting & has_context(posts.c.id, source))
-    return list(connection.scalars(_open_predicted(version).where(is_due).order_by(posts.c.id)))
 
 
 def open_post_ids(connection: Connection, post_ids: Iterable[str]) -> set[str]:
