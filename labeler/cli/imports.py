@@ -124,7 +124,10 @@ def note_import_gaps(report: "ImportReport") -> None:
     if others:
         note(f"Carried through to the export, and not read: {', '.join(others)[:500]}.")
     if any(plain_name(name) in {"sentiment", *USUAL["sentiment"]} for name in others):
-        note("A label column is read only beside an aspect column, or in a sentence project.")
+        note(
+            "A label column is read only beside an aspect column, or in a sentence project. "
+            "If that has categories, it needs a category column."
+        )
     for problem in report.problems[:_NOTED_PROBLEMS]:
         note(problem)
     if report.labels_left_out:
@@ -132,6 +135,8 @@ def note_import_gaps(report: "ImportReport") -> None:
             f"Left out {counted(report.labels_left_out, 'label')}, and kept the posts. --json "
             "lists the reasons. Correct them or give --labels, and import again."
         )
+    if report.offer:
+        note(report.offer)
     if report.missing_pictures:
         note(
             f"{counted(report.missing_pictures, 'picture')} missing, starting with "

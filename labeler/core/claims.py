@@ -28,7 +28,9 @@ from labeler.core.tasks import Task
 _ZERO_DECIMALS = re.compile(r"(?<=\d)\.0+$")
 _WHOLE_NUMBER = re.compile(r"\s*(\d{1,9})(\.0*)?\s*")
 _UNSPACED = regex.compile(r"[^\p{ASCII}\p{Latin}\p{Cyrillic}\p{Greek}]")
+_QUOTA_SIGNS = re.compile(r"(?<=\w) ?[+:,=] ?(?=\w)|^\+(?=\d)")
 _MOST_NAMES = 100
+_ABSENT = ("none", "absent", "not mentioned")
 _MISSING = frozenset({"", "NA", "N/A", "#N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null", r"\N"})
 
 
@@ -122,8 +124,12 @@ class Names:
         if found is not None:
             self.known[found] = None
         elif not is_missing(name) and len(self.unknown) < _MOST_NAMES:
-            number = _ZERO_DECIMALS.sub("", name)
-            self.unknown.setdefault(plain_name(number), number)
+            usable = _as_a_name(name)
+            self.unknown.setdefault(plain_name(usable), usable)
+
+    def update(self, other: "Names") -> None:
+        self.known |= other.known
+        self.unknown |= {x: name for x, name in other.unknown.items() if x not in self.unknown}
 
 
 class LabelReader:
@@ -144,6 +150,8 @@ class LabelReader:
     def sentiment(self, name: Any) -> Label | None:
         """None for an empty cell. Raises ValueError for a label that we do not have."""
         if isinstance(name, list):  # as tools that allow several labels give even one
+            for each in name:
+                self._label_named(str(each).strip())
             name = " and ".join(map(str, name))
         found = None if name is None else self._label_named(name := str(name).strip())
         if found is None and not is_missing(name):
@@ -151,7 +159,14 @@ class LabelReader:
         return found
 
     def is_label(self, cell: Any) -> bool:
-        return self._known_label(str(cell).strip()) is not None
+        return cell is not None and self._known_label(str(cell).strip()) not in (None, NO_ASPECTS)
+
+    def says_absent(self, cell: Any) -> bool:
+        """Whether it is the word for a category that a post does not mention."""
+        found = self._known_label(name := str(cell).strip())
+        return found == NO_ASPECTS or (
+            not found and cell is not None and plain_name(name) in _ABSENT
+        )
 
     def _known_label(self, name: str) -> Label | None:
         scheme = self._task.scheme
@@ -160,9 +175,7 @@ class LabelReader:
     def _look_up_label(self, name: str) -> Label | None:
         found = self._known_label(name)
         found = None if found == NO_ASPECTS else found
-        # The names of several labels are joined like this, and that is no name for a new one.
-        if found or " and " not in name:
-            self.labels_seen.note(name, found)
+        self.labels_seen.note(name, found)
         return found
 
     def _look_up_category(self, name: str) -> str | None:
@@ -223,21 +236,24 @@ class LabelReader:
         if not task.has_implicit:
             dropped += [Dropped.IMPLICIT_ASPECTS for x in marks if x.is_implicit]
         elif not task.has_spans and (about_categories := self._without_spans(marks)):
-            dropped += [Dropped.OTHER_SPANS] * sum(
-                not x.is_implicit and not self._category_in(x.text) for x in marks
-            )
+            spans = (x for x in marks if not x.is_implicit and not self._category_in(x))
+            dropped += [Dropped.OTHER_SPANS for _ in spans]
             claim = replace(claim, marks=about_categories)
         return claim, dropped
 
     def _without_spans(self, marks: list[Mark]) -> list[Mark]:
-        """For a sentence project. Tables of such labels often call the category the aspect."""
-        named = (
-            (x, x.category if _listed(x.category) else self._category_in(x.text)) for x in marks
-        )
-        return [Mark(sentiment=x.sentiment, category=y, is_implicit=True) for x, y in named if y]
+        """For a sentence project: the marks that have a category, as implicit ones."""
+        named = ((x, x.category if _listed(x.category) else self._category_in(x)) for x in marks)
+        return [
+            Mark(sentiment=mark.sentiment, category=category, is_implicit=True)
+            for mark, category in named
+            if _listed(category)
+        ]
 
-    def _category_in(self, words: Any) -> str | None:
-        return self._task.scheme.category_named(words) if isinstance(words, str) else None
+    def _category_in(self, mark: Mark) -> str | None:
+        """Tables of a label per category often call the category the aspect."""
+        is_name = isinstance(mark.text, str) and is_missing(mark.start)
+        return self._task.scheme.category_named(mark.text) if is_name else None
 
     def _aspects(self, post: Post, claim: Claim) -> tuple[Aspect, ...] | None:
         task = self._task
@@ -296,9 +312,14 @@ class LabelReader:
 
 def _named(name: str, look_up: Callable[[str], str | None]) -> str | None:
     """4 and 4.0 are one name, whichever of them the scheme has."""
-    number = _ZERO_DECIMALS.sub("", name)
-    spellings = (name, number, f"{number}.0") if number[-1:].isdecimal() else (name,)
+    usable = _as_a_name(name)
+    spellings = (name, usable, f"{usable}.0") if usable[-1:].isdecimal() else (name, usable)
     return next(filter(None, map(look_up, spellings)), None)
+
+
+def _as_a_name(given: str) -> str:
+    """As a scheme could have it: `food quality` for `food:quality`, and 1 for +1 or 1.0."""
+    return _QUOTA_SIGNS.sub(" ", _ZERO_DECIMALS.sub("", given)).strip()
 
 
 def _listed(categories: Any) -> list[str]:

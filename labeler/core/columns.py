@@ -80,13 +80,19 @@ def is_our_export(names: Sequence[str]) -> bool:
     )
 
 
+def is_our_table(names: Sequence[str]) -> bool:
+    """Whether labeler wrote it, with a row per post or a row per aspect."""
+    per_aspect = [*FIELDS, *_OF_ONE_ASPECT[:3], "category", "sentiment", "labelled_by"]
+    return is_our_export(names) or [*names[: len(per_aspect)]] == per_aspect
+
+
 class Columns:
     """`chosen` maps fields to column names. An empty name means that no column holds the field."""
 
     def __init__(self, task: Task, chosen: Mapping[str, str]) -> None:
         if unknown := chosen.keys() - USUAL.keys():
             raise LabelerError(f"There is no field {min(unknown)!r}. Use {', '.join(USUAL)}.")
-        self._task = task
+        self.task = task
         self._reserved = {*FIELDS, "delta", "aspects", task.label_field}
         self.chosen = {field: name.strip() for field, name in chosen.items()}
         self.doubts: set[str] = set()
@@ -110,7 +116,7 @@ class Columns:
                 found[field] = name
         read = {field: name for field, name in found.items() if self._is_read(field, found)}
         # Where a category cannot be part of a label, its column is carried as well.
-        taken = {x for field, x in read.items() if field != "category" or self._task.categories}
+        taken = {x for field, x in read.items() if field != "category" or self.task.categories}
         return Plan(read, {name: self._free_name(name) for name in names if name not in taken})
 
     def _column(self, field: str, names: list[str]) -> str | None:
@@ -134,7 +140,7 @@ class Columns:
 
     def _is_read(self, field: str, found: Mapping[str, str]) -> bool:
         is_by_aspect = self._is_by_aspect(found)
-        has_sentiment = is_by_aspect or (self._task.labels_whole_post and "sentiment" in found)
+        has_sentiment = is_by_aspect or (self.task.labels_whole_post and "sentiment" in found)
         if field == "annotator":
             return has_sentiment or "aspects" in found
         if field == "sentiment":
@@ -143,10 +149,10 @@ class Columns:
 
     def _is_by_aspect(self, found: Mapping[str, str]) -> bool:
         """Whether each row is one aspect of a post."""
-        is_by_category = "category" in found and self._task.categories and not self._task.has_spans
+        is_by_category = "category" in found and self.task.categories and not self.task.has_spans
         if "aspects" in found or not ("aspect" in found or is_by_category):
             return False
-        return "sentiment" in found or self._task.bare_span_label is not None
+        return "sentiment" in found or self.task.bare_span_label is not None
 
     def _free_name(self, name: str) -> str:
         """An export has our fields' names, so another column must not."""

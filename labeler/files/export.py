@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,6 @@ from sqlalchemy import Connection
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress, silent
-from labeler.core.scheme import combination
 from labeler.core.tasks import Task
 from labeler.files import flat
 from labeler.formats import conll, jsonl, studio, table, twitter
@@ -47,6 +45,19 @@ _LISTED_LOSSES = 20
 Step = Callable[[Sequence[Post]], Sequence[Post]]
 
 
+class Selection(NamedTuple):
+    """Which posts. With neither `part` nor `set_name`, all the labelled ones."""
+
+    unlabelled: bool = False
+    part: str | None = None
+    """Of the few-shot set: `train`, `dev` or `all`."""
+    set_name: str | None = None
+
+    @property
+    def is_few_shot(self) -> bool:
+        return self.part is not None or self.set_name is not None
+
+
 class Shape(NamedTuple):
     per_aspect: bool = False
     without: Sequence[str] = ()
@@ -60,7 +71,8 @@ def export(
     file_format: str | None,
     *,
     unlabelled: bool,
-    part: Role | None,
+    part: str | None,
+    set_name: str | None = None,
     predictions: bool | None,
     shape: Shape = Shape(),  # noqa: B008
     progress: Progress,
@@ -68,11 +80,12 @@ def export(
     """Return how many posts were written. Without a format, the file's suffix decides."""
     if isinstance(target, Path):
         check_target(workspace, target)
+    chosen = Selection(unlabelled, part, set_name)
     kind = _format_of(target, file_format, "csv" if shape.per_aspect else "jsonl")
     if is_flat := shape.per_aspect or shape.labels_only:
         flat.check_options(kind, per_aspect=shape.per_aspect, predictions=predictions)
     if shape.per_aspect and predictions is None:
-        predictions = part is None and serving_version(workspace) is not None
+        predictions = not chosen.is_few_shot and serving_version(workspace) is not None
     predicting = _predicting(workspace) if predictions else None
     steps = [_with_pictures(workspace)] if kind in ("parquet", "huggingface") else []
     if predicting and not shape.per_aspect:
@@ -91,8 +104,9 @@ def export(
         progress("Exporting", written, written)
 
     with workspace.database.read() as connection:
-        unlabelled |= bool(shape.per_aspect and predicting and part is None)
-        items = prepared(_chosen_posts(connection, unlabelled=unlabelled, part=part))
+        if shape.per_aspect and predicting and not chosen.is_few_shot:
+            chosen = chosen._replace(unlabelled=True)
+        items = prepared(_chosen_posts(connection, chosen))
         output = Output(workspace.settings.labelling)
         has_header = kind in _TABLES or shape.per_aspect
         carried = posts.other_columns(connection) if has_header or shape.without else []
@@ -127,7 +141,7 @@ def export(
             with partial_path(target) as path:
                 parquet.write(items, output, path)
         else:
-            _write_data_set(connection, items, output, target, part)
+            _write_data_set(connection, items, output, target, chosen)
         disputed = labels.count_set_aside(connection).get(labels.Status.LABEL)
     _note(output.losses, disputed)
     return written - output.left_out
@@ -154,17 +168,23 @@ def check_target(workspace: Workspace, target: Path) -> None:
         raise LabelerError(f"{target} is among the project's own files. Give -o another path.")
 
 
-def _chosen_posts(connection: Connection, *, unlabelled: bool, part: Role | None) -> Iterable[Post]:
-    if part is None:
-        return posts.all_posts(connection, labelled_only=not unlabelled)
-    if unlabelled:
+def _chosen_posts(connection: Connection, chosen: Selection) -> Iterable[Post]:
+    if not chosen.is_few_shot:
+        return posts.all_posts(connection, labelled_only=not chosen.unlabelled)
+    if chosen.unlabelled:
         raise LabelerError("A few-shot set has only labelled posts. Give --set or --all, not both.")
-    few_shot = current_set(connection)
-    chosen = {Role.TRAIN: few_shot.train, Role.DEV: few_shot.dev}[part] if few_shot else None
-    if chosen is None:
-        remedy = "labeler sample --per-combo" + " --with-dev" * (part is Role.DEV)
-        raise LabelerError(f"No few-shot {part} set has been drawn. Run `{remedy}`.")
-    return posts.posts_by_id(connection, sorted(chosen.members)).values()
+    few_shot = current_set(connection, chosen.set_name)
+    if few_shot is None or (chosen.part == Role.DEV and few_shot.dev is None):
+        kind = "" if chosen.part in (None, "all") else f"{chosen.part} "
+        remedy = "labeler sample --per-combo" + " --with-dev" * (chosen.part == Role.DEV)
+        raise LabelerError(f"No few-shot {kind}set has been drawn. Run `{remedy}`.")
+    drawn = {Role.TRAIN: few_shot.train, Role.DEV: few_shot.dev}
+    ids: list[str] = []
+    for role in Role if chosen.part in (None, "all") else [Role(chosen.part)]:
+        # A role that the set did not draw from is whole, as it is when a model is measured.
+        labelled = (each.post_id for each in posts.labelled_posts(connection, role))
+        ids += sorted(part.members if (part := drawn.get(role)) else labelled)
+    return posts.posts_by_id(connection, ids).values()
 
 
 def _with_pictures(workspace: Workspace) -> Step:
@@ -197,30 +217,20 @@ def _with_predictions(predicting: flat.Predicting, task: Task) -> Step:
 
 
 def _write_data_set(
-    connection: Connection, items: Iterable[Post], output: Output, folder: Path, part: Role | None
+    connection: Connection, items: Iterable[Post], output: Output, folder: Path, chosen: Selection
 ) -> None:
-    from labeler.files.data_card import data_card
+    from labeler.files.data_card import Contents, data_card
     from labeler.formats import parquet
 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise LabelerError(f"{folder} is not an empty folder. Remove it, or name another.")
-    counts: dict[Role, Counter[str]] = {role: Counter() for role in Role}
-    labelled: set[str] = set()
-
-    def counted() -> Iterator[Post]:
-        for post in items:
-            name = "unlabelled"
-            if post.aspects is not None:
-                name = combination(each.sentiment for each in post.aspects)
-                labelled.add(post.id)
-            counts[post.role or Role.TRAIN][name] += 1
-            yield post
-
+    contents = Contents()
     with partial_path(folder) as path:
-        parquet.write_splits(counted(), output, path)
-        if not any(counts.values()):
+        parquet.write_splits(map(contents.count, items), output, path)
+        if not contents.splits:
             raise LabelerError("There are no labelled posts yet. --all adds the unlabelled.")
-        card = data_card(connection, output, counts, labelled, is_few_shot=part is not None)
+        few_shot = current_set(connection, chosen.set_name)
+        card = data_card(connection, output, contents, few_shot, is_few_shot=chosen.is_few_shot)
         (path / "README.md").write_text(card, "utf-8")
 
 

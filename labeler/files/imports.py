@@ -18,7 +18,7 @@ from labeler.formats.entries import Entry, Skipped
 from labeler.pictures.decode import is_remote
 from labeler.store import imports, posts, suggestions
 from labeler.store.database import CHUNK
-from labeler.store.imported_labels import ImportedLabels
+from labeler.store.imported_labels import ImportedLabels, has_labels_stored
 from labeler.store.imports import SkippedRow
 from labeler.store.merge import Match, Merger, is_bare
 from labeler.workspace import Workspace
@@ -67,6 +67,10 @@ class ImportReport:
     files: list[FileSummary] = field(default_factory=list)
     preview: list[Post] = field(default_factory=list)
     """In a dry run, the first few posts."""
+    offer: str | None = None
+    """If the files have labels or categories that the project lacks, the command to add them."""
+    language: str | None = None
+    """The posts' language, if this import was the first and recorded it."""
 
 
 def import_files(
@@ -85,6 +89,7 @@ def import_files(
     if as_suggestions and not with_labels:
         raise LabelerError("--unlabelled would drop the suggestions. Give it or --as-suggestions.")
     with workspace.database.write() as connection:
+        has_labels = has_labels_stored(connection)
         run = _Import(connection, reader, role, overrule=overrule, as_suggestions=as_suggestions)
         read = partial(reader.rows, with_labels=with_labels, suggestions=as_suggestions)
         files: Iterable[_File] = (
@@ -97,8 +102,9 @@ def import_files(
         for path, rows in files:
             for done in run.add_file(path, rows):
                 progress("Importing", done, None)
-        reader.check()
+        reader.check(offer := reader.offer(has_labels=has_labels))
         report = run.finish()
+        report.offer = offer
         if dry_run:
             report.preview = run.preview()
             connection.rollback()

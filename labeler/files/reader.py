@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from labeler.core.claims import Dropped
+from labeler.core.claims import Dropped, Names
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role, row_id
 from labeler.core.progress import Progress
+from labeler.core.scheme import NO_ASPECTS, Label
 from labeler.core.tasks import Task
+from labeler.files.scheme_offer import scheme_offer
 from labeler.formats import read_captions
 from labeler.formats.entries import Entry, Interpreter, Reach, Skipped
 from labeler.formats.folders import files_of
@@ -91,7 +93,7 @@ class FileReader:
         self._images = Path(images) if images else None
         self._captions = read_captions(Path(captions)) if captions else {}
         self._columns = options.get("columns", {})
-        self._label_names = task.scheme.labels_named(options.get("labels", {}))
+        self._label_names = _label_names(task, options.get("labels", {}))
         self._format = options.get("format")
         self._encoding = options.get("encoding")
         if self._encoding:
@@ -100,6 +102,7 @@ class FileReader:
         self._bad_rows = 0
         self._first_bad: list[str] = []
         self._live: LiveStdin | None = None
+        self._labels_seen, self._categories_seen = Names(), Names()
         self.summaries: list[FileSummary] = []
 
     @property
@@ -122,12 +125,17 @@ class FileReader:
         if len(self._first_bad) < _NAMED_BAD_ROWS:
             self._first_bad.append(f"{path}, {row.place}: {row.cause}. {row.remedy}")
 
-    def check(self) -> None:
+    def offer(self, *, has_labels: bool) -> str | None:
+        """How to give the project the labels and categories of the files that were read."""
+        seen = self._labels_seen, self._categories_seen
+        return scheme_offer(self._task, *seen, has_labels=has_labels)
+
+    def check(self, offer: str | None = None) -> None:
         """Raises LabelerError if there were bad rows, unless they are to be skipped."""
         if self._bad_rows and not self._skip_bad:
             count = "1 row is" if self._bad_rows == 1 else f"{self._bad_rows:,} rows are"
             advice = f"{count} bad, so nothing was taken. --skip-bad takes the other rows."
-            raise LabelerError("\n".join([*self._first_bad, advice]))
+            raise LabelerError("\n".join([*self._first_bad, advice, *filter(None, [offer])]))
 
     def read(
         self, source: Path, *, with_labels: bool, suggestions: bool = False
@@ -182,6 +190,8 @@ class FileReader:
             notes.insert(0, f"Read as {file.encoding}. If letters look wrong, give --encoding.")
         notes += [f"{_DROPPED_NOTES[name]}: {count:,}." for name, count in dropped.items()]
         labels = interpreter.labels
+        self._labels_seen.update(labels.labels_seen)
+        self._categories_seen.update(labels.categories_seen)
         counted = (_ONLY_IMPLICIT, labels.only_implicit), (_NO_CATEGORY, labels.without_category)
         notes += [f"{what}: {count:,}." for what, count in counted if count]
         for note in notes:
@@ -219,6 +229,13 @@ class FileReader:
                 path = None
         caption = post.caption or self._captions.get(name)
         return replace(post, image=name, picture_path=path, caption=caption)
+
+
+def _label_names(task: Task, given: Mapping[str, str]) -> dict[str, Label]:
+    """With categories, `-2=NONE` says which cell means that a post does not mention one."""
+    can_be_absent = task.categories and not task.scheme.label_named(NO_ASPECTS)
+    absent = {x: NO_ASPECTS for x, ours in given.items() if can_be_absent and ours == NO_ASPECTS}
+    return task.scheme.labels_named({x: y for x, y in given.items() if x not in absent}) | absent
 
 
 def _on_disk(name: str, folder: str) -> str | None:

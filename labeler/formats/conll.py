@@ -13,19 +13,25 @@ from labeler.core.claims import Claim, Mark
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Span
 from labeler.core.words import word_spans
+from labeler.formats import aspect_lists
 from labeler.formats.output import Output, post_record
 from labeler.formats.rows import NO_ASPECT_AT_ALL, Row, Skipped, bad_row
 from labeler.formats.source import Source
 from labeler.formats.tokens import tokenised
 
-_TAG = re.compile(r"O|_|(?P<place>[BIESTLU])(?:[-_](?P<label>\S+))?", re.IGNORECASE)
+_TAG = re.compile(r"O|_|(?P<place>[BIESTLU])(?:[-_](?P<label>\S.*))?", re.IGNORECASE)
 _NOTE = re.compile(r"# ?(?P<name>\w+) ?= (?P<value>.*)")
 _PICTURE = re.compile(r"IMGID:(\S+)")  # as the Twitter entity data sets give it
 _ATEPC = re.compile(r"(.*)[ \t](?:O[ \t]+-\d+|([BI]-ASP)[ \t]+(\S+))")
+_SPACED_TAG = re.compile(r"(\S+)[ \t](?:.*\t)?([BI]-\S[^\t]*)")  # as in B-very positive
 _NO_SENTIMENT = ("-100", "-999")
 _OURS = "# json = "
 _UNLABELLED = "_"
 _ANY_ASPECT = "ASP"
+_ONLY_IN_COMMENTS = (
+    "A CoNLL tag holds one label for a span. Categories and implicit aspects are only in each "
+    "post's `# json` comment, which labeler reads back and other tools pass over."
+)
 
 
 def looks_like(lines: Iterable[str]) -> bool:
@@ -90,6 +96,8 @@ def _word_and_tag(line: str) -> tuple[str, str]:
     if rest and _TAG.fullmatch(rest[-1]):
         return word, rest[-1]
     if not (atepc := _ATEPC.fullmatch(line)):
+        if spaced := _SPACED_TAG.fullmatch(line):
+            return spaced[1], spaced[2]
         raise ValueError("it is not a word followed by a tag such as O, B-POS or I-POS")
     word, tag, sentiment = atepc.groups()
     has_sentiment = tag and sentiment not in _NO_SENTIMENT
@@ -104,7 +112,28 @@ def row_of_words(place: str, tagged: Sequence[tuple[str, str]], cells: dict[str,
         raise ValueError("a word has no tag such as O, B-POS or T-POS")
     spans = _aligned(words, str(cells.setdefault("text", " ".join(words))))
     is_labelled = any(tag[0] != _UNLABELLED for tag in tags)
-    return Row(place, cells, [Claim(_marks(spans, tags))] if is_labelled else [])
+    claim = Claim(_marks(spans, tags))
+    if isinstance(listed := cells.get("aspects"), list) and is_labelled:
+        del cells["aspects"]
+        claim = _with_categories(claim, listed)
+    return Row(place, cells, [claim] if is_labelled else [])
+
+
+def _with_categories(tagged: Claim, listed: list[Any]) -> Claim:
+    """Our `# json` has the whole label where tags cannot. Tags that were edited since must tell."""
+    claim = aspect_lists.claim_of(listed)
+    first = {
+        (x.start, x.end): x.sentiment for x in reversed(claim.marks or ()) if not x.is_implicit
+    }
+    in_tags = {(x.start, x.end): _tag_name(x.sentiment) for x in tagged.marks or ()}
+    if in_tags != {span: _tag_name(label) for span, label in first.items()}:
+        claim.problem = "its tags and the aspects in its `# json` differ"
+    return claim
+
+
+def _tag_name(label: Any) -> str:
+    """Most readers of CoNLL split a line at spaces."""
+    return "_".join(str(label or _ANY_ASPECT).split())
 
 
 def _noted(name: str, value: str) -> dict[str, Any]:
@@ -143,16 +172,19 @@ def _marks(spans: list[Span], tags: list[re.Match[str]]) -> list[Mark]:
 
 def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
     """Comments hold the text and the other fields, so that the file reads back the same."""
-    if output.task.labels_whole_post:
+    if not output.task.has_spans:
         raise LabelerError("CoNLL tags cannot hold a whole post's sentiment. Use another format.")
+    if output.task.categories:
+        output.losses.append(_ONLY_IN_COMMENTS)
     for post in posts:
         words, aspects = tokenised(post, word_spans, output)
         tags = ["O" if aspects or post.aspects is not None else _UNLABELLED] * len(words)
-        for indices, aspect in aspects:
+        for indices, aspect in reversed(aspects):
             for index in indices:
-                tags[index] = f"{'BI'[index > indices.start]}-{aspect.sentiment or _ANY_ASPECT}"
+                tags[index] = f"{'BI'[index > indices.start]}-{_tag_name(aspect.sentiment)}"
         fields = {k: v for k, v in post_record(post, output.task).items() if v is not None}
-        fields.pop("aspects", None)
+        if not any(each.category for each in post.aspects or ()):
+            fields.pop("aspects", None)
         simple = {name: fields.pop(name) for name in ("id", "text") if _is_one_line(fields[name])}
         file.writelines(f"# {name} = {value}\n" for name, value in simple.items())
         file.write(f"{_OURS}{json.dumps(fields)}\n")

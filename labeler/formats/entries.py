@@ -14,6 +14,7 @@ from labeler.core.scheme import Label
 from labeler.core.settling import Vote, settle
 from labeler.core.tasks import Task
 from labeler.formats import joining, label_cells, other_tools, studio
+from labeler.formats.category_columns import CategoryColumns
 from labeler.formats.joining import Part
 from labeler.formats.output import PREDICTED_KEYS, PREDICTION_KEY
 from labeler.formats.rows import Entry as Entry
@@ -52,6 +53,7 @@ class Interpreter:
         self.used: dict[str, str] = {}
         """Field to column."""
         self.others: dict[str, None] = {}
+        self._by_category: CategoryColumns | None = None
         self._last_plan: Plan | None = None
         self._without_text: list[str] = []
 
@@ -62,6 +64,8 @@ class Interpreter:
         opening = list(islice(rows, 1 if reach == "row" else _OPENING_ROWS))
         if "text" not in self._chosen and (key := studio.text_key(opening, self.columns)):
             self.columns = Columns(self._task, self._chosen | {"text": key})
+        if self._task.categories and not self._task.has_spans:
+            self._by_category = CategoryColumns(self._task, self.labels, opening)
         held: dict[Join, dict[Hashable, list[Part]]] = defaultdict(lambda: defaultdict(list))
         with_spans: list[Entry] = []
 
@@ -182,11 +186,15 @@ class Interpreter:
         if row.claims is None and not _TOOLS_KEYS.isdisjoint(cells) and not is_our_export([*cells]):
             studio.unpack(row, self.columns, self.dropped, suggestions=self._suggestions)
             if row.claims is None and "aspects" not in cells:
-                other_tools.unpack(row, self.dropped)
+                other_tools.unpack(row, self._task, self.dropped)
             if (name := self._chosen.get("sentiment")) in cells.keys() - row.cells.keys():
                 self.used["sentiment"] = str(name)
         if PREDICTION_KEY in row.cells or "delta" in row.cells:
             self._take_predictions(row)
+        if self._by_category and row.claims is None:
+            self._by_category.unpack(row)
+            if row.claims is not None:
+                self.used["category"] = ", ".join(self._by_category.found)
 
     def _take_predictions(self, row: Row) -> None:
         """Those of `export --predictions`, or of `predict`."""

@@ -18,7 +18,10 @@ def claims_in(row: Row, plan: Plan, task: Task, *, with_labels: bool) -> list[Cl
     """Puts the aspect in the place of any `$T$` in the row's text."""
     cells, read = row.cells, plan.read
     claim = None
-    if "aspect" in read or "category" in read:
+    is_by_aspect = "aspect" in read or "category" in read
+    if is_by_aspect and not task.has_spans and _names_no_aspect(cells, read):
+        claim = Claim(None, cells[read["sentiment"]])
+    elif is_by_aspect:
         row.is_one_aspect = True
         if marks := _marks_of_row(cells, read, task):
             claim = Claim(marks)
@@ -36,6 +39,11 @@ def claims_in(row: Row, plan: Plan, task: Task, *, with_labels: bool) -> list[Cl
     if "annotator" in read and not is_missing(name := cells[read["annotator"]]):
         claim.annotator = str(name).strip()
     return [claim]
+
+
+def _names_no_aspect(cells: dict[str, Any], read: Mapping[str, str]) -> bool:
+    """As in `export --per-aspect` of a label that is the whole post's."""
+    return all(cells[read[x]] in (None, "") for x in ("aspect", "start", "category") if x in read)
 
 
 def _marks_of_row(cells: dict[str, Any], read: Mapping[str, str], task: Task) -> list[Mark]:

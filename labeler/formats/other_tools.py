@@ -5,6 +5,7 @@ from typing import Any
 
 from labeler.core import studio_results
 from labeler.core.claims import Claim, Dropped
+from labeler.core.tasks import Task
 from labeler.formats import aspect_lists
 from labeler.formats.rows import Row
 
@@ -15,22 +16,22 @@ _PRODIGY_PARTS = {"answer", "spans", "tokens", "label", "accept", "options", "co
 _UNUSED_ANSWERS = {"reject": Dropped.REJECTED, "ignore": Dropped.SKIPS}
 
 
-def unpack(row: Row, dropped: Counter[Dropped]) -> None:
+def unpack(row: Row, task: Task, dropped: Counter[Dropped]) -> None:
     """Turn the row's labels into claims. Any other row is left as it is."""
     cells = row.cells
     is_prodigy = not cells.keys().isdisjoint(("_input_hash", "spans", "label", "accept"))
     if is_prodigy and cells.get("answer") in ("accept", *_UNUSED_ANSWERS):
-        _unpack_prodigy(row, dropped)
+        _unpack_prodigy(row, task, dropped)
         return
     for key in _SPAN_KEYS:
         value = cells.get(key)
-        if isinstance(value, list) and (claims := _claims(value, key, cells)) is not None:
+        if isinstance(value, list) and (claims := _claims(value, key, cells, task)) is not None:
             row.cells = {name: x for name, x in cells.items() if name not in (key, "relations")}
             row.claims = claims
             return
 
 
-def _claims(items: list[Any], key: str, cells: dict[str, Any]) -> list[Claim] | None:
+def _claims(items: list[Any], key: str, cells: dict[str, Any], task: Task) -> list[Claim] | None:
     """None if the list holds something else, such as tags."""
     if key == "entities" and "relations" not in cells:
         return None
@@ -39,7 +40,9 @@ def _claims(items: list[Any], key: str, cells: dict[str, Any]) -> list[Claim] | 
     if all(isinstance(x, dict) and "aspect" in x and "polarity" in x for x in items):
         return [aspect_lists.claim_of(items)]
     spans = [*map(_span, items)]
-    return [studio_results.claim_of([{"value": x} for x in spans])] if all(spans) else None
+    return (
+        [studio_results.claim_of([{"value": x} for x in spans], task=task)] if all(spans) else None
+    )
 
 
 def _span(item: Any) -> dict[str, Any] | None:
@@ -52,13 +55,13 @@ def _span(item: Any) -> dict[str, Any] | None:
     return {"start": item[0], "end": item[1], "labels": [str(item[2])]}
 
 
-def _unpack_prodigy(row: Row, dropped: Counter[Dropped]) -> None:
+def _unpack_prodigy(row: Row, task: Task, dropped: Counter[Dropped]) -> None:
     cells, claims = row.cells, []
     if cells["answer"] in _UNUSED_ANSWERS:
         dropped[_UNUSED_ANSWERS[cells["answer"]]] += 1
     else:
         spans = cells.get("spans") or []
-        [claim] = _claims(spans, "spans", cells) or [Claim()]
+        [claim] = _claims(spans, "spans", cells, task) or [Claim()]
         claim.sentiment = cells.get("accept") or cells.get("label")
         if spans and not (claim.marks or claim.left_out or claim.problem):
             claim.problem = "its spans have no start, end and label"

@@ -26,9 +26,7 @@ _ROWS_AT_ONCE = 100  # they hold their pictures
 _PICTURE_NAME = "image_name"
 _EXACT_FLOATS = 2**53
 _PICTURE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
-_ASPECT = pa.struct(
-    {"start": pa.int32(), "end": pa.int32(), "text": pa.string(), "sentiment": pa.string()}
-)
+_SPAN = {"start": pa.int32(), "end": pa.int32(), "text": pa.string()}
 _FEATURES = {"info": {"features": {"image": {"_type": "Image"}}}}
 
 
@@ -121,7 +119,8 @@ def _schema(output: Output) -> pa.Schema:
     names = [*map(_free_name, output.columns), _PICTURE_NAME]
     types = dict.fromkeys(names, pa.string()) | {"image": _PICTURE}
     if not output.task.labels_whole_post:
-        types["aspects"] = pa.list_(_ASPECT)
+        label = ["category", "sentiment"] if output.task.categories else ["sentiment"]
+        types["aspects"] = pa.list_(pa.struct(_SPAN | dict.fromkeys(label, pa.string())))
     return pa.schema(types, {"huggingface": json.dumps(_FEATURES)})
 
 

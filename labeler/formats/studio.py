@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,8 +11,17 @@ from typing import Any, TextIO
 from labeler.core import studio_results as results
 from labeler.core.claims import Claim, Dropped
 from labeler.core.columns import USUAL, Columns, plain_name
-from labeler.core.posts import Post, Span
+from labeler.core.posts import Aspect, Post
 from labeler.core.records import task_cells
+from labeler.core.studio_form import (
+    CATEGORY_TAG,
+    IMPLICIT_TAG,
+    MARK_TAG,
+    NO_ASPECT,
+    PAIR_SIGN,
+    UNUSABLE,
+    own_form,
+)
 from labeler.core.studio_results import CONTEXT_KEY, POST_ID_KEY, REASON_KEY, REVIEW_KEY
 from labeler.core.tasks import Task
 from labeler.formats.output import PREDICTION_KEY, Output, with_others, write_list
@@ -46,7 +55,7 @@ def text_key(rows: Iterable[Row | Skipped], columns: Columns) -> str | None:
     for task in tasks:
         with suppress(*_MALFORMED):
             items = [item for each in _annotations(task) for item in each["result"] or ()]
-            for span in (x for x in results.regions_of(items) if x.words):
+            for span in (x for x in results.regions_of(items, columns.task) if x.words):
                 for key, text in task["data"].items():
                     if columns.could_be_text(key):  # even if the offsets need repair
                         fits[key] += span.words in str(text)
@@ -74,7 +83,9 @@ def unpack(row: Row, columns: Columns, dropped: Counter[Dropped], *, suggestions
         row.cells, row.is_task = task_cells(task["data"], columns.chosen), True
         key = columns.plan(tuple(row.cells), False).read.get("text")
         text = row.cells[key] if key and isinstance(row.cells[key], str) else None
-        claim_of = partial(results.claim_of, text=text, other_texts=row.cells.keys() - {key})
+        claim_of = partial(
+            results.claim_of, task=columns.task, text=text, other_texts=row.cells.keys() - {key}
+        )
         row.claims = _claims(task, claim_of, dropped, suggestions)
     except _MALFORMED:
         raise ValueError("it is not a task as Label Studio exports them") from None
@@ -141,20 +152,43 @@ def _time(given: Any) -> datetime | None:
 def _task_of_flat_row(cells: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """Results are columns here, named after their tags, so they are known by what they hold."""
     spans = {name: found for name, value in cells.items() if (found := _spans_in(value))}
-    items = [{"to_name": name, "value": span} for name, found in spans.items() for span in found]
+    items = [item for name, found in spans.items() for item in _span_items(name, found)]
     data = {}
     for name, value in cells.items():
         is_filled = value not in (None, "")
         is_choice = plain_name(name) in _CHOICE_COLUMNS or name == columns.chosen.get("sentiment")
-        if name == results.MARKS_HIDDEN:
+        is_of_category = not columns.task.has_spans and columns.task.scheme.category_named(name)
+        if name in (results.MARKS_HIDDEN, results.CATEGORIES_SHOWN):
             items += [{"from_name": name, "value": {}}] * is_filled
-        elif is_choice and (not spans or value in (results.NO_ASPECT, results.UNUSABLE)):
-            items += [{"value": {"choices": [str(value)]}}] * is_filled
+        elif (
+            (name == IMPLICIT_TAG and (PAIR_SIGN in str(value) or not is_filled))
+            or (is_of_category and columns.task.scheme.label_named(str(value)))
+            or (is_choice and (not spans or value in (NO_ASPECT, UNUSABLE)))
+        ):
+            items += [{"from_name": name, "value": {"choices": _choices_in(value)}}] * is_filled
+        elif name == CATEGORY_TAG and not is_filled:
+            continue
         elif name not in spans and name not in _ABOUT_ANNOTATION:
             data[name] = value
     annotation = {"completed_by": cells["annotator"], "updated_at": cells.get("updated_at")}
     annotations = [annotation | {"result": items}] if cells["annotation_id"] else []
     return {"data": data, "annotations": annotations}
+
+
+def _span_items(column: str, spans: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """With no ids to go by, the nth category at some offsets is that of the nth mark there."""
+    seen: Counter[str] = Counter()
+    for span in spans:
+        seen[place := f"{span.get('start')}-{span.get('end')}"] += 1
+        on = MARK_TAG if column == CATEGORY_TAG else column
+        yield {"id": f"{on}:{seen[place]}", "from_name": column, "to_name": on, "value": span}
+
+
+def _choices_in(cell: Any) -> list[str]:
+    """Label Studio writes one choice as it is, and several as an object."""
+    if isinstance(cell, str) and cell.startswith('{"choices"'):
+        cell = json.loads(cell)
+    return [*map(str, cell["choices"])] if isinstance(cell, dict) else [str(cell)]
 
 
 def _spans_in(cell: Any) -> list[dict[str, Any]]:
@@ -173,29 +207,21 @@ def write(posts: Iterable[Post], output: Output, file: TextIO) -> None:
 
 
 def _task(post: Post, task: Task) -> dict[str, Any]:
-    def result(marks: Iterable[tuple[Span, str | None]]) -> list[dict[str, Any]]:
-        if task.labels_whole_post:
-            return [results.choice_item(("sentiment", "text"), label) for _, label in marks]
-        unjudged = task.bare_span_label
-        return [
-            results.span_item(
-                ("aspect", "text"), post.text, span, (task.judges_sentiment and label) or unjudged
-            )
-            for span, label in marks
-        ]
-
+    result = partial(own_form(task).result, post.text)
     data = {POST_ID_KEY: post.id, "text": post.text, "image": post.image or ""}
     data |= {name: x for name, x in (("caption", post.caption), ("split", post.role)) if x}
     data = with_others(data | {REASON_KEY: ""}, post)
     data.setdefault(CONTEXT_KEY, "")  # Label Studio refuses a task that lacks a key of its config
     record: dict[str, Any] = {"data": data, "annotations": [], "predictions": []}
     if post.aspects is not None:
-        record["annotations"] = [{"result": result((x.span, x.sentiment) for x in post.aspects)}]
+        record["annotations"] = [{"result": result(post.aspects)}]
     elif post.spans:
-        given = result((span, None) for span in post.spans)
+        given = result(Aspect(*span, None) for span in post.spans)
         record["predictions"] = [{"model_version": _GIVEN_SPANS, "result": given}]
     if found := record["data"].pop(PREDICTION_KEY, None):
-        aspects = found.get("aspects", [found | {"start": 0, "end": 0}])
-        marks = ((Span(x["start"], x["end"]), x.get("sentiment")) for x in aspects)
-        record["predictions"].append({"model_version": found["model"], "result": result(marks)})
+        aspects = (
+            Aspect(x["start"] or 0, x["end"] or 0, x.get("sentiment"), x.get("category"))
+            for x in found.get("aspects", [found | post.whole_span._asdict()])
+        )
+        record["predictions"].append({"model_version": found["model"], "result": result(aspects)})
     return record

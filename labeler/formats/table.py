@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice
 from typing import TextIO
 
-from labeler.core.columns import Columns, is_field_name, is_our_export
+from labeler.core.columns import Columns, is_field_name, is_our_table
 from labeler.core.posts import Post
 from labeler.formats import header as headers
 from labeler.formats.output import Output
@@ -56,7 +56,7 @@ def read(source: Source, columns: Columns) -> Iterator[Row | Skipped]:
         # Otherwise a text's leading space is its own, and offsets count it.
         is_spaced = f"{separator} " in opening[index]
         rows = _Splitter(lines, header, separator, is_spaced).rows(index + 2)
-    if is_our_export(header):
+    if is_our_table(header):
         header = [*map(_unguarded, header)]
         rows = (x if isinstance(x, Skipped) else (x[0], [*map(_unguarded, x[1])]) for x in rows)
     yield from headers.rows_under(header, rows, source.path)
@@ -74,7 +74,7 @@ class _Splitter:
         self._separator = separator
         self._is_spaced = is_spaced
         # Many programs write TSV with no quoting at all.
-        self._may_be_bare = separator == "\t" and len(header) > 1 and not is_our_export(header)
+        self._may_be_bare = separator == "\t" and len(header) > 1 and not is_our_table(header)
         self._taken: list[str] = []
         self._put_back: deque[str] = deque()
         self._lines_read_again = 0

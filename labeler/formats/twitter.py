@@ -19,14 +19,22 @@ _DERIVED = {"opinions", "noun", "aspects_num", "image_path"}
 class _Aspect(BaseModel):
     first: int = Field(alias="from")
     stop: int = Field(alias="to")
-    polarity: str | None = None
+    polarity: str | float | None = None
     term: list[str] | None = None
+    category: str | None = None
+
+
+class _Implicit(BaseModel):
+    category: str
+    polarity: str | float | None = None
 
 
 class _Tweet(BaseModel):
     words: list[str]
     image_id: str | None = None
     aspects: list[_Aspect] | None = None
+    implicit_aspects: list[_Implicit] = []
+    """Apart, since the authors' code takes each of `aspects` for some words."""
 
 
 def record_of(item: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +51,13 @@ def record_of(item: dict[str, Any]) -> dict[str, Any]:
             "end": starts[aspect.stop] - 1,
             "sentiment": aspect.polarity,
             "text": " ".join(aspect.term) if aspect.term else None,
+            "category": aspect.category,
         }
+
+    aspects = [*map(in_characters, tweet.aspects or ())] + [
+        {"start": None, "end": None, "category": x.category, "sentiment": x.polarity}
+        for x in tweet.implicit_aspects
+    ]
 
     # In the order of our own exports, by which their carried columns are known.
     record = {
@@ -51,7 +65,7 @@ def record_of(item: dict[str, Any]) -> dict[str, Any]:
         "text": " ".join(tweet.words),
         "image": tweet.image_id,
         "split": item.get("split"),
-        "aspects": None if tweet.aspects is None else list(map(in_characters, tweet.aspects)),
+        "aspects": None if tweet.aspects is None and not aspects else aspects,
     }
     read = _DERIVED | _Tweet.model_fields.keys() | record.keys()
     own = {name: x for name, x in record.items() if name in item or name not in ("id", "split")}
@@ -71,6 +85,7 @@ def _tweet(post: Post, output: Output) -> dict[str, Any]:
             output.lose(post, f"the spacing inside {exact[:80]!r} is not kept")
         aspects.append(
             {"from": indices.start, "to": indices.stop, "polarity": aspect.sentiment, "term": term}
+            | ({"category": aspect.category} if aspect.category else {})
         )
     record: dict[str, Any] = {
         "id": post.id,
@@ -83,4 +98,9 @@ def _tweet(post: Post, output: Output) -> dict[str, Any]:
         "opinions": [{"term": []}],
         "image_path": post.image,
     }
+    if output.task.has_implicit:
+        implicit = (x for x in post.aspects or () if x.is_implicit)
+        record["implicit_aspects"] = [
+            {"category": x.category, "polarity": x.sentiment} for x in implicit
+        ]
     return with_others(record, post)

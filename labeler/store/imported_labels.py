@@ -6,15 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate, groupby
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from labeler.core.claims import Opinion
 from labeler.core.posts import Aspect, Span, one_line
 from labeler.store.database import chunks
 from labeler.store.in_force import Twins, is_part, read_twins, verdict_of
 from labeler.store.revisions import UNREAD, Revision, Status, StoredRevision, append
+from labeler.store.tables import label_revisions
 
 Label = tuple[Aspect, ...]
+
+
+def has_labels_stored(connection: Connection) -> bool:
+    """Whether any post has ever had one, in force or not."""
+    query = select(label_revisions.c.id).where(label_revisions.c.status == Status.LABEL)
+    return connection.scalar(query.limit(1)) is not None
 
 
 class ImportedLabels:

@@ -11,11 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import LABELLED, pool, post, read_file, record, studio_task, write_jsonl
+from support import LABELLED, pool, post, record, studio_task, write_jsonl
 
-from labeler import Aspect, Post, Project, Role, Sentiment
+from labeler import Aspect, Post, Project, Role
+from labeler.core.posts import in_reading_order
+from labeler.core.scheme import Scheme
 from labeler.core.tasks import Task, TaskKind
+from labeler.files import flat
 from labeler.files.export import TEXT_WRITERS
+from labeler.files.reader import FileReader
 from labeler.formats import parquet, workbook
 from labeler.formats.output import Output
 
@@ -32,6 +36,15 @@ FILES = {
 }
 
 
+LABELS = ["0", "1", "-1", "very good", "so-so", "NA", "=x", "😀", "טוב", "好", "O", '<b>"$']
+CATEGORIES = ["food", "FOOD#PRICE", "7", "N/A", "@staff", "服务"]
+
+
+def read_back(path, task):
+    found = FileReader(task, path.parent / "kept").read(path, with_labels=True)
+    return [entry.post for _, entry in found]
+
+
 @pytest.fixture(scope="module")
 def round_trip(tmp_path_factory):
     def run(kind, items, task=Task.JMASA, columns=("=note",)):
@@ -42,33 +55,51 @@ def round_trip(tmp_path_factory):
         else:
             writers = {"xlsx": workbook.write, "parquet": parquet.write}
             writers.get(kind, parquet.write_splits)(items, output, path)
-        return read_file(path, task=task), output.losses
+        return read_back(path, task), output.losses
 
     return run
 
 
+def tasks(kinds=tuple(TaskKind)):
+    def names(among, fewest):
+        return st.builds(lambda x, n: tuple(x[:n]), st.permutations(among), st.integers(fewest, 12))
+
+    own = st.builds(Scheme, names(LABELS, 2), st.just(()) | names(CATEGORIES, 1))
+    return st.builds(Task, st.sampled_from(kinds), st.one_of(st.just(Scheme()), own, own))
+
+
 @st.composite
 def posts(draw, task):
+    def opinions(fewest):
+        """A label for each of some categories. None is as from before the project had any."""
+        named = st.lists(
+            st.sampled_from(task.categories or [None]), min_size=fewest, max_size=2, unique=True
+        )
+        categories = [None] * fewest if is_older else draw(named)
+        return [(draw(st.sampled_from(task.labels or [None])), x) for x in categories]
+
+    is_older = not task.categories or draw(st.integers(0, 4)) == 4
     gaps = st.lists(
         st.sampled_from([*"ab '=@#-\",;\t\r\n😍\u2028é\x07", "Paris", "_x0041_"]), max_size=5
     )
     text, aspects = "".join(draw(gaps)), []
-    for _ in range(draw(st.integers(task is Task.MASC, 3))):
+    for _ in range(draw(st.integers(task.spans_are_given, 3))):
         word = draw(st.sampled_from(["Paris", "New York", "a\nb", "😍", "=1"]))
-        sentiment = draw(st.sampled_from(Sentiment)) if task.judges_sentiment else None
-        aspects.append(Aspect(len(text), len(text) + len(word), sentiment))
+        aspects += [Aspect(len(text), len(text) + len(word), *x) for x in opinions(1)]
         text += word + "".join(draw(gaps))
+    aspects *= task.has_spans
+    aspects += [Aspect(0, 0, *x) for x in opinions(0)] if task.has_implicit else []
     made = Post(
         id=draw(st.sampled_from(["p1", "007", "-1", "NA", "1234567890123456789012"])),
         text=text + draw(st.sampled_from(["!", "! ", "!\n"])),
         image=draw(st.sampled_from([None, "a b.jpg"])),
         caption=draw(st.sampled_from([None, "+a dog"])),
         role=draw(st.sampled_from(Role)),
-        aspects=tuple(aspects),
+        aspects=in_reading_order(aspects),
         extra=draw(st.sampled_from([None, {"=note": "@you\n😍"}])),
     )
-    if task is Task.SENTENCE:
-        made = made.with_sentiment(draw(st.sampled_from(Sentiment)))
+    if is_older and not task.has_spans:
+        made = made.with_sentiment(draw(st.sampled_from(task.labels)))
     bare = task.without_label(made)
     return draw(st.sampled_from([bare, replace(bare, aspects=made.aspects)]))
 
@@ -76,24 +107,36 @@ def posts(draw, task):
 @pytest.mark.parametrize("kind", [kind for kind in FILES if kind != "twitter"])
 @given(st.data())
 def test_export_then_import_gives_the_same_posts(round_trip, kind, data):
-    task = data.draw(
-        st.sampled_from([Task(x) for x in TaskKind if (kind, x) != ("conll", "sentence")])
-    )
+    task = data.draw(tasks([x for x in TaskKind if (kind, x) != ("conll", "sentence")]))
     items = data.draw(st.lists(posts(task), min_size=1, max_size=4))
     back, _ = round_trip(kind, items, task)
     order = (lambda x: x.role) if kind == "huggingface" else (lambda _: 0)
     assert sorted(back, key=order) == sorted(items, key=order)
 
 
-@given(posts(Task.JMASA))
-def test_twitter_json_keeps_every_aspect_or_says_what_changed(round_trip, item):
-    def spans(each):
-        return each.aspects and [(each.text[x.start : x.end], x.sentiment) for x in each.aspects]
+@given(tasks(), st.sampled_from(["csv", "tsv", "jsonl"]), st.data())
+def test_a_row_per_aspect_imports_back_as_the_same_label(tmp_path_factory, task, kind, data):
+    item = data.draw(posts(task).filter(lambda each: each.aspects))
+    path = tmp_path_factory.mktemp("rows") / f"a.{kind}"
+    rows = flat.aspect_rows([item], task, [], None, labels_only=False)
+    flat.write_flat(rows, kind, path, Output(task))
+    [back] = read_back(path, task)
+    assert (back.id, back.text, back.aspects) == (item.id, item.text, item.aspects)
 
-    [back], losses = round_trip("twitter", [item])
+
+@given(tasks(), st.data())
+def test_twitter_json_keeps_every_aspect_or_says_what_changed(round_trip, task, data):
+    def spans(each):
+        return each.aspects and [
+            (each.text[slice(*x.span)], x.category, x.sentiment) for x in each.aspects
+        ]
+
+    item = data.draw(posts(task))
+    [back], losses = round_trip("twitter", [item], task)
     assert spans(back) == spans(item) or any("spacing" in loss for loss in losses)
     assert "".join(back.text.split()) == "".join(item.text.split())
-    assert replace(back, text="", aspects=None) == replace(item, text="", aspects=None)
+    assert len({replace(x, text="", aspects=None, spans=()) for x in (back, item)}) == 1
+    assert back.extra == item.extra
 
 
 @pytest.mark.parametrize("kind", ["conll", "twitter"])

@@ -35,12 +35,16 @@ class Reading:
     """All that a file gave."""
 
     def __init__(self, path, task="jmasa", suggestions=False, **options):
-        self.reader = FileReader(Task(TaskKind(str(task))), path.parent / "kept", **options)
+        task = task if isinstance(task, Task) else Task(TaskKind(task))
+        self.reader = FileReader(task, path.parent / "kept", **options)
         found = self.reader.rows(path, with_labels=True, suggestions=suggestions)
         self.rows = [row for _, row in found]
         self.entries = [row for row in self.rows if isinstance(row, Entry)]
         self.skipped = [(x.place, x.outcome) for x in self.rows if not isinstance(x, Entry)]
         self.posts = [entry.post for entry in self.entries]
-        self.marked = [marked(post) for post in self.posts]
         self.dropped = self.reader.dropped
         self.opinions = [opinion for entry in self.entries for opinion in entry.opinions]
+
+    @property
+    def marked(self):
+        return [marked(post) for post in self.posts]
