@@ -1,19 +1,22 @@
 """The `insights` command."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from labeler.cli.options import AsJson, open_project
-from labeler.cli.output import counted, note, print_json, print_table
+from labeler.cli.output import counted, note, print_json, print_table, printable
 from labeler.core.errors import LabelerError
 
 if TYPE_CHECKING:
-    from labeler.report.insights import Insights
+    from labeler.report.insights import Insights, Share
     from labeler.report.mentions import Mention
 
 _WIDEST_NAME = 40
 _CONTEXT = 35
+_LABELS_ACROSS = 5
+_MOST_CATEGORY_ROWS = 150
 
 By = Annotated[
     str | None,
@@ -60,11 +63,14 @@ def insights(
     if as_json:
         print_json(found)
         return
+    from labeler.report.mentions import heading
+
     _print_shares(found)
+    _print_categories(found)
     for title, mentions in found.aspects.items():
         if mentions:
             print()
-            print_table((f"Most {title}", "Posts", "Example"), map(_mention_row, mentions))
+            print_table((heading(title), "Posts", "Example"), map(_mention_row, mentions))
     for sentence in found.notes:
         note(sentence)
 
@@ -75,12 +81,42 @@ def _print_shares(found: "Insights") -> None:
     if found.accuracy:
         print(found.accuracy)
     print(f"\nThe share of posts with each label{', and its 95% interval' * bool(found.blind)}:")
-    rows = (
-        (_clipped(name or "All"), f"{shares[0].posts:,}", f"{shares[0].blind:,}", *shares)
+    rows = [
+        ((_clipped(name or "All"), f"{shares[0].posts:,}", f"{shares[0].blind:,}"), shares)
         for name, shares in found.groups.items()
-    )
-    labels = (each.label for each in found.groups[None])
-    print_table((found.by or "", "Posts", "Blind", *labels), rows)
+    ]
+    _print_by_label((found.by or "", "Posts", "Blind"), rows)
+
+
+def _print_categories(found: "Insights") -> None:
+    groups = found.by_category
+    if len(found.categories) > _MOST_CATEGORY_ROWS:
+        groups = {None: groups[None]}
+        note("--json and `labeler report` have the categories of each group.")
+    for name, categories in groups.items():
+        among = f", where {printable(f'{found.by} is {_clipped(name)}')}" if name else ""
+        print(f"\nThe share of posts that mention each category{among}:")
+        rows = [((str(each.category), str(each)), shares) for each, shares in categories]
+        _print_by_label(("Category", "Any label"), rows, with_negligible=False)
+
+
+def _print_by_label(
+    header: tuple[str, ...],
+    rows: "Sequence[tuple[tuple[str, ...], list[Share]]]",
+    *,
+    with_negligible: bool = True,
+) -> None:
+    """A column for each label or, if they would not fit a terminal, a line for each."""
+    labels = [each.label for each in rows[0][1]]
+    if len(labels) <= _LABELS_ACROSS:
+        print_table((*header, *labels), ((*opening, *shares) for opening, shares in rows))
+        return
+    lines: list[tuple[object, ...]] = []
+    for opening, shares in rows:
+        shown = [(x.label, str(x)) for x in shares if with_negligible or not x.is_negligible]
+        for place, cells in enumerate(shown or [("", "")]):
+            lines.append((*([""] * len(header) if place else opening), *cells))
+    print_table((*header, "Label", "Share"), lines)
 
 
 def _mention_row(mention: "Mention") -> tuple[str, ...]:

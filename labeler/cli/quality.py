@@ -57,8 +57,10 @@ def annotators(context: typer.Context, as_json: AsJson = False) -> None:
         return
 
     def agreed(found: "Agreement") -> tuple[object, ...]:
-        return found.posts, figure(found.span_f1), figure(found.sentiment, 0, "%")
+        of_categories = [figure(found.category_f1)] * bool(by_category)
+        return found.posts, figure(found.span_f1), figure(found.sentiment, 0, "%"), *of_categories
 
+    by_category = quality.agreement.by_category
     rows = [
         (
             x.name,
@@ -70,12 +72,22 @@ def annotators(context: typer.Context, as_json: AsJson = False) -> None:
         for x in quality.annotators
     ]
     header = ("Annotator", "Labels", "Seconds", "Left unchanged", "Shared", "Span F1", "Sentiment")
-    print_table(header, [*rows, ("All", "", "", "", *agreed(quality.agreement))])
+    overall = ("All", "", "", "", *agreed(quality.agreement))
+    print_table((*header, *["Category F1"] * bool(by_category)), [*rows, overall])
     if (alpha := quality.agreement.sentiment_alpha) is not None:
         print(f"Krippendorff's α for sentiments is {alpha:.2f}.")
     if blind:
         posts = counted(blind.scores.posts, "blind post")
         print(f"{blind.model} is wholly right on {blind.wholly_right:,} of {posts}.")
+    if by_category:
+        print()
+        print_table(
+            ("Category", "Pairs", "F1", "Sentiment"),
+            (
+                (y, x.pairs, figure(x.f1), figure(x.sentiment, 0, "%"))
+                for y, x in by_category.items()
+            ),
+        )
 
 
 def report(
@@ -93,6 +105,7 @@ def report(
     path = output or project.folder / "report.html"
     found = project.report(path, by=by, random_dev=random_dev)
     if as_json:
-        print_json({"path": str(path)} | asdict(found))
+        task = {"task": found.task.kind, "scheme": asdict(found.task.scheme)}
+        print_json({"path": str(path)} | asdict(found) | task)
     else:
         print(path)

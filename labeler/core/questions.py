@@ -7,6 +7,7 @@ prediction for the post is wholly right.
 import math
 from collections.abc import Collection
 
+from labeler.core.metrics import comparable
 from labeler.core.outlook import chance_right
 from labeler.core.posts import Aspect
 from labeler.core.predictions import Prediction
@@ -36,14 +37,14 @@ class Questions:
         return [*([x in found for x in self._sentiments] or [bool(found)]), True]
 
     def truth(self, label: Collection[Aspect], prediction: Prediction) -> list[bool]:
-        is_right = compared(label, self._task) == compared(prediction.likeliest, self._task)
-        return [*self.answers(label)[:-1], is_right]
+        true, guessed = comparable(label, prediction.likeliest, self._task)
+        return [*self.answers(label)[:-1], true == guessed]
 
     def chances(self, prediction: Prediction) -> list[float]:
         """Aspects are taken to be independent."""
         absent, right = [1.0] * len(self.labels), 1 - prediction.missed
         for aspect in prediction.aspects:
-            odds = [aspect.probabilities[x] for x in self._sentiments] or [1.0]
+            odds = [aspect.probabilities.get(x, 0.0) for x in self._sentiments] or [1.0]
             is_real = math.sqrt(aspect.confidence)  # even if its edges are doubtful
             absent = [x * (1 - is_real * y) for x, y in zip(absent, odds, strict=True)]
             right *= chance_right(aspect)

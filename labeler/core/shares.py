@@ -21,9 +21,13 @@ from labeler.core.questions import FEWEST_BLIND
 Table = NDArray[np.floating]
 """A row per post, and a column per question, such as "has it a negative aspect?"."""
 
+Answers = NDArray[np.floating] | NDArray[np.int8]
+
 _Z = 1.96
 _RIDGE = 1.0
 _NEARLY_ALL = 0.98
+_RARE = 10
+"""Fewer blind posts than this are expected to have a rare label."""
 _UNSEEN_ERRORS = 0.5
 """Added to the errors that were seen, so that a lucky sample does not claim to be exact."""
 
@@ -59,7 +63,7 @@ class Guesses:
     is_read: Mask
     """A random part of the unlabelled train posts, which may be all of them."""
     chances: Table
-    answers: Table
+    answers: Answers
     """0 or 1."""
     doubts: NDArray[np.floating]
     """What the queue orders posts by."""
@@ -69,7 +73,7 @@ class Estimator:
     """`known` has the answers of labelled posts. `truth` has a row for each of `blind`."""
 
     def __init__(
-        self, corpus: Corpus, known: Table, guesses: Guesses, blind: Rows, truth: Table
+        self, corpus: Corpus, known: Answers, guesses: Guesses, blind: Rows, truth: Table
     ) -> None:
         self._corpus, self._known, self._guesses = corpus, known, guesses
         self.corrects = len(blind) >= FEWEST_BLIND
@@ -144,10 +148,11 @@ class Estimator:
         )
         shares = (self._corrected(usual) + offset).clip(0, 1)
         lows, highs = _wilson(shares, variances, blind)
-        if not own.all():  # in a small group, Wilson's end is too close to a rare label's share
-            half = _Z * np.sqrt(variances)
-            lows, highs = np.minimum(lows, shares - half), np.maximum(highs, shares + half)
-        return shares, lows, highs
+        # Wilson's end is too close to a share that is rare, or that is of a small group. It never
+        # reaches 0, and the model gives some chance even to a label that no post has.
+        is_thin = (blind * shares < _RARE) | (not own.all())
+        half = _Z * np.sqrt(variances) * is_thin
+        return shares, np.minimum(lows, shares - half), np.maximum(highs, shares + half)
 
     def _usual_clues(self, rest: Rows, of_blind: Table) -> tuple[Table, float, float]:
         """The mean clues of unlabelled posts, though the model has not read them all.

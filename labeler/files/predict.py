@@ -19,6 +19,7 @@ from labeler.formats import read_captions
 from labeler.formats.rows import Entry, Skipped
 from labeler.models.given_posts import CHUNK_POSTS, chunks_of_posts
 from labeler.pictures.decode import is_remote
+from labeler.quality.breakdown import pairs_of, scores_by_category
 from labeler.quality.evaluation import Evaluation
 from labeler.store import models
 from labeler.workspace import Workspace
@@ -56,7 +57,8 @@ def evaluate_exported(model: "Model", items: Sequence[Post]) -> Evaluation:
     labelled = [post for post in items if post.aspects is not None]
     found = [prediction for _, prediction in exported_answerer(model).answer(labelled)]
     scores = score_posts(labelled, found, model.task)
-    return Evaluation(model.name, scores, len(items) - len(labelled), seen_in_training=0)
+    by_category = scores_by_category(pairs_of(labelled, found), model.task)
+    return Evaluation(model.name, scores, len(items) - len(labelled), 0, by_category=by_category)
 
 
 def project_answerer(

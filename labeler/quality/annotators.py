@@ -79,11 +79,11 @@ def _kept_suggestion(revision: Revision) -> bool | None:
 
 
 def _answers(result: Any) -> set[tuple[str, ...]]:
+    """Each label, choice and category, with its span. Their order in an item means nothing."""
     items = (x.get("value") for x in result or () if isinstance(x, dict))
     return {
-        tuple(
-            map(str, (x.get("start"), x.get("end"), *(x.get("labels") or x.get("choices") or ())))
-        )
+        (str(x.get("start")), str(x.get("end")), str(answer))
         for x in items
         if isinstance(x, dict)
+        for answer in x.get("labels") or x.get("choices") or x.get("taxonomy") or ()
     }

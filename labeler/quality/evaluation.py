@@ -1,7 +1,7 @@
 """Scoring a model on labelled posts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from labeler.contexts.predict import with_contexts
 from labeler.core.errors import LabelerError
@@ -10,6 +10,7 @@ from labeler.core.posts import Post, Role
 from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
 from labeler.models.scoring import Scorer
+from labeler.quality.breakdown import pairs_of, scores_by_category
 from labeler.store import models, posts, roles
 from labeler.studio.access import picture_fetcher
 from labeler.workspace import Workspace
@@ -27,6 +28,8 @@ class Evaluation:
     """Posts whose prediction was fused with a context."""
     raw_scores: Scores | None = None
     """Without that fusion, if there was any."""
+    by_category: dict[str, Scores] = field(default_factory=dict)
+    """Each on the posts that have it in the label or the prediction."""
 
 
 def evaluate(
@@ -54,6 +57,7 @@ def evaluate(
         seen_in_training=sum(seen),
         fused=fused,
         raw_scores=score_posts(labelled, raw, task) if fused else None,
+        by_category=scores_by_category(pairs_of(labelled, found), task),
     )
 
 

@@ -12,6 +12,7 @@ from labeler.core.picks import quoted
 from labeler.core.posts import Aspect, Post, Role, digest
 from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
+from labeler.quality.conflicts import merge_conflicts
 from labeler.store import labels, posts, reviews
 from labeler.store.labels import Status
 from labeler.workspace import Workspace
@@ -63,8 +64,8 @@ def _invalid(connection: Connection) -> Iterator[Finding]:
     post_ids = labels.set_aside_ids(connection, Status.INVALID)
     said = labels.revisions_of_posts(connection, post_ids)
     causes = {each.post_id: each.problem for each in said if each.problem}
-    for post_id in post_ids:
-        cause = causes.get(post_id) or reviews.NO_CAUSE
+    found = {x: causes.get(x) or reviews.NO_CAUSE for x in post_ids} | merge_conflicts(connection)
+    for post_id, cause in found.items():
         yield Finding(
             post_id, "invalid", f"Second look: an earlier answer was no label, as {cause}."
         )
@@ -89,9 +90,11 @@ def _likely_errors(workspace: Workspace, train: list[Post], progress: Progress) 
 
 def _described(post: Post, aspects: Iterable[Aspect]) -> str:
     def one(aspect: Aspect) -> str:
-        if aspect.sentiment and aspect.span == post.whole_span:
+        if aspect.sentiment and aspect.span == post.whole_span and not aspect.category:
             return aspect.sentiment
-        words = quoted(post.text, aspect.span)
+        words = str(aspect.category) if aspect.is_implicit else quoted(post.text, aspect.span)
+        if aspect.category and not aspect.is_implicit:
+            words += f" ({aspect.category})"
         return f"{aspect.sentiment} for {words}" if aspect.sentiment else words
 
     return ", ".join(map(one, aspects)) or "no aspect"

@@ -1,6 +1,6 @@
 """The facts in a project's report."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -8,16 +8,17 @@ from sqlalchemy import Connection
 
 from labeler.contexts.templates import contexts_shown
 from labeler.core.errors import LabelerError
-from labeler.core.metrics import Scores, score_posts
+from labeler.core.metrics import Scores, comparable, score
 from labeler.core.posts import Post, text_key
 from labeler.core.predictions import Prediction
-from labeler.core.scheme import ONLY_SPANS, combination
+from labeler.core.scheme import combination
 from labeler.core.tasks import Task
 from labeler.models.pool_scores import score_sample, stored_or_new
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
 from labeler.models.versions import serving_version
 from labeler.quality.annotators import Quality, read_quality
+from labeler.quality.breakdown import Pair, confusion, pairs_of, scores_by_category
 from labeler.report.insights import Insights, gather_insights
 from labeler.report.status import Status, read_status
 from labeler.store import models, posts, predictions
@@ -25,7 +26,6 @@ from labeler.store.models import ModelRecord
 from labeler.workspace import Workspace
 
 DELTA_BINS = 20
-NO_SPAN = "none"
 _HARDEST_POSTS = 8
 
 
@@ -38,8 +38,9 @@ class BlindCheck:
     wholly_right: int
     """Posts whose prediction an annotator could have accepted unchanged."""
     confusion: dict[str, dict[str, int]]
-    """Spans by their label, then by their prediction. `none` is where there was no such span."""
+    """Aspects by their label, then by their prediction. `none` is where there was no such one."""
     by_combination: dict[str, Scores]
+    by_category: dict[str, Scores]
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,24 +139,15 @@ def blind_check(workspace: Workspace, scorer: Scorer) -> BlindCheck | None:
     if version is None or not dev:
         return None
     found = [prediction.unfused for prediction in stored_or_new(workspace, scorer, version, dev)]
-    confusion: dict[str, Counter[str]] = defaultdict(Counter)
-    groups: dict[str, tuple[list[Post], list[Prediction]]] = defaultdict(lambda: ([], []))
-    wholly_right = 0
-    for post, prediction in zip(dev, found, strict=True):
-        true, guessed = (
-            {x.span: str((task.judges_sentiment and x.sentiment) or ONLY_SPANS) for x in aspects}
-            for aspects in (post.aspects or (), prediction.likeliest)
-        )
-        wholly_right += true == guessed
-        for span in true.keys() | guessed.keys():
-            confusion[true.get(span, NO_SPAN)][guessed.get(span, NO_SPAN)] += 1
-        items, answers = groups[combination(each.sentiment for each in post.aspects or ())]
-        items.append(post)
-        answers.append(prediction)
+    pairs = pairs_of(dev, found)
+    groups: dict[str, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        groups[combination(each.sentiment for each in pair[0])].append(pair)
     return BlindCheck(
         model=models.model_name(version),
-        scores=score_posts(dev, found, task),
-        wholly_right=wholly_right,
-        confusion={name: dict(row) for name, row in confusion.items()},
-        by_combination={name: score_posts(*groups[name], task) for name in sorted(groups)},
+        scores=score(pairs, task),
+        wholly_right=sum(x == y for x, y in (comparable(*pair, task) for pair in pairs)),
+        confusion=confusion(pairs, task),
+        by_combination={name: score(groups[name], task) for name in sorted(groups)},
+        by_category=scores_by_category(pairs, task),
     )

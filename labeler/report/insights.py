@@ -1,7 +1,7 @@
 """What the corpus says: shares with intervals, and the aspects that are praised and criticised."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from sqlalchemy import Connection
@@ -12,6 +12,7 @@ from labeler.core.groups import Grouping, grouping
 from labeler.core.posts import Role
 from labeler.core.progress import Progress, silent
 from labeler.core.questions import FEWEST_BLIND
+from labeler.core.scheme import ONLY_SPANS
 from labeler.core.shares import Basis, Estimate
 from labeler.models.llm import ask_llm, due_for_asking, uses_llm
 from labeler.models.pool_scores import score_in_chunks
@@ -24,8 +25,10 @@ from labeler.store import census, models, posts, predictions
 from labeler.workspace import Workspace
 
 _READ_BY_GMP = 10_000
+_READ_FOR_REPORT = 1000
 _CHUNK_POSTS = 64
 _LISTED_COLUMNS = 30
+_NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class Share:
     group: str | None
     """None for all posts."""
     category: str | None
+    """None for an aspect of any category."""
     label: str
     share: float | None
     """The fraction of the group's posts with at least one such aspect. None if none was read."""
@@ -47,8 +51,17 @@ class Share:
         if self.share is None:
             return "-"
         if self.low is None or self.high is None or self.basis is Basis.COUNTED:
-            return f"{self.share:.0%}"
-        return f"{self.share:.0%} ({100 * self.low:.0f} to {100 * self.high:.0f})"
+            return f"{_points(self.share)}%"
+        return f"{_points(self.share)}% ({_points(self.low)} to {_points(self.high)})"
+
+    @property
+    def is_negligible(self) -> bool:
+        return self.share is None or self.share < _NEGLIGIBLE
+
+
+def _points(fraction: float) -> str:
+    """A rare label is not shown as absent."""
+    return f"{100 * fraction:.{int(0.0005 <= fraction < 0.0095)}f}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +79,34 @@ class Insights:
     shares: list[Share]
     accuracy: Accuracy | None
     aspects: dict[str, list[Mention]]
-    """`praised` and `criticised`, or `mentioned` in MATE, among the posts labelled or read."""
+    """Among the posts labelled or read: `praised` and `criticised`, `mentioned` in MATE, or
+    `labelled X` for each label of a scheme that is not one of sentiments."""
     notes: list[str]
     """What was assumed, and how to get a better answer."""
+    categories: list[Share] = field(default_factory=list)
+    """The posts that mention each category with any label. Their `label` is `ASPECT`."""
 
     @property
     def groups(self) -> dict[str | None, list[Share]]:
+        """Each group's shares of the labels, whatever the category."""
         found: dict[str | None, list[Share]] = {}
         for each in self.shares:
-            found.setdefault(each.group, []).append(each)
+            if each.category is None:
+                found.setdefault(each.group, []).append(each)
         return found
+
+    @property
+    def by_category(self) -> dict[str | None, list[tuple[Share, list[Share]]]]:
+        """Each group's categories, the most mentioned first, each with its shares of the labels."""
+        of_labels: dict[object, list[Share]] = {}
+        for each in self.shares:
+            if each.label != ONLY_SPANS:
+                of_labels.setdefault((each.group, each.category), []).append(each)
+        found: dict[str | None, list[tuple[Share, list[Share]]]] = {}
+        for each in self.categories:
+            labels = of_labels.get((each.group, each.category), [])
+            found.setdefault(each.group, []).append((each, labels))
+        return {x: sorted(y, key=lambda row: -(row[0].share or 0)) for x, y in found.items()}
 
 
 def gather_insights(
@@ -92,11 +123,14 @@ def gather_insights(
     version = serving_version(workspace)
     most = read or most_read(workspace, version)
     with workspace.database.read() as connection:
-        survey = Survey(connection, workspace.settings, column=by, dev_is_random=dev_is_random)
+        survey = Survey(
+            connection, workspace.settings, column=by, dev_is_random=dev_is_random, by_category=True
+        )
         if not len(survey.is_read):
             raise LabelerError("There are no posts yet. Add some with `labeler import FILE`.")
         groups = None if by is None else _grouping(connection, survey, by)
-        due = survey.ids_to_read(connection, (most or _READ_BY_GMP) * reads_pool)
+        size = most or (_READ_BY_GMP if reads_pool else _READ_FOR_REPORT)
+        due = survey.ids_to_read(connection, size, reads_pool=reads_pool)
     if version == models.TEACHERS and reads_pool and uses_llm(workspace.settings):
         _ask_llm_about(workspace, due, progress)
     if version is not None:
@@ -109,11 +143,19 @@ def gather_insights(
             mentions.add_label(post)
         aspects = mentions.lists(posts.posts_by_id(connection, mentions.example_ids()))
         accuracy = read_accuracy(workspace, connection, dev_is_random=dev_is_random)
+    by_group, labels = [*_rows_by_group(survey, groups)], survey.questions.labels
     shares = [
         share
-        for name, rows in _rows_by_group(survey, groups)
-        for share in _shares(survey, name, len(rows), estimator.of(rows))
+        for name, rows in by_group
+        for share in _shares(name, None, labels, len(rows), estimator.of(rows))
     ]
+    categories = []
+    for category, of_category in survey.category_estimators():
+        for name, rows in by_group:
+            columns = [*map(str, workspace.settings.labelling.labels), ONLY_SPANS]
+            found = [*_shares(name, category, columns, len(rows), of_category.of(rows))]
+            shares += found[: len(labels)]
+            categories.append(found[-1])
     return Insights(
         model=None if version is None else models.model_name(version),
         by=by,
@@ -125,7 +167,12 @@ def gather_insights(
         shares=shares,
         accuracy=accuracy,
         aspects=aspects,
-        notes=[*filter(None, [groups and groups.note]), *_notes(survey, shares, dev_is_random)],
+        notes=[
+            *filter(None, [groups and groups.note]),
+            *_notes(survey, [x for x in shares if x.category is None], dev_is_random),
+            *_category_notes(survey, shares[0].basis, categories),
+        ],
+        categories=categories,
     )
 
 
@@ -171,13 +218,30 @@ def _rows_by_group(survey: Survey, groups: Grouping | None) -> Iterator[tuple[st
         yield from ((name, np.flatnonzero(codes == place)) for name, place in places.items())
 
 
-def _shares(survey: Survey, group: str | None, size: int, found: Estimate) -> Iterator[Share]:
-    for place, label in enumerate(survey.questions.labels):
+def _shares(
+    group: str | None, category: str | None, labels: Sequence[str], size: int, found: Estimate
+) -> Iterator[Share]:
+    for place, label in enumerate(labels):
         share, low, high = (
             None if x is None else round(x[place], 4)
             for x in (found.shares, found.lows, found.highs)
         )
-        yield Share(group, None, label, share, low, high, size, found.blind, found.basis)
+        yield Share(group, category, label, share, low, high, size, found.blind, found.basis)
+
+
+def _category_notes(survey: Survey, basis: Basis, categories: Iterable[Share]) -> Iterator[str]:
+    if not survey.older_labels:
+        return
+    yield (
+        f"Labels that say nothing about a category, being older than it or having an aspect with "
+        f"none: {survey.older_labels:,}. In its shares, their posts count as unlabelled."
+    )
+    weaker = {x.basis for x in categories if x.group is None} - {Basis.CORRECTED, Basis.COUNTED}
+    if weaker and basis not in weaker:
+        yield (
+            f"A category's shares are corrected, and get an interval, once {FEWEST_BLIND} blind "
+            "labels are newer than it. `labeler insights --collect 100` collects them."
+        )
 
 
 def _notes(survey: Survey, shares: list[Share], dev_is_random: bool) -> Iterator[str]:

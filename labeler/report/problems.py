@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from labeler.core.posts import Aspect, Post
+from labeler.quality.conflicts import merge_conflicts
 from labeler.store import imports, labels, links, posts, set_aside
 from labeler.store.revisions import UNREAD, Revision, Status
 from labeler.workspace import Workspace
@@ -42,8 +43,10 @@ def read_problems(workspace: Workspace) -> list[Problem]:
 def _disputed(connection: Connection) -> Iterator[Problem]:
     ids = labels.disputed_ids(connection)
     given = labels.standing_labels(connection, ids)
-    for post in posts.posts_by_id(connection, ids).values():
-        sides = dict.fromkeys(_who_gave(post, each) for each in given.get(post.id, ()))
+    for post_id, cause in merge_conflicts(connection).items():
+        yield Problem("invalid", post_id, None, f"It has no label: {cause}.", _TO_REVIEW)
+    for post in posts.posts_by_id(connection, given).values():
+        sides = dict.fromkeys(_who_gave(post, each) for each in given[post.id])
         cause = f"Its labels disagree: {'; '.join(sides)}."
         yield Problem("disputed", post.id, None, cause, _TO_REVIEW)
 
@@ -61,7 +64,7 @@ def _outvoted(connection: Connection) -> Iterator[Problem]:
 def _invalid(revision: Revision) -> Problem:
     cause = (revision.problem or "it does not fit the text or the task").rstrip(".")
     if revision.source.startswith(UNREAD):
-        remedy = "Correct the file or give --labels, and import it again."
+        remedy = "Correct the file, give --labels or add to the scheme, and import it again."
         return Problem(
             "left_out", revision.post_id, None, f"Its label was left out: {cause}.", remedy
         )
@@ -98,12 +101,13 @@ def _who_gave(post: Post, revision: Revision) -> str:
 
 
 def described(post: Post, aspects: Iterable[Aspect]) -> str:
-    """Such as `Paris (POS), Orly (NEG)`."""
+    """Such as `Paris (POS), Orly (NEG)`, or with categories `wine (price:POS), service:NEG`."""
 
     def one(aspect: Aspect) -> str:
-        if aspect.sentiment and aspect.span == post.whole_span:
-            return aspect.sentiment
+        label = ":".join(filter(None, (aspect.category, aspect.sentiment)))
+        if label and (aspect.is_implicit or aspect.span == post.whole_span):
+            return label
         words = post.text[slice(*aspect.span)][:_QUOTED_CHARACTERS]
-        return f"{words} ({aspect.sentiment or 'aspect'})"
+        return f"{words} ({label or 'aspect'})"
 
     return ", ".join(map(one, aspects)) or "no aspect"

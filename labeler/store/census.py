@@ -9,7 +9,7 @@ from labeler.core.posts import Aspect, Role, digest
 from labeler.core.predictions import Prediction
 from labeler.core.settling import REVIEW
 from labeler.core.tasks import UNDECIDED
-from labeler.store.database import CHUNK, chunks
+from labeler.store.database import CHUNK, chunks, task_of
 from labeler.store.predictions import IS_OPEN, of_post, prediction_of_row, stage_of
 from labeler.store.revisions import aspects_from_json
 from labeler.store.roles import IS_TRAINABLE
@@ -19,6 +19,7 @@ from labeler.store.tables import (
     label_revisions,
     posts,
     predictions,
+    schemes,
     studio_tasks,
 )
 
@@ -33,6 +34,8 @@ class Entry(NamedTuple):
     is_dev: bool
     post_import: int
     label_import: int
+    revision: int
+    """The newest that holds in its label, or 0."""
     label: tuple[Aspect, ...] | None
     columns: dict[str, Any] | None
 
@@ -54,6 +57,7 @@ def entries(
     query = (
         select(posts.c.position, posts.c.text_key, IS_TRAINABLE, _IS_DEV)
         .add_columns(*(func.coalesce(x.c.import_id, 0) for x in (posts, label_revisions)))
+        .add_columns(func.coalesce(current_labels.c.revision_id, 0))
         .add_columns(current_labels.c.aspects, posts.c.extra if with_columns else null())
         .select_from(posts.outerjoin(current_labels))
         .outerjoin(label_revisions, label_revisions.c.id == current_labels.c.revision_id)
@@ -61,6 +65,17 @@ def entries(
     )
     for *facts, label, columns in connection.execute(query.execution_options(yield_per=CHUNK)):
         yield Entry._make((*facts, None if label is None else aspects_from_json(label), columns))
+
+
+def categories_since(connection: Connection) -> dict[str, int]:
+    """For each category, the last revision that was made before annotators could give it."""
+    now = task_of(connection).scheme
+    since: dict[str, int] = {}
+    query = select(schemes.c.scheme, schemes.c.after_revision_id).order_by(schemes.c.id)
+    for scheme, after in connection.execute(query):
+        names = {*map(now.current_name, scheme["categories"])}
+        since = {name: since.get(name, after) for name in names}
+    return {name: since.get(name, 0) for name in now.categories}
 
 
 def passed_over(connection: Connection) -> list[int]:
