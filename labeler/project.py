@@ -267,7 +267,7 @@ class Project:
                 progress=self._progress,
             )
         if is_first:
-            self._record_language()
+            report.language = self._record_language()
         return report
 
     def imports(self) -> list[ImportRecord]:
@@ -299,14 +299,17 @@ class Project:
         *,
         format: str | None = None,
         unlabelled: bool = False,
-        few_shot: Literal["train", "dev"] | None = None,
+        few_shot: Literal["train", "dev", "all"] | None = None,
+        set_name: str | None = None,
         predictions: bool | None = None,
         per_aspect: bool = False,
         without: Sequence[str] = (),
         labels_only: bool = False,
     ) -> int:
-        """Write the labelled posts, with the `unlabelled` ones too, or half of the few-shot set.
+        """Write the labelled posts, with the `unlabelled` ones too, or a few-shot set.
 
+        `few_shot` is a part of the newest set, or of the one with `set_name`. `all`, the default
+        with a name, is its train and dev posts and the labelled test posts.
         `predictions` adds the serving model's, apart from the labels. `per_aspect` writes a row
         for each aspect, with the model's for unlabelled posts unless `predictions` is False.
         `without` names columns to leave out, and `labels_only` leaves out all but ids and labels.
@@ -318,7 +321,8 @@ class Project:
             Path(target) if isinstance(target, str) else target,
             format,
             unlabelled=unlabelled,
-            part=Role(few_shot) if few_shot else None,
+            part=few_shot,
+            set_name=set_name,
             predictions=predictions,
             shape=Shape(per_aspect, without, labels_only),
             progress=self._progress,
