@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from labeler.core.metrics import comparable
 from labeler.core.posts import Aspect
-from labeler.core.questions import compared
 from labeler.core.tasks import Task
 
 FEWEST_RETRAINS = 3
@@ -101,5 +101,5 @@ def _counts(label: Collection[Aspect], answer: Collection[Aspect], task: Task) -
 
     Where the spans are given, it is also the accuracy.
     """
-    true, said = compared(label, task), compared(answer, task)
+    true, said = comparable(label, answer, task)
     return 2 * len(true & said), len(true) + len(said)
