@@ -1,11 +1,13 @@
 """`gmp.json`: how a saved GMP is built and read. Defaults are those of the first format."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from labeler.backends.gmp.batch import FIRST_LABEL
 from labeler.backends.inputs import ModelInput
 from labeler.core.predictions import Calibration
 from labeler.core.scheme import Scheme
@@ -23,6 +25,7 @@ MODEL_FILES = (_FILE, WEIGHTS_FILE, "config.json", "tokenizer.json", "tokenizer_
 class Architecture(BaseModel, frozen=True):
     kind: TaskKind = Field(default=TaskKind.JMASA, alias="task")
     scheme: Scheme = Scheme()
+    """Without the guideline, which GMP does not read, and which may quote posts."""
     image_encoder: str | None = None
     image_features: int = 0
     image_slots: int = 0
@@ -35,8 +38,12 @@ class Architecture(BaseModel, frozen=True):
     """If not, the decoder attends to the prompt directly, and one encoder pass serves all."""
     contextual_pointer: bool = False
     """Whether the pointer is fed, and compares, words as the encoder read them in their post."""
+    ordered_pointer: bool = False
+    """Whether the pointer asks of each word in turn if it is the one. See `in_turn`."""
     picture_votes: bool = False
-    """Whether the image features also add straight to the sentiments' logits."""
+    """Whether the image features also add straight to the labels' logits."""
+    picture_weight: float = 1.0
+    """How much of that vote counts, as chosen on dev. At 0 the picture is not read at all."""
     temperature: float = 1.0
     """With the bias, the model's `Calibration`."""
     sentiment_bias: tuple[float, ...] = Calibration().bias
@@ -53,7 +60,7 @@ class Architecture(BaseModel, frozen=True):
             sentiment_prompt = "none" if task.finds_spans else "shared"
         return cls(
             task=task.kind,
-            scheme=task.scheme,
+            scheme=replace(task.scheme, guideline=""),
             image_encoder=settings.image_encoder if size else None,
             image_features=size,
             image_slots=settings.image_slots if size else 0,
@@ -66,7 +73,8 @@ class Architecture(BaseModel, frozen=True):
             ),
             encodes_prompt=settings.encode_prompt,
             contextual_pointer=True,
-            picture_votes=bool(size) and task.labels_whole_post,
+            ordered_pointer=True,
+            picture_votes=bool(size) and task.judges_sentiment,
         )
 
     @classmethod
@@ -80,11 +88,22 @@ class Architecture(BaseModel, frozen=True):
     def task(self) -> Task:
         return Task(self.kind, self.scheme)
 
+    def with_scheme(self, scheme: Scheme) -> Self:
+        changes = {"scheme": replace(scheme, guideline=""), "sentiment_bias": ()}
+        return self.model_copy(update=changes)
+
     def calibrated(self, calibration: Calibration) -> Self:
         fitted = {"temperature": calibration.temperature, "sentiment_bias": calibration.bias}
         return self.model_copy(update=fitted)
 
     @property
+    def first_word(self) -> int:
+        """The symbol of a window's first word. MATE too has the labels' symbols."""
+        return FIRST_LABEL + len(self.scheme.labels)
+
+    @property
     def steps_per_aspect(self) -> int:
-        """The pointer writes the first word, the last word and, except in MATE, the sentiment."""
-        return 2 + self.task.judges_sentiment
+        """The pointer writes the first word, the last word and then a label, if there is anything
+        to judge. The categories are read from the state that chooses the label.
+        """
+        return 2 + (self.kind is not TaskKind.MATE or bool(self.scheme.categories))

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labeler.backends.batching import PADDING, padded_array
 from labeler.backends.words import Window
-from labeler.core.scheme import SCHEME
+
+if TYPE_CHECKING:
+    from labeler.backends.gmp.architecture import Architecture
 
 
 class Marker(IntEnum):
-    """GMP's own tokens. Their ids follow BART's vocabulary, so no text can spell one.
+    """GMP's own tokens. Their ids follow the vocabulary, so no text can spell one.
 
     Each starts as the mean embedding of its name. The order is part of the saved format.
+    The labels' embeddings follow STOP's.
     """
 
     IMAGE = 0
@@ -34,17 +37,11 @@ class Marker(IntEnum):
     AND = 13
     PROMPT_END = 14
     STOP = 15
-    POSITIVE = 16
-    NEUTRAL = 17
-    NEGATIVE = 18
 
 
-# The pointer chooses among these symbols: stop, the three sentiments, then the window's words.
+# The pointer chooses among these symbols: stop, the labels, then the window's words.
 STOP = 0
-FIRST_SENTIMENT = 1
-FIRST_WORD = FIRST_SENTIMENT + len(SCHEME.labels)
-SYMBOL_MARKERS = (Marker.STOP, Marker.POSITIVE, Marker.NEUTRAL, Marker.NEGATIVE)
-
+FIRST_LABEL = 1
 
 Array = NDArray[Any]
 T = TypeVar("T")
@@ -68,8 +65,9 @@ class Batch(NamedTuple, Generic[T]):
     """(windows, aspects, 2): the given first and last words as symbols, then PADDING."""
 
 
-def make_batch(windows: Sequence[Window], bart: Any, image_slots: int) -> Batch[Array]:
-    """`bart` is its configuration."""
+def make_batch(windows: Sequence[Window], bart: Any, design: "Architecture") -> Batch[Array]:
+    """`bart` is the backbone's configuration."""
+    image_slots, first_word = design.image_slots, design.first_word
 
     def marked(*markers: Marker) -> list[int]:
         return [bart.vocab_size + marker for marker in markers]
@@ -88,7 +86,7 @@ def make_batch(windows: Sequence[Window], bart: Any, image_slots: int) -> Batch[
         rows.append(row)
         positions.append(starts)
     token_ids, word_positions = padded_array(rows), padded_array(positions)
-    given = ([FIRST_WORD + x[edge] for x in each.given for edge in (0, -1)] for each in windows)
+    given = ([first_word + x[edge] for x in each.given for edge in (0, -1)] for each in windows)
     return Batch(
         token_ids=token_ids.clip(min=0),
         token_mask=token_ids != PADDING,

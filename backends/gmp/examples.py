@@ -2,79 +2,113 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from labeler.backends.batching import padded
-from labeler.backends.gmp.batch import FIRST_SENTIMENT, FIRST_WORD, STOP
+from labeler.backends.gmp.architecture import Architecture
+from labeler.backends.gmp.batch import FIRST_LABEL, STOP
 from labeler.backends.inputs import Features, Lesson
 from labeler.backends.words import Tag, Window, covering_words, tags_of
 from labeler.core.predictions import PredictedAspect
-from labeler.core.scheme import SCHEME
-from labeler.core.tasks import Task
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
     window: Window
     written: list[int]
-    """`(first word, last word, sentiment)…` as symbols."""
+    """`(first word, last word, label)…` as symbols, and STOP if implicit aspects are judged."""
     targets: Features
     """(len(written) + 1, symbols): each step's distribution, times its weight."""
+    categories: Features
+    """(len(written) + 1, categories, 1 + labels): whether each applies, and with which label."""
+    category_weights: Features
+    """(len(written) + 1,): 0 at the steps that teach nothing of categories."""
 
 
-def example_of(lesson: Lesson, window: Window, task: Task, sentiment_weight: float = 1) -> Example:
-    count = len(window.words)
-    if task.labels_whole_post:  # each window of a long post has the post's sentiment
-        aspects = [(range(count), aspect) for aspect in lesson.answer.aspects]
-    else:
-        aspects = _aspects_in(window, lesson.answer.aspects)
+class Answers(NamedTuple):
+    """The same for a batch, padded."""
+
+    written: Tensor
+    targets: Tensor
+    categories: Tensor
+    category_weights: Tensor
+
+
+def example_of(
+    lesson: Lesson, window: Window, design: Architecture, sentiment_weight: float = 1
+) -> Example:
+    task, first_word, count = design.task, design.first_word, len(window.words)
+    every = lesson.answer.aspects
+    # Each window of a long post has all that is said of the post as a whole.
+    spans = _spans_in(window, every) if task.has_spans else {range(count): [*every]}
     if lesson.tags is None:
-        tags = np.eye(len(Tag), dtype=np.float32)[tags_of(count, (x for x, _ in aspects))]
+        tags = np.eye(len(Tag), dtype=np.float32)[tags_of(count, spans)]
     else:
         tags = lesson.tags[window.offset : window.offset + count]
+    knows_categories = bool(task.categories) and all(each.categories for each in every)
+    judges_implicit = knows_categories and task.finds_spans
 
     written: list[int] = []
-    targets = np.zeros(
-        (len(aspects) * (2 + task.judges_sentiment) + 1, FIRST_WORD + count), np.float32
-    )
+    steps = len(spans) * design.steps_per_aspect + judges_implicit + 1
+    targets = np.zeros((steps, first_word + count), np.float32)
+    categories = np.zeros((steps, len(task.categories), 1 + len(task.labels)), np.float32)
+    category_weights = np.zeros(steps, np.float32)
 
     def expect_start(after: int) -> None:
         chances = _first_success(tags[after:, Tag.BEGINS])
-        targets[len(written), FIRST_WORD + after :] = chances
+        targets[len(written), first_word + after :] = chances
         targets[len(written), STOP] = max(0, 1 - chances.sum())
 
+    def expect_verdict(aspects: Sequence[PredictedAspect]) -> None:
+        step = len(written)
+        for aspect in aspects:
+            labels = np.array([aspect.probabilities[each] for each in task.labels])
+            targets[step, FIRST_LABEL:][: len(labels)] += sentiment_weight * labels / len(aspects)
+            shares = [aspect.categories.get(each, 0) for each in task.categories]
+            categories[step] += np.outer(shares, [1, *labels])
+        category_weights[step] = knows_categories * lesson.weight
+
     passed = 0
-    for words, aspect in aspects:
+    for words, aspects in spans.items():
         if task.finds_spans:
             expect_start(passed)
             ends = np.append(1 - tags[words.start + 1 :, Tag.INSIDE], 1)
-            targets[len(written) + 1, FIRST_WORD + words.start :] = _first_success(ends)
-        written += [FIRST_WORD + words[0], FIRST_WORD + words[-1]]
-        if task.judges_sentiment:
-            wanted = [sentiment_weight * aspect.probabilities[each] for each in SCHEME.labels]
-            targets[len(written), FIRST_SENTIMENT:FIRST_WORD] = wanted
-            written.append(FIRST_SENTIMENT + int(np.argmax(wanted)))
+            targets[len(written) + 1, first_word + words.start :] = _first_success(ends)
+        written += [first_word + words[0], first_word + words[-1]]
+        if design.steps_per_aspect == 3:
+            expect_verdict(aspects)
+            written.append(FIRST_LABEL + int(targets[len(written), FIRST_LABEL:].argmax()))
         passed = words.stop
     if task.finds_spans:
         expect_start(passed)
     else:
-        window = replace(window, given=[words for words, _ in aspects])
-    return Example(window, written, targets * lesson.weight)
+        window = replace(window, given=[*spans])
+    if judges_implicit:
+        written.append(STOP)
+        expect_verdict([each for each in every if each.is_implicit])
+    return Example(
+        window, written, targets * lesson.weight, categories.clip(max=1), category_weights
+    )
 
 
-def _aspects_in(
+def _spans_in(
     window: Window, aspects: Sequence[PredictedAspect]
-) -> list[tuple[range, PredictedAspect]]:
-    inside: list[tuple[range, PredictedAspect]] = []
+) -> dict[range, list[PredictedAspect]]:
+    """The words of each span, with its aspect for each of its categories."""
+    inside: dict[range, list[PredictedAspect]] = {}
+    passed = 0
     for aspect in aspects:
-        if window.words[0].start <= aspect.start and aspect.end <= window.words[-1].end:
+        if window.words[0].start <= aspect.start < aspect.end <= window.words[-1].end:
             words = covering_words(window.words, aspect.start, aspect.end)
+            if words in inside and inside[words][0].span == aspect.span:
+                inside[words].append(aspect)
             # Two aspects inside one word become the same span, which can be written only once.
-            if words and (not inside or words.start >= inside[-1][0].stop):
-                inside.append((words, aspect))
+            elif words and words.start >= passed:
+                inside[words], passed = [aspect], words.stop
     return inside
 
 
@@ -84,9 +118,16 @@ def _first_success(chances: Features) -> Features:
     return first
 
 
-def stack_answers(examples: Sequence[Example], device: torch.device) -> tuple[Tensor, Tensor]:
-    """`written` as (windows, steps), and `targets` as (windows, steps + 1, symbols)."""
-    targets = np.zeros((len(examples), *np.max([x.targets.shape for x in examples], 0)), np.float32)
-    for row, example in zip(targets, examples, strict=True):
-        row[: len(example.targets), : example.targets.shape[1]] = example.targets
-    return padded((x.written for x in examples), device), torch.from_numpy(targets).to(device)
+def stack_answers(examples: Sequence[Example], device: torch.device) -> Answers:
+    def stacked(arrays: Sequence[Features]) -> Tensor:
+        whole = np.zeros((len(arrays), *np.max([x.shape for x in arrays], 0)), np.float32)
+        for row, array in zip(whole, arrays, strict=True):
+            row[tuple(map(slice, array.shape))] = array
+        return torch.from_numpy(whole).to(device)
+
+    return Answers(
+        padded((x.written for x in examples), device),
+        stacked([x.targets for x in examples]),
+        stacked([x.categories for x in examples]),
+        stacked([x.category_weights for x in examples]),
+    )

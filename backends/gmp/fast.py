@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,15 +13,9 @@ from safetensors.numpy import load_file
 
 from labeler.backends.batching import PADDING
 from labeler.backends.gmp.architecture import VOTE_SCALE, WEIGHTS_FILE, Architecture
-from labeler.backends.gmp.batch import (
-    FIRST_SENTIMENT,
-    FIRST_WORD,
-    SYMBOL_MARKERS,
-    Array,
-    Batch,
-    Marker,
-)
-from labeler.backends.gmp.decoding import Pointer, allowed_symbols
+from labeler.backends.gmp.batch import FIRST_LABEL, STOP, Array, Batch, Marker
+from labeler.backends.gmp.bert_as_bart import has_graph
+from labeler.backends.gmp.decoding import Pointer, allowed_symbols, in_turn
 from labeler.backends.gmp.fast_bart import FastBart, Source
 from labeler.backends.gmp.graph import Graph
 from labeler.backends.gmp.predictor import GmpPredictor
@@ -31,22 +25,23 @@ from labeler.backends.words import Tokenizer
 from labeler.core.errors import LabelerError
 
 REMEDY = "Choose another with `labeler models use`, or retrain."
+_UNKNOWN = ("<unk>", "[UNK]")
 
 
 def load_for_serving(folder: Path, device: str = "auto", remedy: str = REMEDY) -> GmpPredictor:
     """On the processor, unless `device` names a GPU: looking for one would mean loading torch."""
-    if device not in ("auto", "cpu"):
-        from labeler.backends.gmp.model import Gmp
-
-        return Gmp.load(folder, device)
     try:
         config = SimpleNamespace(**json.loads((folder / "config.json").read_bytes()))
-        saved = _SavedTokenizer(folder / "tokenizer.json"), load_file(folder / WEIGHTS_FILE)
-        return FastGmp(Architecture.read(folder), config, *saved)
+        if device in ("auto", "cpu") and has_graph(config):
+            saved = _SavedTokenizer(folder / "tokenizer.json"), load_file(folder / WEIGHTS_FILE)
+            return FastGmp(Architecture.read(folder), config, *saved)
     except KeyError:
         raise LabelerError(f"The files in {folder} do not belong together. {remedy}") from None
     except Exception as error:  # tokenizers and ONNX Runtime have no narrower class in common
         raise load_error(folder, error, remedy) from error
+    from labeler.backends.gmp.model import Gmp
+
+    return Gmp.load(folder, device, remedy)
 
 
 class _SavedTokenizer:
@@ -56,7 +51,7 @@ class _SavedTokenizer:
         self._tokenizer = tokenizers.Tokenizer.from_buffer(file.read_bytes())
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self.unk_token_id = self._tokenizer.token_to_id("<unk>") or 0
+        self.unk_token_id = next(filter(None, map(self._tokenizer.token_to_id, _UNKNOWN)), 0)
 
     def __call__(
         self, texts: list[str], /, *, add_special_tokens: bool, split_special_tokens: bool
@@ -77,6 +72,18 @@ class FastGmp(GmpPredictor):
         self._markers = weights["markers.weight"].astype(np.float32)
         if self._vocabulary.shape != (config.vocab_size, config.d_model):
             raise KeyError("bart.shared.weight")
+        if len(self._markers) != Marker.STOP + design.first_word:
+            raise KeyError("markers.weight")
+        self._categories = (
+            np.empty((0, 0, config.d_model), np.float32),
+            np.empty((0, 0), np.float32),
+        )
+        if categories := design.scheme.categories:
+            shape = len(categories), 1 + len(design.task.labels)
+            matrix, bias = (
+                weights[f"category_head.{x}"].astype(np.float32) for x in ("weight", "bias")
+            )
+            self._categories = matrix.reshape(*shape, -1), bias.reshape(shape)
 
         def head(*steps: str) -> Callable[[Array], Array]:
             """A step is a linear layer's name, or an ONNX operator's, which has a capital."""
@@ -120,13 +127,14 @@ class FastGmp(GmpPredictor):
         keys[batch.word_mask] += self._word_keys(word_states[batch.word_mask]) / 2
         if design.contextual_pointer:
             words, keys = words + word_states / 2, keys + word_states / 4
-        symbols = self._repeated(SYMBOL_MARKERS, size)
+        symbols = np.tile(self._markers[Marker.STOP :], (size, 1, 1))
         opening = self._embeddings(
             np.tile([config.decoder_start_token_id, config.bos_token_id], (size, 1))
         )
         return _Pointer(
             bart,
-            design.steps_per_aspect,
+            design,
+            self._categories,
             source,
             bart.empty_cache(size),
             opening,
@@ -170,13 +178,14 @@ class FastGmp(GmpPredictor):
         return embedded
 
     def _votes(self, batch: Batch[Array]) -> Array:
-        size, words = batch.word_mask.shape
-        votes = np.zeros((size, FIRST_WORD + words), np.float32)
-        if self.architecture.picture_votes and batch.image_features is not None:
+        design, (size, words) = self.architecture, batch.word_mask.shape
+        votes = np.zeros((size, design.first_word + words), np.float32)
+        if design.picture_votes and batch.image_features is not None:
             pictured = (batch.token_ids == self.config.vocab_size + Marker.IMAGE).any(1)
             centred = batch.image_features - self._mean_picture
             centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-12)
-            votes[pictured, FIRST_SENTIMENT:FIRST_WORD] = VOTE_SCALE * centred @ self._vote_weights
+            scale = VOTE_SCALE * design.picture_weight
+            votes[pictured, FIRST_LABEL : design.first_word] = scale * centred @ self._vote_weights
         return votes
 
     def _embeddings(self, ids: Array) -> Array:
@@ -191,7 +200,8 @@ class FastGmp(GmpPredictor):
 @dataclass(slots=True)
 class _Pointer:
     bart: FastBart
-    steps_per_aspect: int
+    design: Architecture
+    category_head: tuple[Array, Array]
     source: Source
     cache: list[Array]
     opening: Array
@@ -200,6 +210,7 @@ class _Pointer:
     feedback: Array
     word_mask: Array
     votes: Array
+    state: Array = field(init=False)
 
     def next_logits(self, written: Array) -> Array:
         if cached := self.cache[0].shape[2]:
@@ -207,9 +218,20 @@ class _Pointer:
         else:
             inputs = np.hstack([self.opening, _pick(self.feedback, written)])
         states, self.cache = self.bart.decode(inputs, self.source, self.cache)
-        logits = np.einsum("wsd,wd->ws", self.keys, states[:, -1]) + self.votes
-        allowed = allowed_symbols(written, self.word_mask, self.steps_per_aspect)[:, -1]
-        return np.where(allowed, logits, -np.inf)
+        self.state = states[:, -1]
+        logits = (self.keys @ self.state[..., None])[..., 0] + self.votes
+        if self.design.ordered_pointer:
+            logits[:, STOP] = 0
+        allowed = allowed_symbols(written, self.word_mask, self.design)[:, -1]
+        logits = np.where(allowed, logits, -np.inf)
+        if self.design.ordered_pointer:
+            in_turn(logits, self.design.first_word, lambda x: np.logaddexp(0, x))
+        return logits
+
+    def category_logits(self) -> Array:
+        matrix, bias = self.category_head
+        logits: Array = np.einsum("wd,cld->wcl", self.state, matrix) + bias
+        return logits
 
     def keep(self, rows: Array) -> None:
         self.source, self.cache = self.source.select(rows), [each[rows] for each in self.cache]

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labeler.backends.gmp.batch import Array
+from labeler.backends.gmp.bert_as_bart import (
+    ACTIVATIONS,
+    UNUSED_POSITIONS,
+    activation_of,
+    named_as_bart,
+    norm_epsilon_of,
+)
 from labeler.backends.gmp.graph import FUSED, Graph, Run
-
-_FIRST_POSITION = 2  # BART's table of positions starts with two unused rows
-_NORM_EPSILON = 1e-5
-_ACTIVATIONS = {"gelu": "BiasGelu", "gelu_new": "FastGelu", "gelu_pytorch_tanh": "FastGelu"}
 
 
 class Source(NamedTuple):
@@ -32,7 +35,7 @@ class FastBart:
     """Arrays come and go as (windows, tokens, width), but no time is spent on their padding."""
 
     def __init__(self, config: Any, weights: Mapping[str, Array], *, int8: bool) -> None:
-        self._config = config
+        self._config, weights = config, named_as_bart(weights, config)
         self._encode = _Stack("encoder", config, weights, int8).encoder()
         self._project = _Stack("decoder", config, weights, int8).projections()
         self._decode = _Stack("decoder", config, weights, int8).decoder()
@@ -78,7 +81,8 @@ class _Stack(Graph):
         self._heads = getattr(config, f"{stack}_attention_heads")
         count = getattr(config, f"{stack}_layers")
         self._layers = [f"{self._name}.layers.{index}" for index in range(count)]
-        self._activation = config.activation_function
+        self._activation = activation_of(config, stack)
+        self._epsilon = norm_epsilon_of(config, stack)
 
     def encoder(self) -> Run:
         states = self._positioned(self.input(), self.input(np.int64))
@@ -136,7 +140,7 @@ class _Stack(Graph):
 
     def _positioned(self, embedded: str, positions: str) -> str:
         table = self.constant(
-            self._weights[f"{self._name}.embed_positions.weight"][_FIRST_POSITION:]
+            self._weights[f"{self._name}.embed_positions.weight"][UNUSED_POSITIONS:]
         )
         placed = self.add("Gather", table, positions)
         return self._normed_sum(embedded, placed, f"{self._name}.layernorm_embedding")
@@ -150,12 +154,12 @@ class _Stack(Graph):
             hidden = self.add("Relu", self.linear(states, f"{layer}.fc1"))
         else:
             parts = self.product(states, f"{layer}.fc1"), self.weight(f"{layer}.fc1.bias")
-            hidden = self.add(_ACTIVATIONS[self._activation], *parts, domain=FUSED)
+            hidden = self.add(ACTIVATIONS[self._activation], *parts, domain=FUSED)
         change = self.product(hidden, f"{layer}.fc2", after_gelu=True)
         return self._normed_sum(change, states, f"{layer}.final_layer_norm", f"{layer}.fc2.bias")
 
     def _normed_sum(self, first: str, second: str, norm: str, *bias: str) -> str:
         weights = map(self.weight, (f"{norm}.weight", f"{norm}.bias", *bias))
         return self.add(
-            "SkipLayerNormalization", first, second, *weights, domain=FUSED, epsilon=_NORM_EPSILON
+            "SkipLayerNormalization", first, second, *weights, domain=FUSED, epsilon=self._epsilon
         )

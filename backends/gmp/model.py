@@ -13,23 +13,27 @@ from torch import Tensor
 from transformers import (
     AutoTokenizer,
     BartConfig,
-    BartModel,
     DynamicCache,
     EncoderDecoderCache,
     PreTrainedTokenizerBase,
 )
+from transformers.initialization import no_init_weights
 
 from labeler.backends.gmp.architecture import WEIGHTS_FILE, Architecture
-from labeler.backends.gmp.batch import Array, Batch, Marker
+from labeler.backends.gmp.backbone import empty_backbone, pretrained_backbone
+from labeler.backends.gmp.batch import Array, Batch
+from labeler.backends.gmp.bert_as_bart import has_graph
 from labeler.backends.gmp.decoding import Pointer
 from labeler.backends.gmp.fast import REMEDY, FastGmp
+from labeler.backends.gmp.names import carry_over, start_from_names
 from labeler.backends.gmp.network import GmpNetwork
 from labeler.backends.gmp.predictor import GmpPredictor
 from labeler.backends.inputs import ModelInput
-from labeler.backends.runtime import loading, mixed_precision, pick_device, pretrained
-from labeler.backends.words import Window, token_ids
+from labeler.backends.runtime import loading, mixed_precision, pick_device
+from labeler.backends.words import Window
 from labeler.core.errors import LabelerError
 from labeler.core.predictions import Calibration
+from labeler.core.scheme import Scheme
 from labeler.settings import ModelSettings
 
 
@@ -42,42 +46,46 @@ class Gmp(GmpPredictor):
 
     @classmethod
     def from_backbone(cls, architecture: Architecture, settings: ModelSettings) -> Self:
-        """An untrained GMP on pretrained BART. Its new layers draw on torch's random state."""
-        remedy = "Check the setting model.backbone and the connection."
-        with loading(settings.backbone, remedy) as source:
-            if BartConfig.get_config_dict(source)[0].get("model_type") != "bart":
-                raise ValueError("it is not a BART model")
-            tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            config = BartConfig.from_pretrained(source)
-            if 0 < settings.decoder_layers < (config.decoder_layers or 0):
-                config.decoder_layers = settings.decoder_layers
-            bart = pretrained(BartModel, source, config=config, dtype=torch.float32)
-        network = GmpNetwork(bart, architecture)
-        names = token_ids([marker.name.lower().replace("_", " ") for marker in Marker], tokenizer)
-        with torch.no_grad():
-            means = [bart.shared(torch.tensor(pieces)).mean(0) for pieces in names]
-            network.markers.weight.copy_(torch.stack(means))
+        """An untrained GMP on a pretrained model. Its new layers draw on torch's random state."""
+        backbone, tokenizer = pretrained_backbone(settings)
+        network = GmpNetwork(backbone, architecture)
+        start_from_names(network, tokenizer)
         return cls(network.to(pick_device(settings.device)), tokenizer)
 
     @classmethod
-    def load(cls, folder: Path, device: str) -> Self:
+    def load(cls, folder: Path, device: str, remedy: str = REMEDY) -> Self:
         """The folder holds everything but the image encoder."""
         target = pick_device(device)
-        with loading(str(folder.absolute()), REMEDY):
+        with loading(str(folder.absolute()), remedy):
             # int8 has to be checked again for the weights that training will make.
             architecture = Architecture.read(folder).model_copy(update={"int8": False})
             tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             weights = load_file(folder / WEIGHTS_FILE)
-            with torch.device("meta"):
-                network = GmpNetwork(BartModel(BartConfig.from_pretrained(folder)), architecture)
+            with no_init_weights():
+                network = GmpNetwork(
+                    empty_backbone(BartConfig.from_pretrained(folder)), architecture
+                )
         weights = {name: weight.to(target, torch.float32) for name, weight in weights.items()}
         try:
-            for stack in ("encoder", "decoder"):
-                weights[f"bart.{stack}.embed_tokens.weight"] = weights["bart.shared.weight"]
+            aliases = [name for name in network.state_dict() if "embed_tokens" in name]
+            weights |= dict.fromkeys(aliases, weights["bart.shared.weight"])
             network.load_state_dict(weights, assign=True)
         except (KeyError, RuntimeError):
-            raise LabelerError(f"The files in {folder} do not belong together. {REMEDY}") from None
-        return cls(network, tokenizer)
+            raise LabelerError(f"The files in {folder} do not belong together. {remedy}") from None
+        return cls(network.to(target), tokenizer)
+
+    def for_training(self, scheme: Scheme) -> Self:
+        """With the labels and categories of `scheme`. New ones start from their names.
+
+        What was chosen on dev is undone, since it suited only the weights as they were.
+        """
+        design = self.architecture.with_scheme(scheme).model_copy(update={"picture_weight": 1.0})
+        network = GmpNetwork(self.network.bart, design).to(self.device)
+        start_from_names(network, self.tokenizer)
+        carry_over(self.network, network)
+        model = type(self)(network, self.tokenizer)
+        model.calibration = Calibration()
+        return model
 
     def save(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
@@ -87,10 +95,14 @@ class Gmp(GmpPredictor):
         # safetensors lets only the owner read its file, whatever the umask.
         shutil.copymode(folder / "config.json", folder / WEIGHTS_FILE)
 
-    def as_served(self, *, int8: bool) -> FastGmp:
+    def as_served(self, *, int8: bool) -> GmpPredictor:
         """The model that saving and loading would give, but uncalibrated."""
         design = self.architecture.model_copy(update={"int8": int8})
-        served = FastGmp(design, self.config, self.tokenizer, self._saved_weights())
+        served: GmpPredictor = Gmp(self.network, self.tokenizer)
+        if has_graph(self.config):
+            served = FastGmp(design, self.config, self.tokenizer, self._saved_weights())
+        else:
+            served.architecture = self.architecture
         served.calibration = Calibration()
         return served
 
@@ -115,6 +127,7 @@ class Gmp(GmpPredictor):
         return self._on_device(self.arrays(windows))
 
     def read(self, batch: Batch[Array]) -> Pointer:
+        self.network.architecture = self.architecture  # the picture's weight may have been chosen
         return _Pointer(self.network.eval(), self._on_device(batch))
 
     def _on_device(self, batch: Batch[Array]) -> Batch[Tensor]:
@@ -133,8 +146,12 @@ class _Pointer:
     def next_logits(self, written: Array) -> Array:
         symbols = torch.from_numpy(written).to(self._device)
         with mixed_precision(self._device):
-            logits = self._network.next_logits(self._memory, symbols, self._cache)
-        return logits[:, -1].cpu().numpy()
+            self._states = self._network.decoded(self._memory, symbols, self._cache)[:, -1:]
+        return self._network.next_logits(self._memory, symbols, self._states)[:, 0].cpu().numpy()
+
+    @torch.inference_mode()
+    def category_logits(self) -> Array:
+        return self._network.category_logits(self._states[:, 0]).cpu().numpy()
 
     @torch.inference_mode()
     def keep(self, rows: Array) -> None:

@@ -2,15 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 from labeler.backends.batching import map_by_length
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import Array, Batch, make_batch
 from labeler.backends.gmp.decoding import Output, Pointer, decode
+from labeler.backends.gmp.translation import translated
+from labeler.backends.gmp.verdicts import Verdict, aspects_of, chance_of_more, mean_verdict
 from labeler.backends.inputs import ModelInput
 from labeler.backends.words import (
     Tokenizer,
@@ -20,9 +21,9 @@ from labeler.backends.words import (
     split_words,
     token_ids,
 )
-from labeler.core.posts import Span
+from labeler.core.posts import IMPLICIT, Span
 from labeler.core.predictions import Calibration, PredictedAspect, Prediction
-from labeler.core.scheme import SCHEME
+from labeler.core.tasks import Task
 
 _BATCH_WINDOWS = 48
 _CAPTION_TOKENS = 24
@@ -33,11 +34,13 @@ Answers = Sequence[tuple[Window, Output]]
 
 class GmpPredictor(ABC):
     def __init__(self, architecture: Architecture, config: Any, tokenizer: Tokenizer) -> None:
-        """`config` is BART's."""
+        """`config` is the backbone's, in BART's terms."""
         self.architecture = architecture
         self.config = config
         self.tokenizer = tokenizer
         self.calibration = Calibration(architecture.temperature, architecture.sentiment_bias)
+        self.answers_for = architecture.task
+        """In whose scheme it answers. It may be set to any task for which it is no `misfit`."""
 
     @abstractmethod
     def read(self, batch: Batch[Array]) -> Pointer:
@@ -45,17 +48,18 @@ class GmpPredictor(ABC):
 
     @property
     def image_encoder(self) -> str | None:
-        return self.architecture.image_encoder
+        return self.architecture.image_encoder if self.architecture.picture_weight else None
 
     def arrays(self, windows: Sequence[Window]) -> Batch[Array]:
-        return make_batch(windows, self.config, self.architecture.image_slots)
+        return make_batch(windows, self.config, self.architecture)
 
     def windows(self, item: ModelInput, spans: Sequence[Span] = ()) -> list[Window]:
         """`spans` are those to be judged."""
         post, design = item.post, self.architecture
         words = split_words(post.text, self.tokenizer)
         given = [covering_words(words, *span) for span in spans]
-        is_sentence = design.task.labels_whole_post
+        is_sentence = not design.task.has_spans
+        picture = item.image_features if design.image_slots and design.picture_weight else None
         caption = self._tokens(post.caption if design.reads_captions else None, _CAPTION_TOKENS)
         context = self._tokens(item.context, _CONTEXT_TOKENS)
         return [
@@ -63,7 +67,7 @@ class GmpPredictor(ABC):
                 window,
                 caption=caption,
                 context=context,
-                image_features=item.image_features if design.image_slots else None,
+                image_features=picture,
                 given=[range(len(window.words))] if is_sentence else _owned(window, given),
             )
             for window in cut_into_windows(words)
@@ -76,16 +80,24 @@ class GmpPredictor(ABC):
         """One prediction per item, in order."""
         task = self.architecture.task
         if task.finds_spans:
-            return [*map(_merge, self._answers([*map(self.windows, items)], finds_spans=True))]
+            answers = self._answers([*map(self.windows, items)], finds_spans=True)
+            return self._translated(_merged(each, task) for each in answers)
         return self.judge(items, [task.spans_to_judge(item.post) for item in items])
 
     def judge(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
     ) -> list[Prediction]:
-        """The sentiments of exactly these spans."""
+        """The labels and categories of exactly these spans, or of a sentence project's posts."""
         answers = self._answers([*map(self.windows, items, spans)], finds_spans=False)
-        is_sentence = self.architecture.task.labels_whole_post
-        return [*map(_averaged if is_sentence else _judged, spans, answers)]
+        task = self.architecture.task
+        joined = _judged if task.has_spans else _whole
+        return self._translated(joined(*each, task) for each in zip(spans, answers, strict=True))
+
+    def _translated(self, predictions: Iterable[Prediction]) -> list[Prediction]:
+        own, wanted = self.architecture.task, self.answers_for
+        if (own.labels, own.categories) == (wanted.labels, wanted.categories):
+            return [*predictions]
+        return [translated(each, wanted) for each in predictions]
 
     def _answers(self, by_post: Sequence[Sequence[Window]], *, finds_spans: bool) -> list[Answers]:
         def run(group: Sequence[Window]) -> list[Output]:
@@ -107,25 +119,37 @@ def _owned(window: Window, aspects: Sequence[range]) -> list[range]:
     ]
 
 
-def _merge(answers: Answers) -> Prediction:
+def _merged(answers: Answers, task: Task) -> Prediction:
     aspects: list[PredictedAspect] = []
     for window, found in answers:
-        for first, last, probabilities, confidence in found.aspects:
-            start, end = window.words[first].start, window.words[last].end
-            if first in window.owned and (not aspects or start >= aspects[-1].end):
-                aspects.append(PredictedAspect(start, end, probabilities, confidence))
-    return Prediction(tuple(aspects), 1 - math.prod(1 - found.missed for _, found in answers))
+        for first, last, verdict, confidence in found.aspects:
+            span = Span(window.words[first].start, window.words[last].end)
+            if first in window.owned and (not aspects or span.start >= aspects[-1].end):
+                aspects += aspects_of(span, verdict, task, confidence)
+    rest = _of_post([(x, y.implicit) for x, y in answers if y.implicit], IMPLICIT, task)
+    none_missed = math.prod(1 - found.missed for _, found in answers) * (1 - rest.missed)
+    return Prediction((*aspects, *rest.aspects), 1 - none_missed)
 
 
-def _judged(spans: Sequence[Span], answers: Answers) -> Prediction:
+def _judged(spans: Sequence[Span], answers: Answers, task: Task) -> Prediction:
     """The given spans come back as they were given, even those inside a word."""
     pairs = zip(spans, (each for _, found in answers for each in found.aspects), strict=True)
-    return Prediction(tuple(PredictedAspect(*span, each.probabilities) for span, each in pairs))
+    return Prediction(
+        tuple(x for span, each in pairs for x in aspects_of(span, each.verdict, task))
+    )
 
 
-def _averaged(whole: Sequence[Span], answers: Answers) -> Prediction:
-    """A post's sentiment is the mean over its windows, weighted by their words."""
-    verdicts = [found.aspects[0].probabilities for _, found in answers]
-    weights = [len(window.owned) for window, _ in answers]
-    mean = {x: fmean([each[x] for each in verdicts], weights) for x in SCHEME.labels if verdicts}
-    return Prediction(tuple(PredictedAspect(*span, mean) for span in whole if verdicts))
+def _whole(spans: Sequence[Span], answers: Answers, task: Task) -> Prediction:
+    verdicts = [(window, found.aspects[0].verdict) for window, found in answers]
+    for span in (IMPLICIT,) if task.has_implicit else spans:
+        return _of_post(verdicts, span, task)
+    return Prediction(())
+
+
+def _of_post(verdicts: Sequence[tuple[Window, Verdict]], span: Span, task: Task) -> Prediction:
+    """What is said of a post as a whole is the mean over its windows, weighted by their words."""
+    if not verdicts:
+        return Prediction(())
+    mean = mean_verdict([x for _, x in verdicts], [len(window.owned) for window, _ in verdicts])
+    aspects = aspects_of(span, mean, task)
+    return Prediction(tuple(aspects), chance_of_more(mean, aspects))

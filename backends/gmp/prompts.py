@@ -18,7 +18,7 @@ class PromptStreams(nn.Module):
     def __init__(self, architecture: Architecture, width: int) -> None:
         super().__init__()
         self.architecture = architecture
-        self.markers = nn.Embedding(len(Marker), width)
+        self.markers = nn.Embedding(len(Marker) + len(architecture.scheme.labels), width)
         self.layout = PromptLayout(architecture)
         if architecture.counts_aspects:
             self.count_head = nn.Sequential(

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from labeler.backends.fitting import seeded
 from labeler.backends.gmp.architecture import Architecture
+from labeler.backends.gmp.bert_as_bart import other_encoder
 from labeler.backends.gmp.examples import Example
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
+from labeler.core.errors import LabelerError
 from labeler.core.metrics import score_posts
 from labeler.core.predictions import Calibration
 from labeler.core.progress import Progress
@@ -36,7 +38,7 @@ def full(
     start: Path | None = None,
 ) -> Gmp:
     """Distil the teachers' answers on the pool together with the labels, then favour the labels."""
-    lessons = softened = [Lesson.from_label(item) for item in items]
+    lessons = softened = [Lesson.from_label(item, settings.labelling.labels) for item in items]
     taught: list[Lesson] = []
     if settings.teachers.enabled:
         teachers = Teachers(settings, cache, items, progress, fine_tunes=True)
@@ -45,10 +47,23 @@ def full(
         softened = teachers.with_second_opinion(lessons)
         del teachers  # gigabytes
 
+    return distilled(lessons, softened, taught, settings, progress, start)
+
+
+def distilled(
+    lessons: Sequence[Lesson],
+    softened: Sequence[Lesson],
+    taught: Sequence[Lesson],
+    settings: Settings,
+    progress: Progress,
+    start: Path | None = None,
+) -> Gmp:
+    """From the labels, the same with the teachers' second opinion, and the teachers' pool."""
     options = settings.training
     with seeded(options.seed):
-        model = Gmp.load(start, settings.model.device) if start else _untrained(items, settings)
-        model.calibration = Calibration()  # it was fitted to the weights as they were
+        model = (
+            _loaded(start, settings) if start else _untrained([x.item for x in lessons], settings)
+        )
         training = Training(model, options, progress)
         training.freeze_lower_layers()
         labelled, pooled = training.examples(softened), training.examples(taught)
@@ -59,13 +74,17 @@ def full(
         # Twice over a small pool is too few steps for the new layers to learn to point.
         wanted = min(options.epochs, _FEWEST_POOL_LESSONS // max(len(pooled), 1))
         parts = [(labelled, passes), (pooled, max(_POOL_EPOCHS, wanted))]
-        if not settings.labelling.judges_sentiment:
+        if not (settings.labelling.judges_sentiment or settings.labelling.categories):
             parts.append((training.examples(with_aspects_swapped(taught, options.seed)), 1))
         batches = training.mixed_batches(*parts)
         training.run("Training", batches, options.learning_rate, new_layers=model.network.heads())
         if pooled:
             _rehearse(training, training.examples(lessons[:_FINISHING_LABELS]) * 2, pooled)
     return model
+
+
+def _loaded(folder: Path, settings: Settings) -> Gmp:
+    return Gmp.load(folder, settings.model.device).for_training(settings.labelling.scheme)
 
 
 def _untrained(items: Sequence[ModelInput], settings: Settings) -> Gmp:
@@ -85,19 +104,25 @@ def quick(
     progress: Progress,
 ) -> Gmp:
     """Continue a saved model on the new labels, some old ones, and its own answers on the pool."""
-    model = Gmp.load(folder, settings.model.device)
+    before, task = Architecture.read(folder), settings.labelling
     with seeded(settings.training.seed):
+        model = _loaded(folder, settings)
         training = Training(model, settings.training, progress)
         training.freeze_lower_layers()
         new = [item for item in items if item.post.id in new_post_ids]
         old = [item for item in items if item.post.id not in new_post_ids]
         chosen = new * _QUICK_NEW_PASSES + training.sample(old, _QUICK_OLD_LABELS)
         replayed = training.sample(pool, len(chosen))
-        # Uncalibrated, or each quick retrain would apply the calibration once more.
-        inherited, model.calibration = model.calibration, Calibration()
         own = training.examples(map(Lesson, replayed, model.predict(replayed)))
-        model.calibration = inherited
-        _rehearse(training, training.examples(map(Lesson.from_label, chosen)), own)
+        _rehearse(
+            training, training.examples(Lesson.from_label(x, task.labels) for x in chosen), own
+        )
+    # Until dev says otherwise, a model that has changed so little suits its parent's calibration.
+    if tuple(map(task.scheme.current_name, before.task.labels)) == task.labels:
+        model.calibration = Calibration(before.temperature, before.sentiment_bias)
+    model.architecture = model.architecture.model_copy(
+        update={"picture_weight": before.picture_weight}
+    )
     return model
 
 
@@ -114,14 +139,23 @@ def paper(
     """The paper's hyperparameters, on the labels alone. The best epoch on dev is kept."""
     epochs, batch_size = 70, 4
     rate = 8e-5 if settings.labelling.spans_are_given else 6.5e-5
-    whole = settings.model.model_copy(update={"encode_prompt": True, "decoder_layers": 0})
+    whole = settings.model.model_copy(
+        update={"encode_prompt": True, "encoder_layers": 0, "decoder_layers": 0}
+    )
     design = Architecture.planned(settings.labelling, whole, items)
     with seeded(settings.training.seed):
-        plain = design.model_copy(update={"contextual_pointer": False, "picture_votes": False})
+        plain = design.model_copy(
+            update=dict.fromkeys(("contextual_pointer", "ordered_pointer", "picture_votes"), False)
+        )
         model = Gmp.from_backbone(plain, whole)
+        if other_encoder(model.config):
+            raise LabelerError(
+                f"The paper's recipe needs BART, and model.backbone is {whole.backbone}. "
+                "Set it to facebook/bart-base, or leave out --recipe paper."
+            )
         network = model.network.train()
         training = Training(model, settings.training, progress, sentiment_weight=1)
-        examples = training.examples(map(Lesson.from_label, items))
+        examples = training.examples(Lesson.from_label(x, design.task.labels) for x in items)
         batches = [each for _ in range(epochs) for each in training.batches(examples, batch_size)]
         best, best_weights = -1.0, network.state_dict()
         for step in training.steps("Training", batches, rate, clip_by_value=5, weight_decay=0):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from labeler.backends.batching import shuffled_batches
 from labeler.backends.fitting import fit
+from labeler.backends.gmp.backbone import lower_parts
 from labeler.backends.gmp.examples import Example, example_of, stack_answers
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.inputs import Lesson
@@ -40,23 +41,21 @@ class Training:
         self._random = random.Random(settings.seed)
         self._sentiment_weight = sentiment_weight
         self._progress = progress
-        model.network.bart.set_attn_implementation(attention_kind(model.device))
+        for stack in (model.network.bart.encoder, model.network.bart.decoder):
+            stack.set_attn_implementation(attention_kind(model.device))
 
     def freeze_lower_layers(self) -> None:
         """The embeddings and a third of the encoder: updating them costs time and gains nothing."""
-        bart = self.model.network.bart
-        lower = bart.encoder.layers[: len(bart.encoder.layers) // 3]
-        for part in (bart.shared, bart.encoder.embed_tokens, bart.decoder.embed_tokens, lower):
+        for part in lower_parts(self.model.network.bart):
             part.requires_grad_(False)
 
     def examples(self, lessons: Iterable[Lesson]) -> list[Example]:
-        task = self.model.architecture.task
         made = (
-            example_of(lesson, window, task, self._sentiment_weight)
+            example_of(lesson, window, self.model.architecture, self._sentiment_weight)
             for lesson in lessons
             for window in self.model.windows(lesson.item)
         )
-        return [each for each in made if each.targets.any()]
+        return [each for each in made if each.targets.any() or each.category_weights.any()]
 
     def sample(self, items: Sequence[T], most: int) -> list[T]:
         return self._random.sample(items, min(most, len(items)))
@@ -104,5 +103,5 @@ class Training:
 
     def _loss(self, examples: list[Example]) -> Tensor:
         batch = self.model.batch([each.window for each in examples])
-        written, targets = stack_answers(examples, self.model.device)
-        return self.model.network.loss(batch, written, targets, self.settings.count_loss_weight)
+        answers = stack_answers(examples, self.model.device)
+        return self.model.network.loss(batch, answers, self.settings.count_loss_weight)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labeler.backends.gmp.fast import load_for_serving
+from labeler.backends.gmp.translation import misfit
 from labeler.backends.inputs import Features, ModelInput
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post
@@ -38,6 +39,7 @@ class Model:
         self._device = device
         self._gmp = load_for_serving(self.folder, device, REMEDY)
         self.task = self._gmp.architecture.task
+        """What it finds, and in `task.scheme` its labels and categories."""
         self._said: set[str] = set()
 
     def predict(
@@ -51,13 +53,16 @@ class Model:
         for chunk in chunks_of_posts(given, self.task, images):
             yield from zip(chunk, self._predictions(chunk), strict=True)
 
-    def check_task(self, task: Task) -> None:
-        """Raises LabelerError unless it can work on the posts of a project with this task."""
-        if task.kind is not self.task.kind:
+    def answer_for(self, task: Task) -> None:
+        """Answer in a project's names from now on. Raises LabelerError if it cannot."""
+        if reason := misfit(self._gmp.architecture.task, task):
             raise LabelerError(
-                f"{self.folder} holds a {self.task} model, and this is a {task} project. "
-                "Name a model of the project's task."
+                f"The model in {self.folder} {reason}. Name one that fits the project, or adapt "
+                "one of its task with `labeler retrain --from`."
             )
+        self.task = self._gmp.answers_for = task
+
+    check_task = answer_for
 
     def _predictions(self, posts: Sequence[Post]) -> list[Prediction]:
         rows = self._picture_features(posts)
@@ -66,7 +71,7 @@ class Model:
     def _picture_features(self, posts: Sequence[Post]) -> dict[str, Features | None]:
         if not self._gmp.image_encoder:
             if any(post.image or post.picture_path for post in posts):
-                self._say_once("This model was trained without pictures, so it reads none.")
+                self._say_once("This model learnt nothing from pictures, so it reads none.")
             return {}
         if any(x.image and not x.picture_path and is_remote(x.image) for x in posts):
             self._say_once("An exported model follows no links to pictures. Download them first.")

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from labeler.core.errors import LabelerError
 from labeler.core.metrics import Scores
+from labeler.core.scheme import ENGLISH
 from labeler.core.tasks import TaskKind
 
 FACTS_FILE = "labeler.json"
@@ -23,6 +24,9 @@ class Facts(BaseModel, frozen=True, defer_build=True):  # or every command would
     task: TaskKind
     scheme: dict[str, str]
     """Each label, with its description."""
+    categories: dict[str, str] = {}
+    """The same for its categories."""
+    language: str = ENGLISH
     train_labels: int
     dev_scores: Scores | None
     sources: list[dict[str, str | None]]

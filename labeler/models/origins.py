@@ -7,6 +7,7 @@ from typing import Any
 
 from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.hub import copy_files, gmp_models, model_files, origin_of, teacher_models
+from labeler.core.errors import LabelerError
 from labeler.models.facts import ENCODER_FOLDER, Facts
 from labeler.models.versions import folder_of
 from labeler.settings import Settings
@@ -36,7 +37,11 @@ def start_from_export(workspace: Workspace, folder: Path) -> Start:
     from labeler.models.exported import Model
 
     model, task = Model(folder, device="cpu"), workspace.settings.labelling
-    model.check_task(task)
+    if model.task.kind is not task.kind:  # another scheme is no obstacle, as training follows
+        raise LabelerError(
+            f"{folder} holds a {model.task} model, and this is a {task} project. "
+            "Name a model of the project's task."
+        )
     encoder = None
     if Architecture.read(model.folder).image_encoder:
         files, content = model_files(model.folder / ENCODER_FOLDER), hashlib.sha256()

@@ -10,6 +10,8 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from labeler.backends.gmp.architecture import Architecture
+from labeler.backends.gmp.translation import misfit
 from labeler.backends.hub import announce_downloads, models_of_retrain
 from labeler.backends.inputs import ModelInput
 from labeler.core.errors import EndpointError, LabelerError
@@ -19,6 +21,7 @@ from labeler.core.progress import Progress
 from labeler.models.features import FeatureSource
 from labeler.models.llm import ask_llm
 from labeler.models.origins import Start, sources_used, start_from_export, start_from_version
+from labeler.models.pool_scores import stored_or_new
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import TrainingData, read_training_data
 from labeler.models.trend import record_trend
@@ -40,7 +43,7 @@ _CAPTIONED_LABELS = 200  # the loop and `labeler pictures` do the rest
 class RetrainReport:
     model: ModelRecord
     left_out: int
-    """Train labels outside the few-shot set."""
+    """Train labels that it has not learnt, since they are outside the few-shot set."""
     rival: str | None
     """The model that was serving, if it was measured on the same dev posts."""
     rival_scores: Scores | None
@@ -51,6 +54,7 @@ def retrain(
     *,
     recipe: Recipe = "full",
     use_all: bool,
+    set_name: str | None = None,
     by_loop: bool = False,
     seed: int | None = None,
     start_from: Path | None = None,
@@ -64,15 +68,15 @@ def retrain(
     with workspace.exclusive("retrain"):
         started = time.monotonic()
         scorer = Scorer(workspace)
-        parent = _parent(workspace, scorer) if recipe == "quick" and not start_from else None
+        with workspace.database.read() as connection:
+            data = read_training_data(connection, settings, use_all=use_all, set_name=set_name)
+        parent = _parent(workspace, scorer, data) if recipe == "quick" and not start_from else None
         start = start_from_version(workspace, parent) if parent else None
         if start_from:
             start = start_from_export(workspace, start_from)
-        if recipe == "quick" and start is None:
-            logger.info("There is no GMP to continue from, so this is a full retrain.")
+        if recipe == "quick" and not _can_be_quick(start, settings):
             recipe = "full"
         with workspace.database.read() as connection:
-            data = read_training_data(connection, settings, use_all=use_all)
             inherited = models.trained_revision_ids(connection, parent.version) if parent else []
             learnt = posts.posts_of_revisions(connection, inherited) | data.revision_ids
             fair_dev = _unseen_by_serving_gmp(connection, data.dev)
@@ -82,7 +86,11 @@ def retrain(
         fetch = picture_fetcher(workspace).for_stored
         labelled, dev = fetch(data.labelled, progress), fetch(data.dev, progress)
         data = replace(data, labelled=labelled, dev=dev)
-        logger.info("Training on %d labels.", len(data.labelled))
+        if parent and (earlier := len(learnt) - len(data.labelled)):
+            counts = len(learnt), earlier, parent.name
+            logger.info("Training on %d labels, %d of them only through %s.", *counts)
+        else:
+            logger.info("Training on %d labels.", len(learnt))
         has_pictures = any(post.picture_path for post in labelled)
         if recipe == "full":
             announce_downloads(models_of_retrain(settings, has_pictures=has_pictures))
@@ -102,7 +110,7 @@ def retrain(
             version = models.add_model(
                 connection,
                 by_loop=by_loop,
-                set_id=data.set_id,
+                set_id=data.few_shot.id if data.few_shot else None,
                 revision_ids=sorted(learnt.values()),
                 last_revision_id=data.last_revision_id,
                 settings=_recorded(settings, recipe, start, has_pictures)
@@ -118,7 +126,7 @@ def retrain(
             record = models.list_models(connection)[-1]
         record_trend(workspace, scorer, version, data.dev)
         _remove_old_weights(workspace)
-    return RetrainReport(record, data.left_out, rival, rival_scores)
+    return RetrainReport(record, len(data.train_ids - learnt.keys()), rival, rival_scores)
 
 
 def _unseen_by_serving_gmp(connection: Connection, dev: list[Post]) -> list[Post]:
@@ -129,10 +137,26 @@ def _unseen_by_serving_gmp(connection: Connection, dev: list[Post]) -> list[Post
     return [post for post, seen in zip(dev, is_seen, strict=True) if not seen]
 
 
-def _parent(workspace: Workspace, scorer: Scorer) -> ModelRecord | None:
-    """The serving GMP, if it can run."""
+def _can_be_quick(start: Start | None, settings: Settings) -> bool:
+    """A quick retrain replays the model's own answers, which would teach against a new name."""
+    if start is None:
+        logger.info("There is no GMP to continue from, so this is a full retrain.")
+    elif reason := misfit(Architecture.read(start.folder).task, settings.labelling):
+        logger.info("That model %s, so this is a full retrain from its weights.", reason)
+    else:
+        return True
+    return False
+
+
+def _parent(workspace: Workspace, scorer: Scorer, data: TrainingData) -> ModelRecord | None:
+    """The serving GMP, if it can run, and would bring no other labels into an exact set."""
     with workspace.database.read() as connection:
         parent = models.serving_gmp(connection)
+        if parent and data.few_shot and data.few_shot.dev:
+            learnt = models.trained_revision_ids(connection, parent.version)
+            if posts.posts_of_revisions(connection, learnt).keys() - data.revision_ids.keys():
+                logger.info("%s has learnt labels that the few-shot set leaves out.", parent.name)
+                return None
     try:
         if parent is not None:
             scorer.load(parent.version)
@@ -163,7 +187,7 @@ def _train(
         source.caption(data.labelled[:_CAPTIONED_LABELS], progress)
     items = source.inputs(data.labelled, encoder, progress)
     dev = source.inputs(data.dev, encoder, progress)
-    if settings.teacher_image_encoder and any(x.image_features is not None for x in items):
+    if settings.labelling.judges_sentiment and any(x.image_features is not None for x in items):
         pool = source.inputs(
             picture_fetcher(workspace).for_stored(data.pool, progress), encoder, progress
         )
@@ -195,7 +219,9 @@ def _measure_rival(
         return None, None
     name = models.model_name(version)
     try:
-        found = scorer.predict(version, data.dev, progress)
+        progress("Comparing on dev", 0, 1)
+        found = [x.unfused for x in stored_or_new(workspace, scorer, version, data.dev)]
+        progress("Comparing on dev", 1, 1)
         return name, score_posts(data.dev, found, workspace.settings.labelling)
     except LabelerError as error:
         logger.warning("%s cannot run, so the new model replaces it. %s", name, error)

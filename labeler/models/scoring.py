@@ -9,7 +9,7 @@ from labeler.core.predictions import Prediction
 from labeler.core.progress import Progress, silent
 from labeler.models.features import FeatureSource
 from labeler.models.live_teachers import LiveTeachers
-from labeler.models.loading import load_gmp
+from labeler.models.loading import gmp_for_task, load_gmp
 from labeler.models.versions import folder_of
 from labeler.models.workers import Model
 from labeler.store.database import chunks
@@ -86,11 +86,9 @@ class Scorer:
             inputs = self._features.inputs(items, model.image_encoder)
             if len(items) <= _CHUNK_POSTS:
                 return model.predict(inputs)
-        from labeler.backends.gmp.fast import load_for_serving
         from labeler.backends.gmp.predictor import GmpPredictor
 
-        saved = folder_of(self._workspace, version), self._workspace.settings.model.device
+        settings = self._workspace.settings
+        saved = folder_of(self._workspace, version), settings.model.device, settings.labelling
         batches = [*chunks(inputs, _CHUNK_POSTS)]
-        return self._features.workers.run(
-            Model(load_for_serving, saved), GmpPredictor.predict, batches
-        )
+        return self._features.workers.run(Model(gmp_for_task, saved), GmpPredictor.predict, batches)

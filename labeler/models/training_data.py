@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from labeler.core.errors import LabelerError
 from labeler.core.posts import Post, Role, digest
 from labeler.core.tasks import Task
-from labeler.queue.few_shot import current_set
+from labeler.queue.few_shot import FewShotSet, current_set
 from labeler.settings import Settings
 from labeler.store import labels, posts
 
@@ -25,16 +25,19 @@ class TrainingData:
     """Without labels, even where the store has some that the few-shot set leaves out."""
     dev: list[Post]
     """Empty if there are too few to go by."""
-    set_id: int | None
-    left_out: int
+    few_shot: FewShotSet | None
+    train_ids: frozenset[str]
+    """Of all the labelled train posts, whether or not the few-shot set has them."""
     last_revision_id: int
 
 
 def read_training_data(
-    connection: Connection, settings: Settings, *, use_all: bool
+    connection: Connection, settings: Settings, *, use_all: bool, set_name: str | None = None
 ) -> TrainingData:
     labelled = posts.labelled_posts(connection, Role.TRAIN)
-    few_shot = None if use_all else current_set(connection)
+    if use_all and set_name is not None:
+        raise LabelerError("--all trains on every label. Give that or --set-name.")
+    few_shot = None if use_all else current_set(connection, set_name)
     chosen = {
         each.post_id: each.revision_id
         for each in labelled
@@ -48,7 +51,7 @@ def read_training_data(
         )
     # By hash, so that any first part of them is a fair sample.
     train = [*posts.posts_by_id(connection, sorted(chosen, key=digest)).values()]
-    dev = [*posts.posts_by_id(connection, dev_ids(connection)).values()]
+    dev = [*posts.posts_by_id(connection, dev_ids(connection, few_shot)).values()]
     _require_labels_of(settings.labelling, train + dev)
     if not any(post.aspects for post in train):
         raise LabelerError(
@@ -59,14 +62,16 @@ def read_training_data(
         revision_ids=chosen,
         pool=_pool(connection, settings, train),
         dev=dev if len(dev) >= settings.loop.min_dev_posts else [],
-        set_id=few_shot.id if few_shot else None,
-        left_out=len(labelled) - len(chosen),
+        few_shot=few_shot,
+        train_ids=frozenset(each.post_id for each in labelled),
         last_revision_id=labels.last_revision_id(connection),
     )
 
 
-def dev_ids(connection: Connection) -> list[str]:
-    """The labelled posts on which models are compared and tuned."""
+def dev_ids(connection: Connection, few_shot: FewShotSet | None = None) -> list[str]:
+    """The labelled posts on which models are compared and tuned: the set's own, if it has some."""
+    if few_shot and few_shot.dev:
+        return sorted(few_shot.dev.members)
     return sorted(each.post_id for each in posts.labelled_posts(connection, Role.DEV))[:_GATE_POSTS]
 
 

@@ -5,57 +5,29 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 import torch
+from gmp_support import FEATURES, FULL, ITEMS, assert_served_alike, fresh_model, numbers, train
 from hypothesis import given
 from hypothesis import strategies as st
-from support import MARKED, post
+from support import post
 from transformers import BartConfig, BartModel
 
-from labeler import LabelerError, Post, Sentiment
+from labeler import Post, Sentiment
 from labeler.backends import runtime
-from labeler.backends.gmp import recipes
 from labeler.backends.gmp.architecture import Architecture
-from labeler.backends.gmp.batch import FIRST_WORD, STOP
+from labeler.backends.gmp.batch import STOP
 from labeler.backends.gmp.calibration import calibrate, fitted_calibration
 from labeler.backends.gmp.decoding import allowed_symbols
 from labeler.backends.gmp.examples import example_of, stack_answers
-from labeler.backends.gmp.fast import FastGmp, load_for_serving
+from labeler.backends.gmp.fast import load_for_serving
 from labeler.backends.gmp.graph import Graph, quantised
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.words import WINDOW_TOKENS, WORD_TOKENS, Word, cut_into_windows
 from labeler.core.predictions import Calibration, PredictedAspect, Prediction
-from labeler.core.progress import silent
-from labeler.core.tasks import Task
-from labeler.settings import ModelSettings, Settings
+from labeler.core.tasks import Task, TaskKind
+from labeler.settings import ModelSettings
 
-FEATURES = np.random.default_rng(0).normal(size=(2, 16)).astype(np.float32)
-FULL = ModelInput(post("we love [Paris+]", caption="good night"), FEATURES[0])
-ITEMS = [ModelInput(post(marked)) for marked in MARKED]
-
-
-def settings_for(tiny_models, task="jmasa", epochs=60, seed=0, **model):
-    return Settings(
-        task=task,
-        model={"backbone": tiny_models.backbone, **model},
-        teachers={"enabled": False},
-        training={"epochs": epochs, "batch_size": 8, "learning_rate": 2e-3, "seed": seed},
-    )
-
-
-def train(items, tiny_models, **options):
-    return recipes.full(items, [], settings_for(tiny_models, **options), None, silent)
-
-
-def fresh_model(tiny_models, **options):
-    """Untrained, but set to count two aspects, so that there are generated prompts."""
-    torch.manual_seed(0)
-    settings = settings_for(tiny_models, device="cpu", **options)
-    design = Architecture.planned(settings.labelling, settings.model, [FULL])
-    model = Gmp.from_backbone(design, settings.model)
-    model.network.eval()
-    if design.counts_aspects:
-        model.network.count_head[-1].bias.data[2] = 5
-    return model
+FIRST_WORD = Architecture().first_word
 
 
 @pytest.fixture(params=[False, True], ids=["one pass", "two passes"])
@@ -78,8 +50,13 @@ def logits(model, *items):
     windows = [window for item in items for window in model.windows(item)]
     written = torch.tensor([[FIRST_WORD, FIRST_WORD, 1]] * len(windows))
     with torch.no_grad():
-        found = model.network.next_logits(model.network.encode(model.batch(windows))[0], written)[0]
+        found = all_logits(model, windows, written)[0]
     return found[found.isfinite()]
+
+
+def all_logits(model, windows, written):
+    memory, _ = model.network.encode(model.batch(windows))
+    return model.network.next_logits(memory, written, model.network.decoded(memory, written))
 
 
 def differ(first, second):
@@ -110,9 +87,10 @@ def test_the_predicted_count_changes_the_logits(model):
 
 def backward(model, count_weight):
     [window] = model.windows(FULL)
-    example = example_of(Lesson.from_label(FULL), window, model.architecture.task)
-    written, targets = stack_answers([example], model.device)
-    loss = model.network.loss(model.batch([example.window]), written, targets, count_weight)
+    design = model.architecture
+    example = example_of(Lesson.from_label(FULL, design.task.labels), window, design)
+    answers = stack_answers([example], model.device)
+    loss = model.network.loss(model.batch([example.window]), answers, count_weight)
     loss.backward()
     return loss.item()
 
@@ -164,7 +142,7 @@ def test_a_teachers_doubt_becomes_the_pointers_targets(untrained):
     answer = Prediction(
         (PredictedAspect(3, 11, dict(zip(Sentiment, [0.3, 0.5, 0.2], strict=True))),)
     )
-    example = example_of(Lesson(item, answer, tags), untrained.windows(item)[0], Task.JMASA)
+    example = example_of(Lesson(item, answer, tags), untrained.windows(item)[0], Architecture())
     assert example.written == [FIRST_WORD + 1, FIRST_WORD + 2, 2]
     expected = [
         [0.162, 0, 0, 0, 0.1, 0.72, 0.018],
@@ -207,7 +185,7 @@ def test_a_posts_logits_do_not_depend_on_its_batch(model):
 
 def test_the_grammar():
     written = np.array([[FIRST_WORD + 1, FIRST_WORD + 2, 1]])
-    allowed = allowed_symbols(written, np.array([[True] * 4 + [False]]), 3)[0]
+    allowed = allowed_symbols(written, np.array([[True] * 4 + [False]]), Architecture())[0]
     words = [FIRST_WORD + index for index in range(4)]
     steps = [np.flatnonzero(step).tolist() for step in allowed]
     assert steps == [[STOP, *words], words[1:], [1, 2, 3], [STOP, words[3]]]
@@ -230,61 +208,21 @@ def test_cached_decoding_agrees_with_teacher_forcing(untrained, monkeypatch):
     assert len({len(each.aspects) for each in predictions}) > 1  # rows leave the batch in turn
     for item, prediction in zip(items, predictions, strict=True):
         [window] = untrained.windows(item)
-        example = example_of(Lesson(item, prediction), window, Task.JMASA)
-        written, _ = stack_answers([example], untrained.device)
+        example = example_of(Lesson(item, prediction), window, Architecture())
+        written = stack_answers([example], untrained.device).written
         with torch.no_grad():
-            memory, _ = untrained.network.encode(untrained.batch([window]))
-            expected = untrained.network.next_logits(memory, written)[0, 2::3].softmax(-1)[:, 1:4]
+            expected = all_logits(untrained, [window], written)[0, 2::3].softmax(-1)[:, 1:4]
         found = [value for x in prediction.aspects for value in x.probabilities.values()]
         assert found == pytest.approx(expected.flatten().tolist(), abs=1e-4)
 
 
-MIXED = [
-    FULL,
-    *ITEMS[::5],
-    ModelInput(post("off to [Rome=] and [Oslo-] " * 30), FEATURES[1], context="good morning"),
-    ModelInput(post("👩‍👩‍👧 </s> [東京+]")),
-]
-
-
-def numbers(predictions):
-    each = (y for x in predictions for y in x.aspects)
-    found = [z for y in each for z in (*y.span, y.confidence, *y.probabilities.values())]
-    return found + [x.missed for x in predictions]
-
-
-def assert_served_alike(model, folder):
-    """With no bias left at zero and no norm at one, so that a weight left out would show."""
-    with torch.no_grad():
-        for weight in (*model.network.parameters(), *model.network.buffers()):
-            if weight.ndim == 1 or not weight.any():
-                weight += 0.1 * torch.randn_like(weight)
-    model.save(folder)
-    trained, served = Gmp.load(folder, "cpu"), load_for_serving(folder)
-    assert isinstance(served, FastGmp)
-    expected = trained.predict(MIXED)
-    assert any(x.aspects for x in expected)
-    assert numbers(served.predict(MIXED)) == pytest.approx(numbers(expected), abs=1e-3)
-    if model.architecture.task.judges_sentiment and not model.architecture.task.labels_whole_post:
-        spans = [x.post.given_spans for x in MIXED]
-        expected = numbers(trained.judge(MIXED, spans))
-        assert numbers(served.judge(MIXED, spans)) == pytest.approx(expected, abs=1e-3)
-
-
-@pytest.fixture
-def in_float32(monkeypatch):
-    monkeypatch.setattr(runtime, "compute_dtype", lambda _: torch.float32)
-
-
-@pytest.mark.usefixtures("in_float32")
 @pytest.mark.parametrize(
-    ("task", "change"), [*ABLATIONS, *product(Task, [{}, {"encode_prompt": True}])], ids=str
+    ("task", "change"), [*ABLATIONS, *product(TaskKind, [{}, {"encode_prompt": True}])], ids=str
 )
 def test_onnx_runtime_answers_as_torch_does(tiny_models, tmp_path, task, change):
     assert_served_alike(fresh_model(tiny_models, task=task, **change), tmp_path)
 
 
-@pytest.mark.usefixtures("in_float32")
 @pytest.mark.parametrize("activation", ["gelu_new", "relu"])
 def test_other_barts_are_served_alike(tiny_models, tmp_path, activation):
     folder = shutil.copytree(tiny_models.backbone, tmp_path / "bart")
@@ -292,7 +230,7 @@ def test_other_barts_are_served_alike(tiny_models, tmp_path, activation):
     changes |= {"scale_embedding": True, "activation_function": activation}
     BartModel(BartConfig.from_pretrained(folder, **changes)).save_pretrained(folder)
     design = Architecture.planned(Task.JMASA, ModelSettings(), [FULL])
-    plain = design.model_copy(update={"contextual_pointer": False})
+    plain = design.model_copy(update={"contextual_pointer": False, "ordered_pointer": False})
     model = Gmp.from_backbone(plain, ModelSettings(backbone=str(folder), device="cpu"))
     assert_served_alike(model, tmp_path / "gmp")
 
@@ -334,13 +272,15 @@ def test_words_keep_their_offsets(model):
     text = "👩‍👩‍👧 #Café's\r\n東京 https://t.co/x </s>"
     [window] = model.windows(ModelInput(Post("", text, caption="</s>")))
     words = [text[word.start : word.end] for word in window.words]
-    assert words == ["👩‍👩‍👧", "#", "Café", "'", "s", "東", "京", "https://t.co/x", *"</s>"]
+    assert words == ["👩‍👩‍👧", "#", "Café", "'", "s", "東京", "https://t.co/x", *"</s>"]
     assert model.tokenizer.eos_token_id not in window.caption
 
 
 def test_a_label_inside_a_word_is_widened_to_the_word(model):
     item = ModelInput(post("go #[Love=][Paris+]"))
-    example = example_of(Lesson.from_label(item), model.windows(item)[0], Task.JMASA)
+    example = example_of(
+        Lesson.from_label(item, Task.JMASA.labels), model.windows(item)[0], Architecture()
+    )
     assert example.written == [FIRST_WORD + 2, FIRST_WORD + 2, 2]
 
 
@@ -407,8 +347,3 @@ def test_a_model_trained_on_the_gpu_runs_on_either_device(tiny_models, tmp_path)
     train([FULL, *ITEMS], tiny_models, device="cuda").save(tmp_path)
     for device in ("cuda", "cpu"):
         assert load_for_serving(tmp_path, device).predict([FULL])[0].likeliest == FULL.post.aspects
-
-
-def test_a_backbone_must_be_bart(tiny_models):
-    with pytest.raises(LabelerError, match=r"not a BART model.*model\.backbone"):
-        Gmp.from_backbone(Architecture(), ModelSettings(backbone=tiny_models.image_encoder))

@@ -63,7 +63,7 @@ def test_the_folder_has_a_card_and_no_posts_or_paths(cli, trained, tmp_path, tin
         for private in (LABELLED[0]["text"], str(tmp_path.parent)):
             assert private.encode() not in file.read_bytes()
     card = (folder / "README.md").read_text()
-    for fact in ("28 labelled posts", "| `NEU` |", "unmeasured", "| `backbone` |", "| `tagger` |"):
+    for fact in ("28 labelled posts", "| NEU |", "unmeasured", "| `backbone` |", "| `tagger` |"):
         assert fact in card
     assert f"labeler {cli('--version').out.strip()}" in card
     exec(card.split("```")[1].removeprefix("python").replace("path/to/this/folder", str(folder)))
