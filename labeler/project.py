@@ -434,10 +434,12 @@ class Project:
         recipe: Literal["full", "paper"] = "full",
         seed: int | None = None,
         start_from: PathLike | None = None,
+        set_name: str | None = None,
     ) -> RetrainReport:
         """Train GMP on the few-shot set, or on every train label. It serves if it is no worse.
 
         `quick` continues from the serving model. `start_from` is an exported one to start from.
+        `set_name` names the few-shot set, in place of the newest.
         """
         from labeler.models.retrain import retrain
 
@@ -451,6 +453,7 @@ class Project:
             recipe="quick" if quick else recipe,
             use_all=all_labels,
             seed=seed,
+            set_name=set_name,
             start_from=Path(start_from) if start_from else None,
             progress=self._progress,
         )
@@ -529,7 +532,7 @@ class Project:
         else:
             items = labelled_dev_posts(workspace, progress)
         if exported:
-            exported.check_task(self.settings.labelling)
+            exported.answer_for(self.settings.labelling)
             return evaluate_exported(exported, items)
         if vlm:
             return evaluate_vlm(workspace, items, progress)

@@ -45,8 +45,8 @@ def _untuned(settings: Settings) -> Fusion:
 def method_of(settings: Settings, source: Source) -> str:
     """A hash of the settings that a fusion was tuned under. Under others it is tuned again."""
     teachers = settings.teachers
-    scorer = _by_teacher(settings) and (teachers.vlm or teachers.sentiment, teachers.llm)
-    return digest(*source, scorer, _untuned(settings))
+    scorer = _by_teacher(settings) and (teachers.vlm or teachers.sentiment) + teachers.llm
+    return digest(*source, scorer, settings.context.strategy, settings.context.alpha)
 
 
 def digest_of(dev_contexts: Mapping[str, str]) -> str:

@@ -19,6 +19,7 @@ from labeler.models.pool_scores import score_pool
 from labeler.models.scoring import Scorer
 from labeler.models.training_data import dev_ids
 from labeler.models.versions import required_version
+from labeler.queue.few_shot import current_set
 from labeler.queue.head import next_posts
 from labeler.settings import Settings
 from labeler.store import contexts, fusions, posts, predictions
@@ -47,7 +48,9 @@ class ContextReport:
 
 def tuning_ids(connection: Connection, settings: Settings) -> list[str]:
     """The dev posts to tune on: none if the task has no sentiments, or if they are too few."""
-    found = dev_ids(connection) if settings.labelling.judges_sentiment else []
+    found = (
+        dev_ids(connection, current_set(connection)) if settings.labelling.judges_sentiment else []
+    )
     return found if len(found) >= settings.loop.min_dev_posts else []
 
 

@@ -76,10 +76,12 @@ def test_a_quick_retrain_continues_from_it(old):
 
 
 @pytest.mark.parametrize("old", RELEASES[2:], indirect=True, ids=lambda path: path.name)
-def test_contexts_the_fusion_the_dispute_and_its_review_are_whole(old, tmp_path):
+def test_contexts_the_fusion_the_dispute_and_its_review_are_whole(old, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELER_CONTEXT__SCORER", "model")  # the default when it was tuned
+    old.close()
     old.export_contexts(tmp_path / "now.jsonl")
     assert (tmp_path / "now.jsonl").read_text() == (old.folder / "contexts.jsonl").read_text()
-    assert old.evaluate().fused == 26
+    assert old.evaluate(generate_contexts=True).fused == 26
     assert (old.status().unsettled, old.status().in_review) == (1, 1)
 
 
