@@ -65,7 +65,8 @@ def test_the_model_predicts_as_it_did(old):
         then = json.loads(line)["aspects"]
         assert [x.span for x in now.aspects] == [(x["start"], x["end"]) for x in then]
         for new, stored in zip(now.aspects, then, strict=True):
-            assert new.probabilities == pytest.approx(stored["probabilities"], abs=0.03)
+            own = stored.get("raw_probabilities", stored["probabilities"])
+            assert new.probabilities == pytest.approx(own, abs=0.03)
 
 
 def test_a_quick_retrain_continues_from_it(old):
