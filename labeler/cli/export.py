@@ -22,7 +22,11 @@ def export(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Add the unlabelled posts.")] = False,
     few_shot: Annotated[
-        Literal["train", "dev"] | None, typer.Option("--set", help="Only the few-shot set.")
+        Literal["train", "dev", "all"] | None,
+        typer.Option("--set", help="Only the few-shot set. `all` is its train, dev and test."),
+    ] = None,
+    set_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The few-shot set with this name.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
@@ -48,6 +52,7 @@ def export(
         format=format,
         unlabelled=everything,
         few_shot=few_shot,
+        set_name=set_name,
         predictions=predictions,
         per_aspect=per_aspect,
         without=without or (),

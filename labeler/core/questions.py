@@ -18,11 +18,6 @@ FEWEST_BLIND = 20
 """With fewer blind labels, no interval is given."""
 
 
-def compared(aspects: Collection[Aspect], task: Task) -> set[Aspect]:
-    """What must match for a prediction to be right. In MATE that is the spans alone."""
-    return {x if task.judges_sentiment else Aspect(*x.span, None) for x in aspects}
-
-
 class Questions:
     def __init__(self, task: Task) -> None:
         self._task, self._sentiments = task, task.labels

@@ -17,6 +17,7 @@ _LONGEST = {"text": MAX_TEXT_LENGTH, "id": 500, "image": 4000, "caption": 4000, 
 _EXACT_FLOATS = 2**53
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
+_SPREADSHEET_ERRORS = frozenset({"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#ERROR!"})
 _DEEPEST = 50
 _ROLES = {role.value: role for role in Role}
 _ROLES |= {"training": Role.TRAIN, "testing": Role.TEST}
@@ -49,6 +50,8 @@ def post_of(cells: Mapping[str, Any], plan: Plan, dropped: Counter[Dropped]) -> 
     text = _string(cells[read["text"]], "text", dropped) if "text" in read else ""
     if not text or text.isspace():
         raise NoTextError("it has no text")
+    if text in _SPREADSHEET_ERRORS:
+        raise NoTextError(f"it has no text but {text}, since a spreadsheet took it for a formula")
     post_id, image, caption, split = (
         _string(cells[read[name]], name, dropped).strip() if name in read else ""
         for name in ("id", "image", "caption", "split")

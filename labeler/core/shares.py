@@ -152,7 +152,8 @@ class Estimator:
         # reaches 0, and the model gives some chance even to a label that no post has.
         is_thin = (blind * shares < _RARE) | (not own.all())
         half = _Z * np.sqrt(variances) * is_thin
-        return shares, np.minimum(lows, shares - half), np.maximum(highs, shares + half)
+        lows, highs = np.minimum(lows, shares - half), np.maximum(highs, shares + half)
+        return shares, lows.clip(0, 1), highs.clip(0, 1)
 
     def _usual_clues(self, rest: Rows, of_blind: Table) -> tuple[Table, float, float]:
         """The mean clues of unlabelled posts, though the model has not read them all.

@@ -65,7 +65,7 @@ def _mark(item: Any) -> Mark:
     given = {_FIELD_OF_KEY[key]: x for key, x in item.items() if key in _FIELD_OF_KEY}
     words, start, end = given.get("text"), given.get("start"), given.get("end")
     mark = term_mark(words, given.get("sentiment"), given.get("category"), start, end)
-    if "start" in item and start is None and not words:
+    if "start" in item and start is None and end is None and not words:
         return mark._replace(is_implicit=True)
     return mark._replace(probabilities=item["probabilities"]) if "probabilities" in item else mark
 
@@ -76,7 +76,8 @@ def term_mark(
     """Data sets write NULL for the words of an implicit aspect, or give it only a category."""
     if not is_missing(words) or not (is_missing(start) or str(start) in (str(end), "-1")):
         return Mark(words, start, end, sentiment, category)
-    is_blank = not (isinstance(words, str) and words.strip())
+    has_one_offset = is_missing(start) != is_missing(end)
+    is_blank = not (has_one_offset or (isinstance(words, str) and words.strip()))
     if words in ("NULL", "null") or (
         is_blank and category not in (None, "") and category == category
     ):

@@ -9,7 +9,7 @@ from labeler.core.posts import Post, digest, text_key
 from labeler.store import links, roles
 from labeler.store.database import chunks
 from labeler.store.in_force import content_keys, read_twins, settle_posts
-from labeler.store.merge import save_attachments
+from labeler.store.merge_batch import save_attachments
 from labeler.store.models import TEACHERS
 from labeler.store.posts import posts_by_id, read_where
 from labeler.store.revisions import Status

@@ -3,18 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from labeler.core.matching import attached, paired
-from labeler.core.posts import Post, Role, content_key, default_role, plain_words, row_id, words_key
+from labeler.core.posts import Post, Role, content_key, default_role, row_id
 from labeler.store import roles
-from labeler.store.database import chunks, insert_many, upsert
+from labeler.store.database import chunks, upsert
 from labeler.store.in_force import settle_posts
-from labeler.store.posts import POST_COLUMNS, post_of_row, posts_by_id, stored_path
-from labeler.store.predictions import forget_predictions
-from labeler.store.tables import import_matches, posts, studio_tasks, text_groups
+from labeler.store.merge_batch import Batch, Group, attachments
+from labeler.store.posts import posts_by_id
+from labeler.store.tables import import_matches, posts, studio_tasks
 
 
 class IdTakenError(Exception):
@@ -42,12 +42,6 @@ class Match(Generic[R]):
     posts: list[Post]
     """What it stands for in the store. Empty if its id belongs to another text."""
     is_new: bool = False
-
-
-class _Group(NamedTuple):
-    role: str
-    held_as: str | None
-    is_given: bool
 
 
 class Merger:
@@ -87,7 +81,7 @@ class Merger:
         self._claimed = set()
         for chunk in chunks(rows):
             matches = [_unmatched(row, repeats) for row in chunk]
-            batch = _Batch(self._connection, [x.post for x in chunk])
+            batch = Batch(self._connection, [x.post for x in chunk])
             batch.load(posts.c.id.in_([each.id for each in matches]))
             tied = self._tied(batch.posts)
             done = []
@@ -117,7 +111,7 @@ class Merger:
         return settle_posts(self._connection, self.unsettled, self._import_id)
 
     def _merge_by_text(self, matches: list[Match[R]], keys: list[str]) -> list[Match[R]]:
-        batch = _Batch(self._connection, [each.row.post for each in matches])
+        batch = Batch(self._connection, [each.row.post for each in matches])
         batch.load(posts.c.text_key.in_(keys))
         tied = self._tied(batch.posts)
         ids_of_text, asking = defaultdict(list), defaultdict(list)
@@ -167,13 +161,13 @@ class Merger:
         found = (query.where(studio_tasks.c.post_id.in_(x)) for x in chunks(post_ids))
         return {post_id for each in found for post_id in self._connection.scalars(each)}
 
-    def _create(self, batch: "_Batch", match: Match[R]) -> None:
+    def _create(self, batch: Batch, match: Match[R]) -> None:
         given = match.row.post
         key = batch.key_of[given.text]
         if key in batch.groups:  # it may have twins whose label it takes
             self.unsettled[content_key(given.text, given.image)] = None
         else:
-            batch.groups[key] = _Group(given.role or default_role(key), None, False)
+            batch.groups[key] = Group(given.role or default_role(key), None, False)
             batch.new_groups[key] = given.text
             self._new_texts[key] = True
         role = given.role or Role(batch.groups[key].role)
@@ -189,7 +183,7 @@ class Merger:
             self._asked_roles[post.id] = given.role
         match.posts, match.is_new = [post], True
 
-    def _attach(self, batch: "_Batch", match: Match[R], known: list[Post]) -> None:
+    def _attach(self, batch: Batch, match: Match[R], known: list[Post]) -> None:
         given = match.row.post
         key = batch.key_of[given.text]
         for old in known:
@@ -209,15 +203,15 @@ class Merger:
                 if given.role != used_as:  # labeler's own export says dev for such a train post
                     self._note_role(batch, key, given.role, is_asked=True)
 
-    def _note_role(self, batch: "_Batch", key: str, role: Role, *, is_asked: bool) -> None:
+    def _note_role(self, batch: Batch, key: str, role: Role, *, is_asked: bool) -> None:
         if is_asked and key in self._new_texts:
             self._new_texts[key] = False
         if role is not Role.TRAIN and not (group := batch.groups[key]).is_given:
-            batch.groups[key] = _Group(group.role, role, True)
+            batch.groups[key] = Group(group.role, role, True)
             batch.held.add(key)
             self._holds_out_more = True
 
-    def _write(self, batch: "_Batch") -> None:
+    def _write(self, batch: Batch) -> None:
         batch.write(self._import_id)
         for old in batch.changed.values():
             for post in (old, batch.posts[old.id]):
@@ -225,92 +219,15 @@ class Merger:
         if self._import_id is not None:
             self._record(batch)
 
-    def _record(self, batch: "_Batch") -> None:
+    def _record(self, batch: Batch) -> None:
         """For `imports undo`: the older posts that the import met, as they were before it."""
         rows = []
         for post_id in batch.matched - self.new_ids - self._recorded:
             old = batch.changed.get(post_id)
-            before = old and _attachments(self._connection, old)
+            before = old and attachments(self._connection, old)
             rows.append({"import_id": self._import_id, "post_id": post_id, "before": before})
         upsert(self._connection, import_matches, rows)
         self._recorded.update(batch.changed)
-
-
-class _Batch:
-    """Some rows' posts and text groups: read once, changed in memory, and written once."""
-
-    def __init__(self, connection: Connection, incoming: Sequence[Post]) -> None:
-        self._connection = connection
-        self._words = {post.text: plain_words(post.text) for post in incoming}
-        self.key_of = {text: words_key(words) for text, words in self._words.items()}
-        self.keys = [self.key_of[post.text] for post in incoming]
-        group = text_groups.c
-        query = select(group.key, group.role, group.given_as, group.near)
-        rows = connection.execute(query.where(group.key.in_({*self.keys})))
-        self.groups = {key: _Group(role, x or near, bool(x)) for key, role, x, near in rows}
-        self.new_groups: dict[str, str] = {}
-        """Key to text."""
-        self.held: set[str] = set()
-        """Keys of the groups that have just been given as dev or test."""
-        self.posts: dict[str, Post] = {}
-        self.new: dict[str, bool] = {}
-        """Id to whether it shares its label with its twins."""
-        self.changed: dict[str, Post] = {}
-        """As they were."""
-        self.matched: set[str] = set()
-        self.of_tasks: list[str] = []
-
-    def load(self, condition: ColumnElement[bool]) -> None:
-        query = select(*POST_COLUMNS, posts.c.role).where(condition).order_by(posts.c.position)
-        rows = self._connection.execute(query).all()
-        self.posts = {row[0]: post_of_row(self._connection, row) for row in rows}
-
-    def write(self, import_id: int | None) -> None:
-        self._write_groups(import_id)
-        if self.new:
-            insert_many(
-                self._connection,
-                posts,
-                [self._new_row(x, y, import_id) for x, y in self.new.items()],
-            )
-        for ids in chunks(self.of_tasks):
-            self._connection.execute(
-                posts.update().where(posts.c.id.in_(ids)).values(shares_label=False)
-            )
-        if self.changed:
-            save_attachments(
-                self._connection,
-                {x: _attachments(self._connection, self.posts[x]) for x in self.changed},
-            )
-
-    def _new_row(self, post_id: str, shares_label: bool, import_id: int | None) -> dict[str, Any]:
-        post = self.posts[post_id]
-        return _attachments(self._connection, post) | {
-            "id": post_id,
-            "text": post.text,
-            "role": post.role,
-            "text_key": self.key_of[post.text],
-            "shares_label": shares_label,
-            "import_id": import_id,
-        }
-
-    def _write_groups(self, import_id: int | None) -> None:
-        def row(key: str) -> dict[str, Any]:
-            role, held_as, _ = self.groups[key]
-            return {
-                "key": key,
-                "role": role,
-                "given_as": held_as,
-                "given_by": held_as and import_id,
-            }
-
-        upsert(self._connection, text_groups, [*map(row, self.held - self.new_groups.keys())])
-        if self.new_groups:
-            from labeler.core.near_duplicates import sketches  # it loads numpy
-
-            made = sketches(self._words[text] for text in self.new_groups.values())
-            rows = [row(x) | {"sketch": y} for x, y in zip(self.new_groups, made, strict=True)]
-            insert_many(self._connection, text_groups, rows)
 
 
 def _unmatched(row: R, repeats: Counter[str]) -> Match[R]:
@@ -356,24 +273,6 @@ def _with_attachments(known: Post, given: Post) -> Post:
         spans=tuple(sorted([*kept, *given.spans])),
         extra=(columns if given.id else columns | dict(known.extra or {})) or None,
     )
-
-
-def _attachments(connection: Connection, post: Post) -> dict[str, Any]:
-    """The columns that a later row can change."""
-    return {
-        "image": post.image,
-        "picture_path": post.picture_path and stored_path(connection, post.picture_path),
-        "caption": post.caption,
-        "spans": post.spans or None,
-        "extra": post.extra,
-        "content_key": content_key(post.text, post.image),
-    }
-
-
-def save_attachments(connection: Connection, by_post: dict[str, dict[str, Any]]) -> None:
-    rows = [columns | {"post_id": post_id} for post_id, columns in by_post.items()]
-    connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), rows)
-    forget_predictions(connection, by_post)
 
 
 @dataclass(slots=True)

@@ -262,3 +262,49 @@ def test_each_row_is_exported_and_no_text_as_both_train_and_test(cli, tmp_path):
 def test_only_the_posts_that_were_written_are_counted(cli, tmp_path):
     cli("import", write_jsonl(tmp_path / "a.jsonl", [{"text": "a"}, {"text": "b" * 40_000}]))
     assert "Exported 1 post." in cli("export", "--all", "-o", tmp_path / "a.xlsx").err
+
+
+def test_the_data_card_has_the_scheme_as_text(project, tmp_path):
+    (tmp_path / "guide.txt").write_text("Be fair.\n```\n<img src=x>")
+    labels = {"a|b": "<b>Both</b>\n[x](y)", "1": ""}
+    project.set_scheme(
+        labels=labels, categories=["food"], guideline=tmp_path / "guide.txt", language="no"
+    )
+    aspect = {"start": None, "end": None, "category": "food", "sentiment": "a|b"}
+    rows = [{"text": "Nam", "aspects": [aspect], "split": "train"}]
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", rows))
+    project.export(tmp_path / "set", format="huggingface")
+    card = (tmp_path / "set" / "README.md").read_text()
+    assert card.startswith('---\nlanguage:\n- "no"\n')
+    assert r"| a\|b | \<b\>Both\</b\> \[x\](y) | 1 |" in card
+    assert "| food |  | 1 |" in card
+    assert "````text\nBe fair.\n```\n<img src=x>\n````" in card
+
+
+def test_a_named_set_exports_as_one_data_set(cli, project, tmp_path):
+    rows = [
+        record(f"{role} {word} [{role}{word}+]", split=role)
+        for role in ("train", "dev", "test")
+        for word in ("one", "two", "three")
+    ]
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", rows))
+    project.sample_per_combo("POS=1", with_dev=True, name="small")
+    project.sample_per_combo("POS=2", seed=7)
+
+    def splits(*options):
+        return [
+            x["split"]
+            for x in csv.DictReader(io.StringIO(cli("export", "--format", "csv", *options).out))
+        ]
+
+    assert splits("--set-name", "small") == ["train", "dev", *["test"] * 3]
+    assert splits("--set-name", "small", "--set", "dev") == ["dev"]
+    assert splits("--set", "all") == ["train"] * 2 + ["dev"] * 3 + ["test"] * 3
+    assert "Use small." in cli("export", "--set-name", "big").err
+    cli("export", "--set-name", "small", "--format", "huggingface", "-o", tmp_path / "set")
+    sizes = {x.stem: pq.read_metadata(x).num_rows for x in (tmp_path / "set" / "data").iterdir()}
+    assert sizes == {"train": 1, "validation": 1, "test": 3}
+    assert (
+        "| POS | 1 | 1 |\n"
+        in (tmp_path / "set" / "README.md").read_text().partition("## Quotas")[2]
+    )

@@ -76,6 +76,11 @@ def test_the_history_keeps_categories_and_implicit_aspects(cli, project, tmp_pat
     assert [mark["category"] for mark in kept["marks"]] == ["drinks", "service"]
 
 
+def test_a_text_that_a_spreadsheet_ran_as_a_formula_is_no_post(read):
+    reading = read("a.csv", "text,stars\n#NAME?,1\n#NAME? is all I see,2\n")
+    assert (reading.skipped, len(reading.posts)) == ([("row 2", "no_text")], 1)
+
+
 def test_an_aspect_with_no_text_is_a_bad_row(read):
     reading = read("a.csv", "text,aspect,label\nOslo or Rome,Oslo,POS\n,Rome,NEG\n")
     assert reading.skipped == [("row 3", "bad")]

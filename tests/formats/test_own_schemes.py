@@ -141,6 +141,11 @@ def test_label_studios_flat_exports_keep_each_mark_with_its_category(read):
     assert read("a.json", [row | {"implicit": both}]).labels[0].count("drinks prices:POS") == 2
 
 
+def test_an_aspect_that_has_lost_one_offset_is_not_taken_for_implicit(read):
+    aspect = {"start": None, "end": 10, "category": "service", "sentiment": "NEG"}
+    assert read("a.jsonl", [{"text": TEXT, "aspects": [aspect]}]).skipped == [("row 1", "bad")]
+
+
 def test_an_aspect_may_list_several_categories(read):
     rows = f'text,term,category,label\n"{TEXT}",wine,"drinks prices, service",pos\n'
     assert read("a.csv", rows).labels == ["wine (drinks prices:POS), wine (service:POS)"]
