@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, func, select
 
 from labeler.core.posts import Aspect, digest, renamed
+from labeler.core.scheme import Scheme
 from labeler.store.database import chunks, task_of
 from labeler.store.revisions import aspects_as_json, aspects_from_json
 from labeler.store.tables import suggestions
 
 Aspects = tuple[Aspect, ...]
+_BEFORE_EDITION = "\x1f"
+_BEFORE_CONTEXT = "\x1e"
 
 
 class Call(NamedTuple):
@@ -49,6 +52,18 @@ class LlmUsage:
         )
 
 
+def edition_of(source: str, edition: str, context: str = "") -> str:
+    """An edition is asked afresh. Until it has answered, an earlier one's answer stands.
+
+    What it answers when it is shown a context stands only for that context.
+    """
+    return source + _BEFORE_EDITION + edition + (context and _BEFORE_CONTEXT + digest(context))
+
+
+def _without_edition(source: str) -> str:
+    return source.partition(_BEFORE_EDITION)[0]
+
+
 def _rows_for(connection: Connection, texts: Iterable[str]) -> Iterator[tuple[str, Any]]:
     """Oldest first for each text."""
     by_digest = {digest(text): text for text in texts}
@@ -58,18 +73,37 @@ def _rows_for(connection: Connection, texts: Iterable[str]) -> Iterator[tuple[st
             yield by_digest[row.text_digest], row
 
 
-def advice_for(connection: Connection, texts: Iterable[str]) -> dict[str, dict[str, Aspects]]:
+def advice_for(
+    connection: Connection, texts: Iterable[str], context: str = ""
+) -> dict[str, dict[str, Aspects]]:
     """By text, then by source. A text that no source has answered is left out."""
     found: dict[str, dict[str, Aspects]] = defaultdict(dict)
     scheme = task_of(connection).scheme
     for text, row in _rows_for(connection, texts):
-        if row.aspects is not None:
-            found[text][row.source] = renamed(aspects_from_json(row.aspects), scheme)
+        shown = row.source.partition(_BEFORE_CONTEXT)[2]
+        if row.aspects is not None and shown == (context and digest(context)):
+            aspects = renamed(aspects_from_json(row.aspects), scheme)
+            found[text][_without_edition(row.source)] = _within(scheme, aspects)
     return dict(found)
 
 
+def _within(scheme: Scheme, aspects: Aspects) -> Aspects:
+    """Without the names that have since been removed from the scheme."""
+    kept = (
+        Aspect(
+            *x.span,
+            x.sentiment if x.sentiment in scheme.labels else None,
+            x.category if x.category in scheme.categories else None,
+        )
+        for x in aspects
+    )
+    return tuple(x for x in kept if x.category or not x.is_implicit)
+
+
 def sources(connection: Connection) -> list[str]:
-    return sorted(connection.scalars(select(suggestions.c.source).distinct()))
+    return sorted(
+        {*map(_without_edition, connection.scalars(select(suggestions.c.source).distinct()))}
+    )
 
 
 def last_id(connection: Connection) -> int:
