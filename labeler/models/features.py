@@ -68,10 +68,15 @@ class FeatureSource:
 
         A post whose picture cannot be read is an ordinary post without one.
         """
-        digests = _digests(x for x in posts if encoder or self._lacks_caption(x))
+        # With no captioner, those of an earlier one still serve the models that learnt with them.
+        captioner = self._settings.captioner or None
+        with self._cache.read() as connection:
+            has_captions = self._settings.captions and stored.has_captions(connection)
+        digests = _digests(x for x in posts if encoder or (has_captions and not x.caption))
         paths = {key: path for path, key in digests.items()}
         with self._cache.read() as connection:
-            captions = stored.cached(connection, tables.captions, self._settings.captioner, paths)
+            wanted = paths if has_captions else ()
+            captions = stored.cached(connection, tables.captions, captioner, wanted)
 
         def encode(keys: Sequence[str]) -> dict[str, Features]:
             from labeler.backends.vision import ImageEncoder
