@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.inputs import Features, ModelInput, Target
 from labeler.core.posts import Span
 from labeler.core.predictions import Prediction
 
@@ -39,6 +39,6 @@ class SpanTeacher(Teacher, Protocol):
 
 class LabelTeacher(Teacher, Protocol):
     def verdicts(
-        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
+        self, items: Sequence[ModelInput], targets: Sequence[Sequence[Target]]
     ) -> list[Features]:
-        """For each item, (spans, labels): the probability of each label for each of its spans."""
+        """For each item, (targets, labels): the probability of each label for each target."""

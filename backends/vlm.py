@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from string import ascii_uppercase
 from typing import Any, TypeVar
 
 import torch
@@ -63,13 +64,15 @@ class VisionLanguageModel:
     def read(self, requests: Sequence[Request], options: Sequence[str]) -> list[Features]:
         """Each option's log-likelihood as the answer (WisdoM, A.4), then the model's last state.
 
-        The likelihoods are centred. An option of several tokens counts by its first.
+        The likelihoods are centred. An option of several tokens counts by its first, and if two
+        start alike the model is asked for a letter.
         """
-        opening = self._chat("", False)
-        space = "" if opening[-1].isspace() else " "
-        tokenizer = self._processor.tokenizer
-        firsts = [tokenizer.encode(space + x, add_special_tokens=False)[0] for x in options]
-        if len(set(firsts)) < len(options):
+        firsts, order = self._first_tokens(options), " Answer with one word."
+        if len({*firsts}) < len(options):
+            letters = ascii_uppercase[: len(options)]
+            listed = "".join(f"\n{x}. {y}" for x, y in zip(letters, options, strict=True))
+            firsts, order = self._first_tokens(letters), f"{listed}\nAnswer with the letter."
+        if len({*firsts}) < len(options):
             raise LabelerError(
                 f"Setting {self._setting}: the model starts {', '.join(options)} with the same "
                 "token, so it cannot be asked to choose. Name another."
@@ -84,7 +87,12 @@ class VisionLanguageModel:
             rows: Features = torch.cat(parts, 1).cpu().numpy()
             return rows
 
-        return self._run(answer, requests)
+        return self._run(answer, [Request(prompt + order, path) for prompt, path in requests])
+
+    def _first_tokens(self, answers: Iterable[str]) -> list[int]:
+        space = "" if self._chat("", False)[-1].isspace() else " "
+        encode = self._processor.tokenizer.encode
+        return [encode(space + each, add_special_tokens=False)[0] for each in answers]
 
     @torch.inference_mode()
     def _run(self, run: Callable[[Any], Iterable[T]], requests: Sequence[Request]) -> list[T]:

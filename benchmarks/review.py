@@ -10,8 +10,8 @@ import random
 import tempfile
 from pathlib import Path
 
-from corpora import RESULTS, Results, read_tweets
-from few_shot import copy_cache
+from corpora import Results, read_tweets
+from shared_cache import shared_cache
 
 from labeler import Project, Sentiment
 
@@ -26,14 +26,11 @@ def run(path, seed):
     for post_id, aspect in draw.sample(aspects, round(FLIPPED_SHARE * len(aspects))):
         aspect["sentiment"] = draw.choice([x for x in Sentiment if x != aspect["sentiment"]])
         flipped.add(post_id)
-    with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
+    with shared_cache(), tempfile.TemporaryDirectory() as folder, Project(folder) as project:
         file = project.folder / "posts.jsonl"
         file.write_text("".join(json.dumps(post) + "\n" for post in posts))
         project.import_files(file, split="train")
-        shared, own = RESULTS / f"{path.parent.name}-cache.db", project.folder / "labeler.db"
-        copy_cache(shared, own)
         found = project.review(size=TOP, dry_run=True)
-        copy_cache(own, shared)
     return {"found": sum(x.post_id in flipped for x in found), "flipped_posts": len(flipped)}
 
 

@@ -16,9 +16,9 @@ import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from corpora import FEW, RESULTS, Results
-from few_shot import copy_cache
+from corpora import FEW, Results
 from fusing import fusion_scores
+from shared_cache import shared_cache
 
 from labeler import Project
 from labeler.core.tasks import Task
@@ -47,7 +47,7 @@ def run(name, seed, options):
     settings, labels = EXPERIMENTS[name]
     train, dev, test = (read(options.msed, split) for split in ("train", "dev", "test"))
     third, rest = test[2::3], [post for n, post in enumerate(test) if n % 3 != 2]
-    with tempfile.TemporaryDirectory() as temporary, Project(temporary) as project:
+    with shared_cache(), tempfile.TemporaryDirectory() as temporary, Project(temporary) as project:
         folder = project.folder
         (folder / "labeler.toml").write_text(f'task = "sentence"\n{settings}\ntraining.seed={seed}')
 
@@ -65,13 +65,10 @@ def run(name, seed, options):
             project.import_files(written(posts), split=split, unlabelled=True)
         for posts in (dev, train):
             project.import_files(written(random.Random(seed).sample(posts, labels or len(posts))))
-        shared = RESULTS / "msed-cache.db"
-        cold = not copy_cache(shared, folder / "labeler.db")
         model = project.retrain().model
         project.use_model(model.version)
         result = asdict(project.evaluate(written(test)).scores)
-        result |= {"labels": model.labels, "seconds": model.seconds, "cold": cold}
-        copy_cache(folder / "labeler.db", shared)
+        result |= {"labels": model.labels, "seconds": model.seconds}
 
         if options.ours:
             result["ours"] = fusion_scores(project, rest, third)

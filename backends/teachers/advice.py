@@ -6,6 +6,7 @@ labelled posts that it answered, so that of a source which knows nothing falls t
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,14 +15,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from labeler.backends.fitting import minimise
-from labeler.backends.inputs import Features, ModelInput
+from labeler.backends.inputs import Features, ModelInput, Target, judged_targets
 from labeler.backends.protocols import LabelTeacher, SpanTeacher, Teacher
 from labeler.backends.teachers.readings import label_numbers
-from labeler.backends.teachers.sentiments import judged_spans
 from labeler.backends.teachers.spans import tags_in
 from labeler.backends.words import Tag
-from labeler.core.posts import Span
-from labeler.core.scheme import SCHEME
+from labeler.core.scheme import Label, Sentiment
 
 _FIRST_WEIGHT = 4.0  # before any label a source wins, though narrowly if the teachers are sure
 _LEAST_CHANCE = 0.02
@@ -109,16 +108,18 @@ class AdvisedSpans(_Advised[SpanTeacher]):
 
 
 class AdvisedLabels(_Advised[LabelTeacher]):
+    labels: Sequence[Label] = tuple(Sentiment)
+
     def verdicts(
-        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
+        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Target]]
     ) -> list[Features]:
-        votes = map(_label_votes, items, spans)
+        votes = map(_label_votes, items, spans, repeat(self.labels))
         return [*map(self._advised, self._teacher.verdicts(items, spans), votes)]
 
     def _cases(self, teacher: LabelTeacher, labelled: Sequence[ModelInput]) -> list[_Cases]:
-        spans = [judged_spans(item.post) for item in labelled]
-        votes = map(_label_votes, labelled, spans)
-        wanted = (label_numbers([item.post]) for item in labelled)
+        spans = [judged_targets(item.post) for item in labelled]
+        votes = map(_label_votes, labelled, spans, repeat(self.labels))
+        wanted = (label_numbers([item.post], self.labels) for item in labelled)
         return [*map(_Cases, teacher.verdicts(labelled, spans), votes, wanted)]
 
 
@@ -130,14 +131,14 @@ def _tag_votes(item: ModelInput) -> _Votes:
     }
 
 
-def _label_votes(item: ModelInput, spans: Sequence[Span]) -> _Votes:
+def _label_votes(item: ModelInput, spans: Sequence[Target], labels: Sequence[Label]) -> _Votes:
     """A source's verdict on "battery life" also stands for "battery"."""
-    votes = {x: np.zeros((len(spans), len(SCHEME.labels)), np.float32) for x in item.advice}
+    votes = {x: np.zeros((len(spans), len(labels)), np.float32) for x in item.advice}
     for source, aspects in item.advice.items():
-        for row, span in zip(votes[source], spans, strict=True):
+        for row, (span, _) in zip(votes[source], spans, strict=True):
             touching = (x for x in aspects if x.start < span.end and span.start < x.end)
             if label := next((x.sentiment for x in touching), None):
-                row[SCHEME.labels.index(label)] = 1
+                row[labels.index(label)] = 1
     return votes
 
 

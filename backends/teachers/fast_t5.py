@@ -1,4 +1,4 @@
-"""T5's encoder in int8 on ONNX Runtime, and the first step of its decoder."""
+"""T5's encoder in int8 on ONNX Runtime."""
 
 import math
 from collections import defaultdict
@@ -121,25 +121,3 @@ class _Encoder(Graph):
     def _mixed(self, values: str, width: int) -> str:
         mixed = self.add("MatMul", self.reshape(values, -1, self._block), self._mixer)
         return self.reshape(mixed, -1, width)
-
-
-def first_step(decoder: Any, encoded: Tensor, mask: Tensor) -> list[Tensor]:
-    """The decoder's states for its first token, from the embedding to the last, as (texts, width).
-
-    With one query it is cheaper to take that to the encoder's states, and the answer back, than
-    to project each of those states to a key and a value.
-    """
-    start = torch.full_like(mask[:, 0], decoder.config.decoder_start_token_id)
-    states = [decoder.embed_tokens(start)]
-    for block in decoder.block:
-        own, cross, feed_forward = block.layer
-        state, attention = states[-1], cross.EncDecAttention
-        state = state + own.SelfAttention.o(own.SelfAttention.v(own.layer_norm(state)))
-        by_head = attention.n_heads, -1
-        keys, values = (x.weight.unflatten(0, by_head) for x in (attention.k, attention.v))
-        queries = attention.q(cross.layer_norm(state)).unflatten(1, by_head)
-        scores = torch.einsum("bhk,hkw->bhw", queries, keys) @ encoded.mT
-        shares = scores.float().masked_fill(mask[:, None] == 0, -math.inf).softmax(-1)
-        attended = torch.einsum("bhw,hkw->bhk", shares.to(encoded.dtype) @ encoded, values)
-        states.append(feed_forward(state + attention.o(attended.flatten(1))))
-    return [*states[:-1], decoder.final_layer_norm(states[-1])]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from labeler.backends.inputs import FeatureCache, Lesson, ModelInput
+from labeler.backends.inputs import FeatureCache, Lesson, ModelInput, Target
 from labeler.backends.protocols import SpanTeacher
 from labeler.backends.teachers.advice import AdvisedLabels, AdvisedSpans
 from labeler.backends.teachers.probe import SpanProbe
@@ -15,7 +15,6 @@ from labeler.backends.teachers.word_states import WordStates
 from labeler.core.posts import Post, Span
 from labeler.core.predictions import Distribution, PredictedAspect, Prediction
 from labeler.core.progress import Progress, silent
-from labeler.core.scheme import SCHEME
 from labeler.core.words import word_spans
 from labeler.settings import Settings
 
@@ -50,6 +49,7 @@ class Teachers:
         self._sentiment = AdvisedLabels(
             SentimentTeacher(readings), lambda: SentimentTeacher(readings), first_weight
         )
+        self._sentiment.labels = settings.labelling.labels
         self.fit(labelled)
 
     def fit(self, labelled: Sequence[ModelInput], sample: Sequence[str] = ()) -> None:
@@ -108,8 +108,11 @@ class Teachers:
         verdicts: list[list[Distribution]] = [[{} for _ in each] for each in spans]
         if self._settings.labelling.judges_sentiment:
             verdicts = [
-                [dict(zip(SCHEME.labels, row, strict=True)) for row in each.tolist()]
-                for each in self._sentiment.verdicts(items, spans)
+                [
+                    dict(zip(self._settings.labelling.labels, row, strict=True))
+                    for row in each.tolist()
+                ]
+                for each in self._sentiment.verdicts(items, [[*map(Target, x)] for x in spans])
             ]
         return [
             Prediction(

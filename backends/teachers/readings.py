@@ -1,116 +1,122 @@
-"""What T5, or the vision-language model of `teachers.vlm`, makes of each aspect. It is cached."""
+"""What the label teacher's frozen model makes of each aspect. It is cached."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from labeler.backends.inputs import FeatureCache, Features, ModelInput, Request
+from labeler.backends.inputs import FeatureCache, Features, ModelInput, Target, judged_targets
+from labeler.backends.teachers.questions import excerpt_of
+from labeler.backends.teachers.readers import Reader, Shown, reader_for
 from labeler.backends.teachers.regression import Penalties, Regression, split_like
 from labeler.backends.teachers.starter import prior, starter_posts
-from labeler.backends.teachers.t5 import Question, T5Reader, question_about, question_about_whole
-from labeler.backends.vlm import VisionLanguageModel
-from labeler.core.posts import Aspect, Post, Span, digest
+from labeler.core.posts import IMPLICIT, Aspect, Post, digest
 from labeler.core.progress import Progress
-from labeler.core.scheme import SCHEME
-from labeler.pictures.decode import picture_digest
+from labeler.core.scheme import Label, Scheme, Sentiment
+from labeler.core.tasks import Task
 from labeler.settings import Settings
 
-_CHUNK = 256
-_LOOKS = 16
-_OPTIONS = [SCHEME.word(label).capitalize() for label in SCHEME.labels]
-_ONE_WORD = " Answer with one word."
+_CATEGORY_CHARACTERS = 100
 _STARTER_PENALTIES = Penalties(weights=0.1)
-# The starter set labels aspects. Of whole posts it can show only how often T5 should say neutral.
-_WHOLE_POST_PENALTIES = Penalties(weights=1000)
 
 
 class Readings:
     def __init__(self, settings: Settings, cache: FeatureCache, progress: Progress) -> None:
-        self.of_whole_posts = settings.labelling.labels_whole_post
-        self._names = settings.teachers
-        self._device = settings.model.device
+        self.task = settings.labelling
+        self._settings = settings
         self._cache = cache
         self._progress = progress
 
     def rows(
-        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]], *, keep: bool = False
-    ) -> list[Features]:
-        """For each item, a row per span: the model's answer, then its states.
+        self,
+        items: Sequence[ModelInput],
+        targets: Sequence[Sequence[Target]],
+        *,
+        keep: bool = False,
+    ) -> Features:
+        """A row per target: the model's logit for each label, then its states.
 
-        There must be at least one span.
+        There must be at least one target.
         """
-        asked = [(item, span) for item, each in zip(items, spans, strict=True) for span in each]
-        return split_like(np.stack(self._read(asked, keep)), spans)
+        return self._rows(self._reader, self.task, items, targets, keep)
 
     def prior(self) -> Regression | None:
-        """A vision-language model has none, since the starter set has no pictures."""
-        if self._names.vlm:
-            return None
-        return prior(self.prior_name(), len(SCHEME.labels), self.fit_prior, self._cache)
+        """What the starter set teaches about this scheme's labels, if anything."""
+        of_sentiments = partial(
+            prior, self.prior_name(), len(Sentiment), self.fit_prior, self._cache
+        )
+        leanings = self._reader.leanings(of_sentiments, self._read_names)
+        return None if leanings is None else of_sentiments().for_classes(leanings)
 
     def prior_name(self) -> str:
-        return f"{'posts' if self.of_whole_posts else 'aspects'} {self._names.sentiment}"
+        subject = "posts" if self.task.labels_whole_post else "aspects"
+        return f"{subject} {self._settings.teachers.sentiment}"
 
     def fit_prior(self) -> Regression:
-        posts = starter_posts("both")
-        if self.of_whole_posts:
+        """It is for the three sentiments, whatever the scheme."""
+        reader, task = reader_for(self._settings, Scheme()), Task.MASC
+        posts, penalties = starter_posts("both"), _STARTER_PENALTIES
+        if self.task.labels_whole_post:
             posts = [each for post in posts[::2] if (each := _labelled_as_a_whole(post))]
-        by_post = self.rows([*map(ModelInput, posts)], [post.given_spans for post in posts])
-        rows = np.concatenate([*map(contrasted, by_post)])
-        penalties = _WHOLE_POST_PENALTIES if self.of_whole_posts else _STARTER_PENALTIES
-        untaught = Regression.untaught(rows, len(SCHEME.labels))
-        return untaught.fitted(rows, label_numbers(posts), penalties)
+            task, penalties = Task.SENTENCE, reader.whole_post_penalties
+        items, targets = [*map(ModelInput, posts)], [*map(judged_targets, posts)]
+        rows = self._rows(reader, task, items, targets, False)
+        untaught = Regression.untaught(rows, len(Sentiment))
+        return untaught.fitted(rows, label_numbers(posts, tuple(Sentiment)), penalties)
 
-    def _read(self, asked: Sequence[tuple[ModelInput, Span]], keep: bool) -> list[Features]:
-        vlm = self._names.vlm
-        keys, by_key = [], {}
-        for item, span in asked:
-            question, path = self._question(item, span), item.post.picture_path
-            seen = (
-                digest(question.text, path and picture_digest(path)) if vlm else digest(*question)
-            )
-            keys.append(digest(item.post.text) + seen)
-            by_key[keys[-1]] = question, path
+    @cached_property
+    def _reader(self) -> Reader:
+        return reader_for(self._settings, self.task.scheme)
+
+    def _rows(
+        self,
+        reader: Reader,
+        task: Task,
+        items: Sequence[ModelInput],
+        targets: Sequence[Sequence[Target]],
+        keep: bool,
+    ) -> Features:
+        pairs = zip(items, targets, strict=True)
+        shown = [(x.post.text, each) for x, y in pairs for each in _shown(task, x, y)]
+        by_post = split_like(self._read(reader, shown, keep), targets)
+        return np.concatenate(reader.rows(by_post, self._read_names))
+
+    def _read_names(self, names: Sequence[Shown]) -> Features:
+        return self._read(self._reader, [("", each) for each in names], True)
+
+    def _read(self, reader: Reader, shown: Sequence[tuple[str, Shown]], keep: bool) -> Features:
+        """Each comes with the text of its post."""
+        keys = [digest(text) + reader.key(each) for text, each in shown]
+        by_key = {key: each for key, (_, each) in zip(keys, shown, strict=True)}
 
         def read(missing: Sequence[str]) -> dict[str, Features]:
-            new = [by_key[key] for key in missing]
-            if vlm:
-                rows = self._vlm.read([Request(x.text + _ONE_WORD, y) for x, y in new], _OPTIONS)
-            else:
-                rows = self._t5.read([question for question, _ in new])
-            return dict(zip(missing, rows, strict=True))
+            return dict(zip(missing, reader.read([by_key[key] for key in missing]), strict=True))
 
-        ordered = sorted(by_key, key=lambda key: len(by_key[key][0].text))
-        name, size = (vlm, _LOOKS) if vlm else (self._names.sentiment, _CHUNK)
-        activity = "Judging sentiments"
-        known = self._cache(name, ordered, read, size, activity, self._progress, keep=keep)
-        return [known[key] for key in keys]
-
-    def _question(self, item: ModelInput, span: Span) -> Question:
-        if self.of_whole_posts:
-            return question_about_whole(item.post.text, item.context)
-        return question_about(item.post.text, span, item.context)
-
-    @cached_property
-    def _t5(self) -> T5Reader:
-        return T5Reader(self._names.sentiment, self._device)
-
-    @cached_property
-    def _vlm(self) -> VisionLanguageModel:
-        return VisionLanguageModel(self._names.vlm, "teachers.vlm", self._device)
+        ordered = sorted(by_key, key=lambda key: len(by_key[key].excerpt.text))
+        size, activity = reader.chunk_size, "Judging sentiments"
+        known = self._cache(reader.name, ordered, read, size, activity, self._progress, keep=keep)
+        return np.stack([known[key] for key in keys])
 
 
-def contrasted(rows: Features) -> Features:
-    """Double what sets a post's aspects apart: T5 gives them all the mood of the whole post."""
-    return 2 * rows - rows.mean(0) if len(rows) > 1 else rows
+def _shown(task: Task, item: ModelInput, targets: Sequence[Target]) -> Iterator[Shown]:
+    """A category is named only where the span does not say what is meant."""
+    post, scheme = item.post, task.scheme
+    repeats = Counter(each.span for each in targets)
+    for span, category in targets:
+        topic = ""
+        if category and (span == IMPLICIT or repeats[span] > 1):
+            told = scheme.description(category)[:_CATEGORY_CHARACTERS]
+            topic = scheme.word(category) + (f" ({told})" if told else "")
+        words = span if task.has_spans and span != IMPLICIT else None
+        yield Shown(excerpt_of(post.text, words, topic, item.context), post.picture_path)
 
 
-def label_numbers(posts: Sequence[Post]) -> list[int]:
-    """Each aspect's place in the scheme's labels."""
+def label_numbers(posts: Sequence[Post], labels: Sequence[Label]) -> list[int]:
+    """The place of each aspect's label in `labels`, in the order of `judged_targets`."""
     aspects = (aspect for post in posts for aspect in post.aspects or ())
-    return [SCHEME.labels.index(each.sentiment) for each in aspects if each.sentiment]
+    return [labels.index(each.sentiment) for each in aspects if each.sentiment]
 
 
 def _labelled_as_a_whole(post: Post) -> Post | None:

@@ -87,6 +87,11 @@ class Regression:
                 weights=scale * start.weights + change,
             )
 
+    def for_classes(self, shares: Features) -> Self:
+        """For other classes, given (those, its own): how much each has of each of its own."""
+        mixing = torch.from_numpy(shares).T
+        return replace(self, bias=self.bias @ mixing, weights=self.weights @ mixing)
+
     def _standard(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """What to subtract and divide by, so that a state's expected length is 1."""
         share = len(states) / (len(states) + _ROWS_THAT_COUNT_HALF)

@@ -54,8 +54,11 @@ def test_folders_and_cached_models_are_not_named(announce, tmp_path):
 
 
 @pytest.mark.parametrize("task", ["jmasa", "mate", "masc", "sentence"])
-def test_every_default_model_has_a_size(task):
-    assert {*hub.models_of_loop(Settings(task=task), has_pictures=True)} <= download_sizes().keys()
+@pytest.mark.parametrize("language", ["en", "th"])
+def test_every_default_model_has_a_size(task, language):
+    settings = Settings(task=task, scheme={"language": language, "categories": ["food"]})
+    names = {*hub.models_of_loop(settings, has_pictures=True)}
+    assert settings.teachers.categories in names <= download_sizes().keys()
 
 
 OLD, NEW = "a" * 40, "b" * 40

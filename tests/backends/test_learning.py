@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from support import MARKED, post
 
 from labeler import Aspect, Post, Sentiment
-from labeler.backends.inputs import ModelInput
+from labeler.backends.inputs import ModelInput, Target
 from labeler.backends.teachers import starter, word_states
 from labeler.backends.teachers.advice import AdvisedLabels
 from labeler.backends.teachers.panel import Teachers
@@ -106,7 +106,7 @@ def right_answers(labels, **sources):
         items.append(ModelInput(Post(str(number), "Oslo", aspects=(label,)), advice=advice))
     teacher = AdvisedLabels(Fair(), Fair)
     teacher.fit(items[60:])
-    verdicts = teacher.verdicts(items[:60], [[Span(0, 4)]] * 60)
+    verdicts = teacher.verdicts(items[:60], [[Target(Span(0, 4))]] * 60)
     said = ([*Sentiment][each.argmax()] for each in verdicts)
     return sum(x is y.post.aspects[0].sentiment for x, y in zip(said, items, strict=False))
 

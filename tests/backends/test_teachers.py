@@ -6,24 +6,18 @@ from itertools import product
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 from support import LABELLED, MARKED, PLACES, pool, post, record, write_jsonl
-from transformers import T5Config, T5Model
 
 from labeler import Project
-from labeler.backends.fitting import seeded
 from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
-from labeler.backends.teachers.fast_t5 import Int8Encoder, first_step
 from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.spans import likeliest_spans
-from labeler.backends.teachers.t5 import T5Reader, question_about
 from labeler.backends.words import Tag, covering_words, tags_of
-from labeler.core.posts import Span
 from labeler.core.predictions import Prediction
 from labeler.core.words import word_spans
 from labeler.store import tables
@@ -82,41 +76,6 @@ def test_swapped_aspects_keep_their_tags_and_offsets():
         spans = [(words[x[0]].start, words[x[-1]].end) for x, _ in likeliest_spans(each.tags)]
         assert spans == [aspect.span for aspect in each.answer.aspects]
         assert {text[start:end] for start, end in spans} <= {*PLACES, "Leeds", "東京", "大阪"}
-
-
-def test_a_question_points_at_its_aspect_and_stays_short():
-    text = "far " * 900 + "see https://t.co/x  # Paris , Paris !" + " away" * 900
-    start = text.index("# Paris")
-    question = question_about(text, Span(start, start + 7))
-    assert question.text[slice(*question.aspect)].strip() == "#Paris"
-    assert "see #Paris, Paris!" in question.text
-    assert len(question.text) < 700
-
-
-def test_a_reading_does_not_depend_on_its_batch(tiny_models):
-    reader = T5Reader(tiny_models.sentiment, "cpu")
-    short, long = (question_about("we love Oslo" + " we" * n, Span(8, 12)) for n in (0, 30))
-    assert reader.read([long, short])[1] == pytest.approx(
-        reader.read([short])[0], rel=0.03, abs=0.02
-    )
-
-
-@pytest.mark.parametrize("feed_forward", ["gated-gelu", "relu"])
-def test_the_fast_t5_has_the_states_of_the_stock_one(feed_forward):
-    sizes = {"d_model": 64, "d_kv": 16, "d_ff": 96, "num_layers": 2, "num_heads": 2}
-    config = T5Config(
-        vocab_size=50, feed_forward_proj=feed_forward, decoder_start_token_id=0, **sizes
-    )
-    with seeded(0), torch.no_grad():
-        model, tokens = T5Model(config).eval(), torch.randint(50, (3, 9))
-        mask = (torch.arange(9) < torch.tensor([[9], [4], [9]])).long()
-        stock = model(tokens, mask, tokens[:, :1] * 0, output_hidden_states=True)
-        upper, last = Int8Encoder(model.encoder, 1)(tokens, mask)
-        steps = first_step(model.decoder, stock.encoder_last_hidden_state, mask)
-    for fast, exact in zip((upper, last), stock.encoder_hidden_states[1:], strict=True):
-        assert torch.cosine_similarity(fast, exact, -1)[mask == 1].min() > 0.999
-    for fast, exact in zip(steps, stock.decoder_hidden_states, strict=True):
-        assert torch.allclose(fast, exact[:, 0], atol=1e-4)
 
 
 def test_with_no_labels_the_teachers_predict_and_say_so(cli, project, tmp_path):

@@ -10,7 +10,6 @@ from transformers import SiglipConfig, SiglipImageProcessorPil, SiglipModel
 from labeler import LabelerError, Post, Project, Role, Sentiment
 from labeler.backends.vision import ImageEncoder
 from labeler.core.tasks import Task
-from labeler.settings import SENTENCE_IMAGE_ENCODER, ModelSettings
 from labeler.studio.layout import read_layout
 from labeler.studio.payloads import annotated_aspects
 from labeler.templates import labelling_config
@@ -129,14 +128,6 @@ def test_msed_is_imported_as_it_is(project, tmp_path):
     [post] = project.posts(["test-2"])
     assert (post.text, post.caption, post.role) == ("A wet street", None, Role.TEST)
     assert (post.sentiment, post.picture_path[-17:]) == (Sentiment.NEU, "test/images/2.jpg")
-
-
-def test_the_image_encoder_follows_the_task_unless_it_is_set(tmp_path, monkeypatch):
-    monkeypatch.delenv("LABELER_TASK")
-    Project(tmp_path).init(task="sentence")
-    assert Project(tmp_path).settings.model.image_encoder == SENTENCE_IMAGE_ENCODER
-    monkeypatch.setenv("LABELER_MODEL__IMAGE_ENCODER", ModelSettings().image_encoder)
-    assert Project(tmp_path).settings.model.image_encoder == ModelSettings().image_encoder
 
 
 def test_an_encoder_with_a_text_tower_gives_its_pictures_features(tmp_path):
