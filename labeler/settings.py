@@ -32,6 +32,7 @@ MULTILINGUAL_DEFAULTS = {
     "teachers": {
         "tagger": "FacebookAI/xlm-roberta-base",
         "entity_tagger": "",
+        "sentiment": "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
         "categories": _MULTILINGUAL_ENCODER,
     },
 }
@@ -190,7 +191,7 @@ class TeacherSettings(EndpointSettings):
         description="A sentence encoder that matches aspects to categories",
     )
     sentiment: str = Field(
-        default="google/flan-t5-large", description="An instruction-tuned T5 model"
+        default="google/flan-t5-large", description="An instruction-tuned T5, or a sentence encoder"
     )
     vlm: str = Field(
         default="", description="A vision-language model to judge sentiments in T5's place"
@@ -353,8 +354,7 @@ class Settings(BaseSettings):
 
     @property
     def teacher_image_encoder(self) -> str | None:
-        """Only a sentence project's teacher weighs the picture."""
-        sees = self.labelling.labels_whole_post and self.model.image_slots
+        sees = self.labelling.judges_sentiment and self.model.image_slots
         return self.model.image_encoder if sees else None
 
     @model_validator(mode="before")

@@ -16,6 +16,7 @@ from labeler.core.posts import Post, digest
 from labeler.core.predictions import Calibration, Prediction
 from labeler.core.progress import Progress, silent
 from labeler.models.features import FeatureSource
+from labeler.models.llm import with_llm_advice
 from labeler.models.loading import labels_of
 from labeler.models.scoring import Scorer
 from labeler.settings import Settings
@@ -181,6 +182,8 @@ class Fuser:
             model = (self._teacher if needs_none else self._scorer.load)(version)
             plain = self._features.inputs([items[index] for index in asked], model.image_encoder)
             inputs = [replace(x, context=texts[n] or "") for n, x in zip(asked, plain, strict=True)]
+            if _by_teacher(self._settings):
+                inputs = with_llm_advice(self._workspace, inputs, self._progress)
             found = dict(
                 zip(asked, model.judge(inputs, [raw[n].spans for n in asked]), strict=True)
             )

@@ -295,6 +295,7 @@ features = Table(
     Column("digest", Text, primary_key=True),
     Column("encoder", Text, primary_key=True),
     Column("features", LargeBinary, nullable=False),  # little-endian float32
+    Column("used_at", Integer, index=True),  # seconds since 1970, for what may be pruned
 )
 
 # A Label Studio project. Its creation time tells it from another with the same address and id.

@@ -1,4 +1,4 @@
-"""Record the scheme, and name few-shot sets"""
+"""Record the scheme, name few-shot sets, and date the teachers' cached readings"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,3 +16,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_schemes"),
     )
     op.add_column("few_shot_sets", sa.Column("name", sa.Text))
+    op.add_column("features", sa.Column("used_at", sa.Integer))
+    op.create_index("ix_features_used_at", "features", ["used_at"])
+    # Those are the teachers' readings. A picture's digest is longer, and it is never pruned.
+    op.execute("UPDATE features SET used_at = 0 WHERE length(digest) = 32")
