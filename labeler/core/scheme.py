@@ -158,9 +158,6 @@ class Scheme:
         return either(self.labels)
 
 
-SCHEME = Scheme()
-
-
 def _looked_up(name: str, spellings: Mapping[str, str]) -> str | None:
     plain = plain_name(name)
     return spellings.get(plain) or spellings.get(_DECORATION.sub("", plain))
