@@ -19,7 +19,7 @@ DEMO_POSTS = FOLDER / "demo" / "posts.jsonl"
 
 _RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"}
 _MOST_ANSWERS_IN_VIEW = 60
-_WIDEST_ANSWERS = 420
+_WIDEST_ANSWERS = 500
 _CHECKSUM = re.compile(r"(?<=Checksum:) ?(\w*)(?= -->)")
 # Of the four configs of 0.3.0 and earlier, which held no checksum.
 _OLD_CHECKSUMS = {"4c8709ff462e6ffc", "43fa321338ccee99", "59038b8fe891c2b8", "431b4342cd0b1304"}

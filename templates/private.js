@@ -115,7 +115,7 @@ addEventListener(
     const isPlain = !(event.ctrlKey || event.metaKey || event.altKey);
     // By its code, as Label Studio goes, which also sends a digit again for one of the number pad.
     const isCharacter = event.keyCode >= 48 && event.keyCode <= 90;
-    const pressed = (event.shiftKey ? "shift+" : "") + String.fromCharCode(event.keyCode).toLowerCase();
+    const pressed = (event.shiftKey ? "⇧+" : "") + String.fromCharCode(event.keyCode).toLowerCase();
     if (isPlain && isCharacter) {
       const option = [...options("aspect"), ...options("category")].find((x) => x.hotkey === pressed);
       if (option) beforePicking(option, event);
@@ -135,6 +135,21 @@ addEventListener(
   },
   true,
 );
+
+// An open page never reads the config again, and so would miss a change of the scheme. Look
+// whenever a post opens, which is when a reload costs the annotator nothing.
+const configs = new Map();
+let lastTask = null;
+setInterval(async () => {
+  const project = location.pathname.match(/\/projects\/(\d+)\/data/)?.[1];
+  const task = document.querySelector(".labeler-work") && window.Htx.task?.id;
+  if (!project || !task || task === lastTask) return;
+  lastTask = task;
+  const reply = await fetch(`/api/projects/${project}/?include=id,label_config`);
+  const config = reply.ok && (await reply.json()).label_config;
+  if (config && !configs.has(project)) configs.set(project, config);
+  if (config && config !== configs.get(project)) location.reload();
+}, 200);
 
 // A selection grows to whole words. In a script without spaces the browser can only guess them.
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;

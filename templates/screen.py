@@ -6,7 +6,14 @@ from itertools import product
 from typing import NamedTuple
 
 from labeler.core.scheme import Sentiment, plain_name, sentiment_spelt_by
-from labeler.core.studio_form import JOINER, NO_ASPECT, UNUSABLE, stored_label, stored_pair
+from labeler.core.studio_form import (
+    JOINER,
+    NO_ASPECT,
+    TEAMS_OWN,
+    UNUSABLE,
+    stored_label,
+    stored_pair,
+)
 from labeler.core.tasks import UNDECIDED, Task
 
 NO_KEY = "∅"
@@ -43,7 +50,7 @@ class Button(NamedTuple):
         """Label Studio finds a label by what it shows too, and takes `alias="true"` for a flag."""
         if self.stored in _BOOLEANS:
             return self.stored
-        return literal(self.name) + JOINER * self.stored.endswith(f":{self.name}")
+        return literal(self.name) + JOINER * (self.stored == TEAMS_OWN + self.name)
 
 
 def literal(text: str) -> str:
@@ -52,11 +59,12 @@ def literal(text: str) -> str:
 
 
 def label_buttons(task: Task) -> list[Button]:
-    spare = iter(_COLOURS)
     colours: dict[str, str] = {}
-    for name in task.labels:
-        own = _colour_spelt_by(name)
-        colours[name] = own if own and own not in colours.values() else next(spare)
+    # A label that was renamed keeps the colour of its earlier name, if that is still free.
+    for name, label in [*((x, x) for x in task.labels), *task.scheme.renamed.items()]:
+        if label in task.labels and (own := _colour_spelt_by(name)) and own not in colours.values():
+            colours.setdefault(label, own)
+    colours |= zip([x for x in task.labels if x not in colours], _COLOURS, strict=False)
     buttons = [
         Button(stored_label(task, name), name, colours[name], key, task.scheme.description(name))
         for name, key in zip(task.labels, _LABEL_KEYS, strict=False)
@@ -92,14 +100,14 @@ def our_name(task: Task, name: str) -> str:
 def category_buttons(task: Task) -> list[Button]:
     """Each takes a letter of its name if it can. One that is added never takes another's key."""
     taken = _LABEL_KEYS[: len(task.labels) + task.spans_are_given]
-    free = [x for x in _LETTERS if x not in taken] + [f"shift+{x}" for x in _LETTERS]
+    free = [x for x in _LETTERS if x not in taken] + [f"⇧+{x}" for x in _LETTERS]
     colour = _CATEGORY_COLOUR if task.labels else _BARE_COLOUR
     buttons = []
     for name in task.categories:
         words = plain_name(name).split()
         letters = [*(word[0] for word in words), *"".join(words)]
         plain = (x for x in free if len(x) == 1)
-        wished = (*letters, *plain, *(f"shift+{x}" for x in letters), *free)
+        wished = (*letters, *plain, *(f"⇧+{x}" for x in letters), *free)
         key = next((x for x in wished if x in free), NO_KEY)
         free = [x for x in free if x != key]
         buttons.append(Button(name, name, colour, key, task.scheme.description(name)))

@@ -10,18 +10,18 @@ from typing import Any
 
 from labeler.core.claims import Claim, Mark
 from labeler.core.picks import quoted
-from labeler.core.posts import MAX_ASPECTS, Span
+from labeler.core.posts import MAX_ASPECTS, Span, one_line
 from labeler.core.scheme import Scheme
 from labeler.core.studio_form import (
     CATEGORY_TAG,
     IMPLICIT_TAG,
     MARK_TAG,
+    NO_ASPECT,
     PAIR_SIGN,
     TEAMS_OWN,
+    UNUSABLE,
     WHOLE_POST_TAG,
 )
-from labeler.core.studio_form import NO_ASPECT as NO_ASPECT
-from labeler.core.studio_form import UNUSABLE as UNUSABLE
 from labeler.core.tasks import UNDECIDED, Task
 
 POST_ID_KEY = "post_id"
@@ -97,15 +97,13 @@ class Region:
         return [*self.pairs, *((x, " and ".join(given)) for x in categories or [None])]
 
 
-def span_item(tags: tuple[str, str], text: str, span: Span, label: str | None) -> dict[str, Any]:
-    """`tags` are the names of the Labels tag and of what it is attached to."""
-    value = {"start": span.start, "end": span.end, "text": text[slice(*span)], "labels": [label]}
-    return {"from_name": tags[0], "to_name": tags[1], "type": "labels", "value": value}
+def quote_lines(excerpts: Iterable[str]) -> str:
+    return "\n".join(f"“{each}”" for each in excerpts)
 
 
-def choice_item(tags: tuple[str, str], label: str | None) -> dict[str, Any]:
-    value = {"choices": [label]}
-    return {"from_name": tags[0], "to_name": tags[1], "type": "choices", "value": value}
+def has_quote_from(lines: str, text: str) -> bool:
+    excerpts = (line[1:-1].strip("…") for line in lines.splitlines())
+    return any(each and each in one_line(text) for each in excerpts)
 
 
 def claim_of(
@@ -113,7 +111,7 @@ def claim_of(
     annotator: str | None = None,
     tags: Collection[str | None] = (),
     *,
-    task: Task = Task.JMASA,
+    task: Task,
     text: str | None = None,
     other_texts: Collection[str] = (),
 ) -> Claim:
@@ -157,7 +155,7 @@ def claim_of(
     return claim
 
 
-def regions_of(items: Iterable[Item], task: Task = Task.JMASA) -> list[Region]:
+def regions_of(items: Iterable[Item], task: Task) -> list[Region]:
     """A per-region choice is an item of its own, with the id and offsets of its span's item."""
     regions: dict[object, Region] = {}
     scheme, in_category_tag = task.scheme, []

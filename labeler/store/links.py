@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from sqlalchemy import Column, Connection, func, select
+from sqlalchemy import Column, Connection, String, cast, func, select
 
 from labeler.core.posts import Post, digest
+from labeler.core.studio_results import POOL_CONTEXT_KEY, has_quote_from
 from labeler.store.database import chunks, upsert
 from labeler.store.tables import (
     current_labels,
@@ -19,6 +20,7 @@ from labeler.store.tables import (
 )
 
 _NOT_YET_DELETED = "its post was removed, and the next sync will delete it"
+_TO_UNQUOTE = "(to be erased)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,6 +193,7 @@ def release_tasks(connection: Connection, posts: Iterable[Post], *, for_good: bo
             keys = {_removal_key(x) for post in chunk for x in (post, replace(post, id=""))}
             connection.execute(removed_posts.delete().where(removed_posts.c.key.in_(keys)))
             connection.execute(removed_posts.insert(), [{"key": key} for key in keys])
+            _mark_quoting(connection, [*texts.values()])
         else:
             connection.execute(studio_tasks.delete().where(is_tied, studio_tasks.c.adopted))
         untied = []
@@ -201,6 +204,27 @@ def release_tasks(connection: Connection, posts: Iterable[Post], *, for_good: bo
             untied.append(asdict(task) | {"link_id": row.link_id})
         upsert(connection, studio_tasks, untied)
     connection.execute(rankings.delete())
+
+
+def _mark_quoting(connection: Connection, texts: Sequence[str]) -> None:
+    """Other posts' tasks may quote these texts."""
+    query = select(studio_tasks).where(
+        cast(studio_tasks.c.notes, String).contains(POOL_CONTEXT_KEY)
+    )
+    marked = [
+        {**row._mapping, "notes": row.notes | {POOL_CONTEXT_KEY: _TO_UNQUOTE}}
+        for row in connection.execute(query)
+        if any(has_quote_from(row.notes.get(POOL_CONTEXT_KEY, ""), text) for text in texts)
+    ]
+    upsert(connection, studio_tasks, marked)
+
+
+def tasks_to_unquote(connection: Connection, link: Link) -> list[KnownTask]:
+    """Those that still quote a removed post in Label Studio."""
+    query = select(studio_tasks.c.task_id).filter_by(link_id=link.id)
+    ids = connection.scalars(query.where(cast(studio_tasks.c.notes, String).contains(_TO_UNQUOTE)))
+    found = tasks_by_id(connection, link, [*ids]).values()
+    return [x for x in found if (x.notes or {}).get(POOL_CONTEXT_KEY) == _TO_UNQUOTE]
 
 
 def deletion_marks(text: str | None, annotations: int) -> tuple[str, str]:

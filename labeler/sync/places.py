@@ -18,6 +18,7 @@ from labeler.core.progress import Progress
 from labeler.core.studio_results import (
     CONTEXT_KEY,
     NO_PICTURE_KEY,
+    POOL_CONTEXT_KEY,
     POST_ID_KEY,
     PROGRESS_KEY,
     REASON_KEY,
@@ -37,6 +38,7 @@ from labeler.workspace import Workspace
 _CHUNK_TASKS = 50
 _FILE_SIDE = 1400
 _INLINE_SIDE = 800
+_CAN_WAIT = REASON_KEY, PROGRESS_KEY, POOL_CONTEXT_KEY
 
 
 @dataclass(slots=True)
@@ -50,6 +52,8 @@ class Place:
     """The one annotator who is to get it."""
     annotators: int = 1
     context: str = ""
+    quotes: str = ""
+    """From other posts of the pool."""
     progress: str = ""
     """It changes with each label, so only the next few tasks are told."""
     task: KnownTask | None = None
@@ -132,7 +136,7 @@ class TaskWriter:
         picture = self._picture_url(place.post) if image_key in shown else None
         wanted = self._notes(place, has_picture=picture != "") | {image_key: picture or ""}
         if not with_reason:
-            wanted = {k: v for k, v in wanted.items() if k not in (REASON_KEY, PROGRESS_KEY)}
+            wanted = {k: v for k, v in wanted.items() if k not in _CAN_WAIT}
         if changes := {k: v for k, v in wanted.items() if v != shown.get(k, "")}:
             place.task = self._changed(place.task, changes)
 
@@ -146,6 +150,9 @@ class TaskWriter:
         """For a post that was returned, and has since been put right on an earlier task."""
         self._remote.client.close_task(task.task_id)
         self._changed(task, {RETURNED_KEY: ""})
+
+    def unquote(self, task: KnownTask) -> None:
+        self._changed(task, {POOL_CONTEXT_KEY: ""})
 
     def _changed(self, task: KnownTask, changes: Mapping[str, str]) -> KnownTask:
         self._remote.client.change_task_data(self._project_id, task.task_id, changes)
@@ -171,6 +178,7 @@ class TaskWriter:
         notes = {
             REASON_KEY: place.reason,
             PROGRESS_KEY: place.progress,
+            POOL_CONTEXT_KEY: place.quotes,
             NO_PICTURE_KEY: f"Its picture is missing: {missing}" if missing else "",
         }
         notes = {key: text for key, text in notes.items() if key in self._remote.layout.keys}

@@ -4,13 +4,16 @@ The Community edition serves the lowest prediction score of one version first. S
 a new version whose scores are ranks.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from sqlalchemy import Connection
 
+from labeler.contexts.related import related_posts
 from labeler.contexts.templates import contexts_shown
 from labeler.core.progress import Progress, silent
+from labeler.core.studio_results import POOL_CONTEXT_KEY, quote_lines
 from labeler.queue.few_shot import current_set
 from labeler.queue.head import annotators_at_work, next_posts
 from labeler.store import labels, links, posts, predictions
@@ -29,7 +32,7 @@ LABELS_PER_RANKING = 5
 """Every label shifts the order a little. The loop publishes it again after so many."""
 
 _POSTS_PER_ANNOTATOR = 20
-_QUOTAS_NAMED = 8
+_QUOTAS_NAMED = 7
 
 
 class Match(Enum):
@@ -118,6 +121,11 @@ def _places(
         background = contexts_shown(workspace, connection, [each.post.id for each in places])
         for place in places:
             place.context = background.get(place.post.id, "")
+    if POOL_CONTEXT_KEY in layout.keys and workspace.settings.context.enabled:
+        asked = [(found[post_id], prediction) for post_id, prediction in marked.items()]
+        related = related_posts(connection, asked, workspace.settings.context.alpha)
+        for place in places[len(looks) :]:
+            place.quotes = quote_lines(each.text for each in related.get(place.post.id, ()))
     return {x.task_id for x in looks}, sorted(places, key=lambda each: bool(each.skipped))
 
 
@@ -152,7 +160,7 @@ def _has_order(
 
 
 def _progress(labelled: int, short: Mapping[str, int]) -> str:
-    named = [f"{count:,} {name}" for name, count in short.items()]
+    named = [f"{count:,} {name}" for name, count in Counter(short).most_common()]
     lacking = ", ".join(named[:_QUOTAS_NAMED]) + " and others" * (len(named) > _QUOTAS_NAMED)
     return f"{labelled:,} labelled so far." + (f" The quotas lack {lacking}." if short else "")
 

@@ -12,6 +12,7 @@ from labeler.store import links
 from labeler.studio import access, launcher
 from labeler.studio.address import running_at
 from labeler.sync.connect import Remote, look_up
+from labeler.sync.places import TaskWriter
 from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,8 @@ def delete_removed_tasks(workspace: Workspace) -> int:
     with workspace.database.read() as connection:
         link = links.active_link(connection)
         marked = links.tasks_to_delete(connection, link) if link else {}
-    if link is None or not marked:
+        quoting = links.tasks_to_unquote(connection, link) if link else []
+    if link is None or not (marked or quoting):
         return 0
     try:
         with ExitStack() as stack:
@@ -37,7 +39,7 @@ def delete_removed_tasks(workspace: Workspace) -> int:
                 delete_marked_tasks(workspace, look_up(workspace, client))
     except LabelerError as error:
         logger.warning("%s", error)
-        return len(marked)
+        return len(marked) + len(quoting)
     return 0
 
 
@@ -45,7 +47,8 @@ def delete_marked_tasks(workspace: Workspace, remote: Remote) -> None:
     """A task that has changed since it was marked is spared, and the next pull reads it afresh."""
     with workspace.database.read() as connection:
         marked = links.tasks_to_delete(connection, remote.link)
-    if not marked:
+        quoting = {x.task_id: x for x in links.tasks_to_unquote(connection, remote.link)}
+    if not (marked or quoting):
         return
     doomed, pictures_in_use = [], set()
     for task in remote.client.tasks(remote.link.project_id):
@@ -54,9 +57,11 @@ def delete_marked_tasks(workspace: Workspace, remote: Remote) -> None:
             doomed.append(task.id)
         elif remote.link.private:
             pictures_in_use.add(remote.layout.image_of(task.data))
+        if task.id in quoting:
+            TaskWriter(workspace, remote).unquote(quoting.pop(task.id))
     for task_id in doomed:
         remote.client.delete_task(task_id)
     if remote.link.private:
         launcher.erase_leftovers(workspace.studio_folder, pictures_in_use)
     with workspace.database.write() as connection:
-        links.forget_tasks(connection, remote.link, marked)
+        links.forget_tasks(connection, remote.link, [*marked, *quoting])

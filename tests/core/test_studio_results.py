@@ -1,11 +1,15 @@
 """Reading a Label Studio result, as import and pull both do."""
 
+from functools import partial
+
 import pytest
 
+from labeler.core import studio_results
 from labeler.core.picks import quoted
 from labeler.core.posts import Span
-from labeler.core.studio_results import claim_of
+from labeler.core.tasks import Task
 
+claim_of = partial(studio_results.claim_of, task=Task.JMASA)
 TEXT = "Loved New York in May"
 NO_ASPECT = {"from_name": "verdict", "value": {"choices": ["No aspect"]}}
 HIDDEN = {"from_name": "marks_hidden", "value": {"number": 1}}

@@ -149,6 +149,22 @@ class Annotator:
     def shown(self):
         return sorted(map(tuple, self.post.evaluate(MARKS)))
 
+    def names(self):
+        """Each mark's words, and what is written on it."""
+        text = self.post.text_content()
+        return [(text[start:end], name) for start, end, name in self.shown()]
+
+    def topic(self, category):
+        heading = self.page.get_by_text(category, exact=True)
+        return self.page.locator(".labeler-topic").filter(has=heading)
+
+    def answers(self, category, label):
+        """Tick an aspect that no words name."""
+        self.topic(category).hover()
+        self.topic(category).locator(f"label:has(input[name='{label}']):visible").first.click()
+        self.page.mouse.move(0, 0)
+        self.settle()
+
     def ticked(self):
         return [x.get_attribute("name") for x in self.page.locator(".labeler-work :checked").all()]
 

@@ -1,5 +1,6 @@
 """A project in Label Studio whose suggestions are written by hand, turned one step at a time."""
 
+import json
 from contextlib import closing
 
 from annotator import LOGIN, Annotator
@@ -16,7 +17,7 @@ from labeler.workspace import Workspace
 
 
 class Desk:
-    """`marked` are texts such as `Loved [Paris+]`. They come in this order, as posts p0, p1…"""
+    """`marked` are texts such as `Loved [Paris+]`, or posts. They come in order, as p0, p1…"""
 
     def __init__(self, project, url, monkeypatch, task, marked, *, adopt=None, **fields):
         monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
@@ -24,10 +25,13 @@ class Desk:
         monkeypatch.setenv("LABELER_QUEUE__ORDER", fields.pop("order", "delta"))
         self.project, self.url, self.workspace = project, url, Workspace(project.folder)
         self.task = self.workspace.settings.labelling
-        self.suggested = {f"p{number}": post(each) for number, each in enumerate(marked)}
+        self.suggested = {
+            f"p{number}": post(each) if isinstance(each, str) else each
+            for number, each in enumerate(marked)
+        }
         self.rows = [
             {"id": name, "text": each.text, "split": "train", **fields}
-            | ({"aspects": [x.span._asdict() for x in each.aspects]} if task == "masc" else {})
+            | ({"aspects": [x._asdict() for x in each.given_spans]} if task == "masc" else {})
             for name, each in self.suggested.items()
         ]
         self.file = write_jsonl(project.folder.parent / "posts.jsonl", self.rows)
@@ -40,15 +44,16 @@ class Desk:
     def suggest(self, by_id):
         def prediction(name, marked):
             top = 0.4 + int(name[1:]) / (2 * len(self.rows))  # the surer, the later
-            aspects = marked.aspects
+            aspects, rest = marked.aspects, (1 - top) / max(1, len(self.task.labels) - 1)
             if self.task.labels_whole_post and aspects:
                 aspects = marked.with_sentiment(aspects[0].sentiment).aspects
             return Prediction(
                 tuple(
                     PredictedAspect(
                         *x.span,
-                        {y: top if y is x.sentiment else (1 - top) / 2 for y in self.task.labels},
+                        {y: top if y == x.sentiment else rest for y in self.task.labels},
                         1 if self.task.labels else 0.5 + top / 2,
+                        categories={x.category: 1} if x.category else {},
                     )
                     for x in aspects
                 )
@@ -63,6 +68,20 @@ class Desk:
             remote = look_up(self.workspace, client)
             pull(self.workspace, remote, everything=False)
             return publish(self.workspace, remote, TEACHERS, match=Match.CLOSE)
+
+    def follow_scheme(self):
+        """As a restart does, once the scheme has changed."""
+        self.workspace.reopen()
+        self.task = self.workspace.settings.labelling
+        self.turn()
+
+    def exported(self, number):
+        """A post's aspects in the export after a turn, as (words, label, category)."""
+        self.turn()
+        self.project.export(path := self.file.with_name("export.jsonl"), unlabelled=True)
+        [row] = (x for x in map(json.loads, path.open()) if x["id"] == f"p{number}")
+        found = row.get("aspects")
+        return found and [(x.get("text"), x.get("sentiment"), x.get("category")) for x in found]
 
     def annotator(self, page):
         annotator = Annotator(page, self.address, LOGIN.email, LOGIN.password)

@@ -71,6 +71,34 @@ def test_a_context_from_the_local_model_is_on_screen(trained, url, page, tmp_pat
     expect(page.locator(".labeler-note:visible").last).to_contain_text(written, timeout=60_000)
 
 
+def test_by_default_a_hard_post_shows_other_posts_and_nothing_generated(
+    trained, url, page, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LABELER_CONTEXT__ALPHA", "1")
+    rows = [{"id": "hard", "text": "we love Oslo today", "split": "train"}]
+    rows += [{"id": "held", "text": "a secret about Oslo", "split": "test"}]
+    trained.import_files(write_jsonl(tmp_path / "pool.jsonl", rows))
+    address = trained.connect(url)
+    trained.sync()
+    assert trained.generate_contexts().generated >= 1
+    trained.sync()
+    trained.export_contexts(tmp_path / "contexts.jsonl")
+    written = [json.loads(x)["context"].strip() for x in (tmp_path / "contexts.jsonl").open()]
+
+    Annotator(page, address, LOGIN.email, LOGIN.password).opens(rows[0]["text"])
+    panel = page.locator(".labeler-others")
+    expect(panel.get_by_text("What other posts in the pool say")).to_be_visible()
+    page.screenshot(path="/tmp/screen/pool.png")
+    quotes = panel.locator(".labeler-prose").inner_text().splitlines()
+    texts = {each.text for each in trained.posts() if each.id.startswith("labelled")}
+    assert quotes
+    assert all("Oslo" in each and each.strip("“”") in texts for each in quotes)
+    expect(page.get_by_text("Background (generated, may be wrong)")).to_be_hidden()
+    sdk = LabelStudio(base_url=url, api_key=LOGIN.token)
+    assert all(written)
+    assert not any(task.data["context"] for task in sdk.tasks.list(project=address.split("/")[-2]))
+
+
 def test_a_teams_own_context_field_is_left_alone(trained, url, endpoint):
     config = """<View><Text name="about" value="$context"/><Text name="t" value="$text"/>
     <Labels name="l" toName="t"><Label value="POS"/><Label value="NEU"/><Label value="NEG"/>

@@ -6,12 +6,14 @@ RUNS makes it longer, and SEED another. Half of the runs lack the private Label 
 import os
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from annotator import is_annotation
 from desk import Desk
 from playwright.sync_api import TimeoutError as NothingSent
 from playwright.sync_api import expect
+from support import post
 
 from labeler.core.tasks import TaskKind
 
@@ -19,6 +21,7 @@ pytestmark = pytest.mark.integration
 
 RUNS = int(os.environ.get("RUNS", 16)) // len(TaskKind)
 KEYS = [*"112233409", "Backspace", "Escape", "Alt+.", "Control+z"]
+CATEGORY_KEYS = [*"ffss", "Control+d", "Enter"]
 PATTERNS = [
     "Loved [New York+] in spring, but the [review-] was unfair",
     "😍 [Oslo+]'s  ferry\nbeats the [night-train=] #travel",
@@ -27,23 +30,23 @@ PATTERNS = [
 ]
 
 
-def act(annotator, text, chance):
+def act(annotator, text, chance, more_keys):
     page, kind = annotator.page, chance.choice(["key", "key", "mark", "drag", "drag", "button"])
     if kind == "drag" and annotator.post.is_visible():
-        annotator.types(chance.choice("123"))
+        annotator.types(chance.choice("123"), *chance.choices(more_keys, k=len(more_keys) // 4))
         start = chance.choice([n for n, x in enumerate(text) if not x.isspace()])
         end = start + len(text[start : start + chance.randint(1, 12)].rstrip())
         annotator.drag(text, start, end)
     elif kind == "mark" and annotator.shown():
         annotator.click_mark(chance.randrange(annotator.marks.count()))
-        annotator.types(chance.choice([*"123", "Backspace"]))
+        annotator.types(chance.choice([*"123", "Backspace", *more_keys]))
     elif kind == "button":
         buttons = page.locator(".labeler-work :is(.lsf-label, .lsf-choice):visible").all()
         box = chance.choice(buttons).bounding_box()
         page.mouse.click(box["x"] + 12, box["y"] + box["height"] / 2)
         annotator.settle()
     else:
-        annotator.types(chance.choice(KEYS))
+        annotator.types(chance.choice(KEYS + more_keys))
 
 
 def is_accepted(annotator):
@@ -72,16 +75,26 @@ def check_stored(stored, marks, suggested):
         assert any(x < end and start < y for x, y, _ in stored)
 
 
-@pytest.mark.parametrize("task", TaskKind)
-def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page, task):
-    chance = random.Random(f"{task} {os.environ.get('SEED', 0)}")
-    marked = [f"{PATTERNS[n % 4]} no{n}" for n in range(RUNS + 8)]
-    desk = Desk(project, url, monkeypatch, task, marked)
+def name_on_screen(aspect, task):
+    return " · ".join(filter(None, (aspect.sentiment or task.bare_span_label, aspect.category)))
+
+
+@pytest.mark.parametrize(("kind", "category"), [*((x, None) for x in TaskKind), ("jmasa", "food")])
+def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page, kind, category):
+    chance = random.Random(f"{kind} {os.environ.get('SEED', 0)}")
+    marked = [post(f"{PATTERNS[n % 4]} no{n}") for n in range(RUNS + 8)]
+    marked = [
+        replace(x, aspects=tuple(replace(y, category=category) for y in x.aspects)) for x in marked
+    ]
+    if category:
+        project.set_scheme(categories=[category, "service"])
+    desk = Desk(project, url, monkeypatch, kind, marked)
+    task, more_keys = desk.task, CATEGORY_KEYS if category else []
     annotator = desk.annotator(page)
     by_text = {x["text"].replace("\n", ""): x for x in desk.rows}
     owed, outcomes = {}, Counter()
     while (run := outcomes.total()) < RUNS or owed:
-        if run == RUNS // 2:
+        if run == RUNS // 2 and not category:  # only the script writes a category on its mark
             page.route("**/labeler.js", lambda route: route.abort())
             page.reload()
         annotator.post.wait_for()
@@ -95,20 +108,20 @@ def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page,
         assert run < RUNS + 8, f"{owed} never came back"
 
         for _ in range(chance.randint(1, 6) if run < RUNS else 0):
-            act(annotator, text, chance)
+            act(annotator, text, chance, more_keys)
         if run >= RUNS:
             annotator.types("9")
         while True:
             marks, ticked = {trimmed(text, *x) for x in annotator.shown()}, annotator.ticked()
             if is_accepted(annotator):
                 break
-            act(annotator, text, chance)
+            act(annotator, text, chance, more_keys)
         expect(annotator.post).not_to_have_text(text.replace("\n", ""))
 
         unusable = project.status().unusable
         desk.turn()
         [found] = project.posts([row["id"]])
-        if ticked == ["Unusable"]:
+        if "Unusable" in ticked:
             assert (found.aspects, project.status().unusable) == (None, unusable + 1)
             outcomes["unusable"] += 1
         elif found.aspects is None:
@@ -118,8 +131,10 @@ def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page,
             assert [found.sentiment] == ticked
             outcomes["stored"] += 1
         else:
-            stored = {(*x.span, x.sentiment or task.bare_span_label) for x in found.aspects}
-            check_stored(stored, marks, opened_with)
+            explicit = [x for x in found.aspects if not x.is_implicit]
+            check_stored({(*x.span, name_on_screen(x, task)) for x in explicit}, marks, opened_with)
+            implicit = [x.sentiment for x in found.aspects if x.is_implicit]
+            assert sorted(implicit) == ([] if "No aspect" in ticked else sorted(ticked))
             outcomes["stored"] += 1
     print(task, dict(outcomes))
     assert project.status().flagged == 0
