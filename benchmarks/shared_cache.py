@@ -12,6 +12,7 @@ from corpora import RESULTS
 from sqlalchemy import URL
 
 from labeler.models.features import FeatureSource
+from labeler.store import features
 from labeler.store.database import Database
 
 
@@ -26,6 +27,6 @@ def shared_cache():
         workspace.cache = database
         start(source, workspace)
 
-    with patch.object(FeatureSource, "__init__", start_sharing):
+    with patch.object(FeatureSource, "__init__", start_sharing), patch.object(features, "prune"):
         yield
     database.close()

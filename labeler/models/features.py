@@ -1,9 +1,11 @@
 """What the supporting models make of posts: computed once, and kept by content."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from sqlalchemy import Connection
 
 from labeler.backends.inputs import Compute, Features, ModelInput
 from labeler.core.posts import Post, one_line
@@ -19,12 +21,16 @@ from labeler.workspace import Workspace
 BATCH_CAPTIONS = 8
 _BATCH_PICTURES = 16
 _STORED_TYPE = np.dtype("<f4")
+_SECONDS_BETWEEN_NOTES = 3600  # noting a reading's use rewrites it
+_SECONDS_IN_USE = 3 * 3600  # a run in another process may still come back to a reading this young
+_CHECKS_PER_CACHE = 50
 
 
 class FeatureSource:
     """Loads a model only when it meets something that the cache lacks.
 
-    With `keep_readings` off, what the teachers make of texts is not added to the cache.
+    With `keep_readings` off, what the teachers make of texts is not added to the cache. Otherwise
+    the readings that were used longest ago make room, to keep to `teachers.cache_megabytes`.
     """
 
     def __init__(self, workspace: Workspace, *, keep_readings: bool = True) -> None:
@@ -32,6 +38,8 @@ class FeatureSource:
         self._cache = workspace.cache
         self._settings = workspace.settings.model
         self._keep_readings = keep_readings
+        self._most_bytes = workspace.settings.teachers.cache_megabytes * 10**6
+        self._bytes_until_check = 0
         self.workers = workers_for(workspace.settings.cluster)
 
     def cached(
@@ -44,22 +52,44 @@ class FeatureSource:
         progress: Progress,
         *,
         keep: bool = False,
+        prunable: bool = True,
     ) -> dict[str, Features]:
         """A `FeatureCache`. Each chunk is stored as it comes, so an interruption loses little."""
+        keep = keep or self._keep_readings
         with self._cache.read() as connection:
             known = stored.cached(connection, tables.features, model, keys)
+        if keep and prunable and not self._cache.is_read_only:
+            self._note_use(model, known)
         missing = [key for key in keys if key not in known]
         done = 0
         for chunk in chunks(missing, chunk_size):
             progress(activity, done, len(missing))
             new = {key: row.astype(_STORED_TYPE).tobytes() for key, row in compute(chunk).items()}
-            if keep or self._keep_readings:
+            if keep:
                 with self._cache.write() as connection:
                     stored.cache(connection, tables.features, model, new)
+                    if prunable:
+                        self._make_room(connection, model, new)
             known |= new
             done += len(chunk)
             progress(activity, done, len(missing))
         return {key: np.frombuffer(row, _STORED_TYPE) for key, row in known.items()}
+
+    def _note_use(self, model: str, keys: Iterable[str]) -> None:
+        now = int(time.time())
+        with self._cache.read() as connection:
+            due = stored.unused_since(connection, model, keys, now - _SECONDS_BETWEEN_NOTES)
+        for chunk in chunks(due):
+            with self._cache.write() as connection:
+                stored.note_use(connection, model, chunk, now)
+
+    def _make_room(self, connection: Connection, model: str, new: Mapping[str, bytes]) -> None:
+        now = int(time.time())
+        stored.note_use(connection, model, new, now)
+        self._bytes_until_check -= sum(map(len, new.values()))
+        if self._bytes_until_check < 0:
+            self._bytes_until_check = self._most_bytes // _CHECKS_PER_CACHE
+            stored.prune(connection, self._most_bytes, now - _SECONDS_IN_USE)
 
     def inputs(
         self, posts: Sequence[Post], encoder: str | None, progress: Progress = silent
@@ -90,7 +120,14 @@ class FeatureSource:
         if encoder and paths:
             size = _BATCH_PICTURES * self.workers.width
             rows = self.cached(
-                encoder, [*paths], encode, size, "Reading pictures", progress, keep=True
+                encoder,
+                [*paths],
+                encode,
+                size,
+                "Reading pictures",
+                progress,
+                keep=True,
+                prunable=False,
             )
         keys = (digests.get(post.picture_path or "", "") for post in posts)
         return self.with_advice(
