@@ -1,10 +1,13 @@
 """Sentence-level quality on MSED, and what contexts add, through `Project`.
 
-    python benchmarks/sentence.py MSED [EXPERIMENT...] [--authors FILE] [--ours]
+    python benchmarks/sentence.py MSED [EXPERIMENT...] [--authors FILE] [--ours] [--teachers N]
 
 MSED is a copy of https://github.com/MSEDdataset/MSED. FILE is eval/data/contexts/test.json of
 https://github.com/DreamMr/WisdoM. Those contexts cover only the test posts, so the fusion is tuned
 on every third of them and scored on the rest.
+
+The `masc` experiments stand in for an aspect corpus with pictures. A post's label goes to the first
+aspect that the untaught teachers find in it, or else to its first word.
 """
 
 import argparse
@@ -14,14 +17,16 @@ import random
 import tempfile
 import time
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 
 from corpora import FEW, Results
 from fusing import fusion_scores
 from shared_cache import shared_cache
 
-from labeler import Project
+from labeler import Aspect, Project
 from labeler.core.tasks import Task
+from labeler.core.words import word_spans
 from labeler.files.reader import FileReader
 from labeler.formats import jsonl
 from labeler.formats.output import Output
@@ -34,6 +39,9 @@ EXPERIMENTS = {
     "pictures-all": ("", None),
     "no-labels": ("", 0),
     "vlm": ("", 0),
+    "masc-text": (TEXT_ONLY, FEW),
+    "masc-pictures": ("", FEW),
+    "masc-shuffled": ("", FEW),
 }
 UNTAUGHT_POSTS = 200
 
@@ -43,19 +51,51 @@ def read(msed, split):
     return [replace(x.post, image=x.post.picture_path, role=None, extra=None) for _, x in rows]
 
 
+@cache
+def first_aspects(texts):
+    with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
+        project.init(task="mate", aspects="both")
+        return [(*found.spans, *word_spans(post.text))[0] for post, found in project.predict(texts)]
+
+
+def recast(posts):
+    spans = first_aspects(tuple(post.text for post in posts))
+    return [
+        replace(post, aspects=(Aspect(*span, post.sentiment),), spans=(span,))
+        for post, span in zip(posts, spans, strict=True)
+    ]
+
+
+def with_pictures_shuffled(posts, seed):
+    paths = random.Random(seed).sample([post.image for post in posts], len(posts))
+    return [replace(x, image=path, picture_path=path) for x, path in zip(posts, paths, strict=True)]
+
+
 def run(name, seed, options):
     settings, labels = EXPERIMENTS[name]
-    train, dev, test = (read(options.msed, split) for split in ("train", "dev", "test"))
+    task = Task.MASC if name.startswith("masc") else Task.SENTENCE
+    splits = [read(options.msed, split) for split in ("train", "dev", "test")]
+    if options.teachers:
+        splits = random.Random(seed).sample(splits[0], FEW), splits[1][: options.teachers], []
+    if task.has_spans:
+        splits = [*map(recast, splits)]
+    if name.endswith("shuffled"):
+        splits = [with_pictures_shuffled(posts, seed) for posts in splits]
+    train, dev, test = splits
     third, rest = test[2::3], [post for n, post in enumerate(test) if n % 3 != 2]
     with shared_cache(), tempfile.TemporaryDirectory() as temporary, Project(temporary) as project:
         folder = project.folder
-        (folder / "labeler.toml").write_text(f'task = "sentence"\n{settings}\ntraining.seed={seed}')
+        (folder / "labeler.toml").write_text(f'task = "{task}"\n{settings}\ntraining.seed={seed}')
 
         def written(posts):
             with (folder / "posts.jsonl").open("w", encoding="utf-8") as file:
-                jsonl.write(posts, Output(Task.SENTENCE), file)
+                jsonl.write(posts, Output(task), file)
             return folder / "posts.jsonl"
 
+        if options.teachers:
+            project.import_files(written(dev), split="dev")
+            project.import_files(written(train), split="train")
+            return asdict(project.evaluate().scores)
         if labels == 0:
             started = time.perf_counter()
             result = project.evaluate(written(test[:UNTAUGHT_POSTS]), vlm=name == "vlm")
@@ -86,15 +126,17 @@ def main():
     parser.add_argument("experiments", nargs="*", default=["pictures"], help=", ".join(EXPERIMENTS))
     parser.add_argument("--authors", type=Path, help="fuse the WisdoM authors' contexts")
     parser.add_argument("--ours", action="store_true", help="generate contexts, and fuse them")
+    parser.add_argument("--teachers", type=int, help="score the teachers on this many dev posts")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
 
     logging.getLogger("labeler").setLevel(logging.ERROR)
     results = Results("sentence")
-    for name in options.experiments:
-        for seed in options.seeds:
-            results.get(f"{name} msed test {seed}", run, name, seed, options)
-    results.print_summary("f1")
+    scored = f"teachers-{options.teachers} msed dev" if options.teachers else "msed test"
+    for seed in options.seeds:
+        for name in options.experiments:
+            results.get(f"{name} {scored} {seed}", run, name, seed, options)
+    results.print_summary("macro_f1")
 
 
 if __name__ == "__main__":
