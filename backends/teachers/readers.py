@@ -47,7 +47,8 @@ Read = Callable[[Sequence[Shown]], Features]
 
 class Reader(ABC):
     chunk_size = 256
-    whole_post_penalties = Penalties(weights=0.1)
+    starter_penalties = Penalties(weights=1)
+    whole_post_penalties = starter_penalties
     """For the starter set, which labels aspects, when it is taken to label whole posts."""
 
     def __init__(self, name: str, scheme: Scheme, device: str) -> None:
@@ -88,6 +89,7 @@ def _contrasted(rows: Features) -> Features:
 
 
 class AskedT5(_Questioned):
+    starter_penalties = Penalties(weights=0.1)
     whole_post_penalties = Penalties(weights=1000)  # it shows only how often to say neutral
 
     def __init__(self, name: str, scheme: Scheme, device: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from labeler.backends.inputs import FeatureCache, Features, ModelInput, Target, judged_targets
 from labeler.backends.teachers.questions import excerpt_of
 from labeler.backends.teachers.readers import Reader, Shown, reader_for
-from labeler.backends.teachers.regression import Penalties, Regression, split_like
+from labeler.backends.teachers.regression import Regression, split_like
 from labeler.backends.teachers.starter import prior, starter_posts
 from labeler.core.posts import IMPLICIT, Aspect, Post, digest
 from labeler.core.progress import Progress
@@ -19,7 +19,6 @@ from labeler.core.tasks import Task
 from labeler.settings import Settings
 
 _CATEGORY_CHARACTERS = 100
-_STARTER_PENALTIES = Penalties(weights=0.1)
 
 
 class Readings:
@@ -57,7 +56,7 @@ class Readings:
     def fit_prior(self) -> Regression:
         """It is for the three sentiments, whatever the scheme."""
         reader, task = reader_for(self._settings, Scheme()), Task.MASC
-        posts, penalties = starter_posts("both"), _STARTER_PENALTIES
+        posts, penalties = starter_posts("both"), reader.starter_penalties
         if self.task.labels_whole_post:
             posts = [each for post in posts[::2] if (each := _labelled_as_a_whole(post))]
             task, penalties = Task.SENTENCE, reader.whole_post_penalties

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from support import post
 from transformers import T5Config, T5ForConditionalGeneration
 
@@ -16,6 +17,7 @@ from labeler.backends.teachers.questions import Wording, excerpt_of, in_letters_
 from labeler.backends.teachers.readings import Readings
 from labeler.backends.teachers.regression import Penalties, Regression
 from labeler.backends.teachers.sentiments import SentimentTeacher
+from labeler.backends.teachers.starter import PRIORS_FILE, prior_key
 from labeler.backends.teachers.t5 import T5Reader
 from labeler.backends.teachers.t5_answers import AnswerTree
 from labeler.core.posts import IMPLICIT, Aspect, Post, Span
@@ -110,6 +112,14 @@ def test_sentiments_in_any_order_or_subset_get_the_starter_sets_answers(readings
         for scheme in ({}, {"labels": ["Negative", "pos"]})
     )
     assert own == pytest.approx(usual[[2, 0]] / usual[[2, 0]].sum(), abs=1e-3)
+
+
+@pytest.mark.parametrize("task", ["masc", "sentence"])
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_the_default_models_priors_ship(task, language):
+    """If this fails, run benchmarks/starter_priors.py."""
+    name = Readings(Settings(task=task, scheme={"language": language}), None, silent).prior_name()
+    assert prior_key(name) in load_file(PRIORS_FILE)
 
 
 def test_the_starter_set_teaches_a_scale_and_not_emotions(readings):
