@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from labeler.core.claims import Opinion
 from labeler.core.posts import Aspect, Span, one_line
+from labeler.store.census import categories_since
 from labeler.store.database import chunks
 from labeler.store.in_force import Twins, is_part, read_twins, verdict_of
 from labeler.store.revisions import UNREAD, Revision, Status, StoredRevision, append
@@ -34,6 +35,7 @@ class ImportedLabels:
         self._connection = connection
         self._import_id = import_id
         self._overrule = overrule
+        self._before_categories = max(categories_since(connection).values(), default=0)
         self._rows = 0
         self._waiting: dict[str, list[tuple[Revision, bool]]] = defaultdict(list)
         """By post: each revision, and whether its row named the post by its id."""
@@ -96,7 +98,9 @@ class ImportedLabels:
             scope = panel if by_id and (is_own or revision.annotator) else None
             is_plain = revision.status is Status.LABEL and not revision.is_starred
             is_ruling = is_plain and revision.annotator is None
-            if is_ruling and is_part(revision.aspects, now[revision.post_id], twins.spans):
+            if is_ruling and self._renews(twins, revision):
+                news.append(revision)
+            elif is_ruling and is_part(revision.aspects, now[revision.post_id], twins.spans):
                 confirmed += [revision] if panel and not is_own and by_id else []
             elif is_ruling and self._overrule:
                 news.append(revision)
@@ -107,6 +111,15 @@ class ImportedLabels:
         # A post that has only its twins' label would lose it, once they no longer agree.
         is_changed = news or any(each.import_id == self._import_id for each in twins.revisions)
         return news + confirmed if is_changed else []
+
+    def _renews(self, twins: Twins, revision: Revision) -> bool:
+        """A file's label says nothing of a category that came after it, until it comes again."""
+        verdict = twins.verdict(revision.post_id) if self._before_categories else None
+        if verdict is None or verdict.revision_id > self._before_categories:
+            return False
+        held = next(x.revision for x in twins.revisions if x.id == verdict.revision_id)
+        is_same = held.annotator is None and verdict.aspects == revision.aspects
+        return is_same and all(each.category for each in revision.aspects)
 
 
 class _Past:

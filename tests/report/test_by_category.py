@@ -111,6 +111,16 @@ def test_labels_from_before_a_category_say_nothing_about_it(pool):
     assert share.low < 1 / 3 < share.high
 
 
+def test_a_file_that_is_imported_again_with_its_categories_is_counted_exactly(project, tmp_path):
+    path = tmp_path / "a.txt"
+    path.write_text("Good pie####[('pie', 'dish', 'positive')]\nWe sat####[]\n")
+    project.import_files(path)
+    project.set_scheme(categories=["dish"])
+    assert [project.import_files(path).labels_added for _ in range(2)] == [2, 0]
+    [share] = project.insights().categories
+    assert (share.share, share.basis) == (0.5, "counted")
+
+
 @pytest.mark.parametrize(
     ("names", "titles"),
     [
