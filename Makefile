@@ -1,4 +1,4 @@
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: run test lint install browser docs old-studio
@@ -26,9 +26,9 @@ docs: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt constraints-studio.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[studio,postgres,ray,dev]'
+	$(BIN)/python -m pip install --no-deps -r constraints.txt -r constraints-studio.txt --editable .
 	touch $@
 
 # The browser tests take the system's Chromium, or else the one that Playwright downloads.

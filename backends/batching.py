@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,6 @@ if TYPE_CHECKING:
 PADDING = -1
 _BATCHES_PER_SORT = 16
 
-T = TypeVar("T")
-Result = TypeVar("Result")
-
 
 def padded_array(rows: Iterable[Sequence[int]]) -> NDArray[np.int64]:
     listed = [*rows]
@@ -25,13 +22,13 @@ def padded_array(rows: Iterable[Sequence[int]]) -> NDArray[np.int64]:
     return array
 
 
-def padded(rows: Iterable[Sequence[int]], device: "torch.device") -> "torch.Tensor":
+def padded(rows: Iterable[Sequence[int]], device: torch.device) -> torch.Tensor:
     import torch  # here, since a saved GMP uses this module and runs without torch
 
     return torch.from_numpy(padded_array(rows)).to(device)
 
 
-def shuffled_batches(
+def shuffled_batches[T](
     items: Sequence[T], size: int, length: Callable[[T], int], shuffler: random.Random
 ) -> list[list[T]]:
     shuffled = shuffler.sample(items, len(items))
@@ -44,7 +41,7 @@ def shuffled_batches(
     return shuffler.sample(batches, len(batches))
 
 
-def map_by_length(
+def map_by_length[T, Result](
     run: Callable[[list[T]], Iterable[Result]],
     items: Sequence[T],
     size: int,

@@ -95,7 +95,7 @@ class Endpoint:
             return self.failure(f"took longer than {self._section}.timeout_seconds", True)
         except openai.APIConnectionError:
             return self.failure("cannot be reached", True)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except AttributeError, LookupError, TypeError, ValueError:
             return self.failure("did not answer with a chat completion", True)
 
     def _reply(self, client: openai.OpenAI, chat: Chat) -> Reply:

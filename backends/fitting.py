@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,6 @@ from labeler.core.errors import LabelerError
 _WARM_UP_SHARE = 0.1
 _NEW_LAYER_SPEED_UP = 10
 
-T = TypeVar("T")
-
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
@@ -25,7 +23,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def fit(
+def fit[T](
     network: nn.Module,
     loss_of: Callable[[T], Tensor],
     batches: Sequence[T],

@@ -36,6 +36,9 @@ _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 _LICENCE = re.compile(r"^license:\s*(?:- )?['\"]?([\w.+-]+)", re.MULTILINE)
 _announced: set[str] = set()
 
+# Set to "for ever", as it is behind some mirrors, it overflows the HTTP client's wait for a socket.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
+
 
 class Origin(TypedDict):
     """What a model card says about a pretrained model."""

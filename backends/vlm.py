@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from string import ascii_uppercase
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -17,8 +17,6 @@ from labeler.pictures.decode import open_picture
 CAPTION_REQUEST = "Say in one short sentence what this picture shows."
 CAPTION_TOKENS = 24
 _REPEATED_TOKENS = 5  # small models fall into loops
-
-T = TypeVar("T")
 
 
 class VisionLanguageModel:
@@ -95,7 +93,7 @@ class VisionLanguageModel:
         return [encode(space + each, add_special_tokens=False)[0] for each in answers]
 
     @torch.inference_mode()
-    def _run(self, run: Callable[[Any], Iterable[T]], requests: Sequence[Request]) -> list[T]:
+    def _run[T](self, run: Callable[[Any], Iterable[T]], requests: Sequence[Request]) -> list[T]:
         """A processor takes a batch with pictures or one without, so the two kinds go apart."""
         results: dict[int, T] = {}
         pictures = [open_picture(path) if path else None for _, path in requests]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["Aspect", "LabelerError", "Post", "Project", "Role", "Sentiment", "Span", "load"]
 
 
-def load(folder: "str | Path", *, device: str = "auto") -> "Model":
+def load(folder: str | Path, *, device: str = "auto") -> Model:
     """The model that `labeler models export` wrote to `folder`."""
     from labeler.models.exported import Model
 

@@ -4,8 +4,6 @@ Methods import what they need when they are called, since the models' and Label 
 take seconds to load and most commands need neither.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing

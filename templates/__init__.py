@@ -107,7 +107,7 @@ def rendered(name: str, **values: object) -> str:
 
 
 @cache
-def _environment() -> "jinja2.Environment":
+def _environment() -> jinja2.Environment:
     import jinja2
 
     environment = jinja2.Environment(

@@ -9,6 +9,7 @@ from support import LABELLED, write_jsonl
 from tiny import build_tiny_models
 
 from labeler import Project
+from labeler.backends import hub
 from labeler.cli import main
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -21,6 +22,8 @@ def clean_environment():
         for name in list(os.environ):
             if name.startswith(("LABELER_", "LABEL_STUDIO_")):
                 patch.delenv(name)
+        # As backends/hub.py does, for `transformers serve` and others that ask the hub themselves.
+        patch.setenv("HF_HUB_ETAG_TIMEOUT", str(hub.constants.HF_HUB_ETAG_TIMEOUT))
         yield
 
 

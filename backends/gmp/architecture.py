@@ -51,7 +51,7 @@ class Architecture(BaseModel, frozen=True):
     """Whether it is served in int8, which was found to be as good as float for these weights."""
 
     @classmethod
-    def planned(cls, task: Task, settings: "ModelSettings", items: Sequence[ModelInput]) -> Self:
+    def planned(cls, task: Task, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
         """Leave out inputs that no label comes with: untrained, they would add only noise."""
         features = next((x.image_features for x in items if x.image_features is not None), None)
         size = len(features) if features is not None and settings.image_slots else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +44,9 @@ STOP = 0
 FIRST_LABEL = 1
 
 Array = NDArray[Any]
-T = TypeVar("T")
 
 
-class Batch(NamedTuple, Generic[T]):
+class Batch[T](NamedTuple):
     """Of numpy's arrays, or for training of torch's tensors."""
 
     token_ids: T
@@ -65,7 +64,7 @@ class Batch(NamedTuple, Generic[T]):
     """(windows, aspects, 2): the given first and last words as symbols, then PADDING."""
 
 
-def make_batch(windows: Sequence[Window], bart: Any, design: "Architecture") -> Batch[Array]:
+def make_batch(windows: Sequence[Window], bart: Any, design: Architecture) -> Batch[Array]:
     """`bart` is the backbone's configuration."""
     image_slots, first_word = design.image_slots, design.first_word
 

@@ -119,7 +119,7 @@ def decode(
             ends = logits[goes_on]
         if not goes_on.any():
             missed = (1 - none_missed).clip(0, 1).tolist()
-            return [*map(Output, found, missed, map(implicit.get, range(len(found))))]
+            return [*map(Output, found, missed, map(implicit.get, range(len(found))), strict=True)]
         if not goes_on.all():
             rows = np.flatnonzero(goes_on)
             open_rows, written, confidence = open_rows[rows], written[rows], confidence[rows]

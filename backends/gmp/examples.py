@@ -61,7 +61,7 @@ def example_of(
     def expect_start(after: int) -> None:
         chances = _first_success(tags[after:, Tag.BEGINS])
         targets[len(written), first_word + after :] = chances
-        targets[len(written), STOP] = max(0, 1 - chances.sum())
+        targets[len(written), STOP] = max(0, 1 - float(chances.sum()))
 
     def expect_verdict(aspects: Sequence[PredictedAspect]) -> None:
         step = len(written)

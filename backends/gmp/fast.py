@@ -226,7 +226,7 @@ class _Pointer:
         logits = np.where(allowed, logits, -np.inf)
         if self.design.ordered_pointer:
             in_turn(logits, self.design.first_word, lambda x: np.logaddexp(0, x))
-        return logits
+        return np.asarray(logits)
 
     def category_logits(self) -> Array:
         matrix, bias = self.category_head

@@ -23,10 +23,10 @@ class Source(NamedTuple):
     """The keys and the values of each layer in turn, as (windows, heads, tokens, head width)."""
     mask: Array
 
-    def select(self, rows: Array) -> "Source":
+    def select(self, rows: Array) -> Source:
         return Source([each[rows] for each in self.projections], self.mask[rows])
 
-    def joined(self, other: "Source") -> "Source":
+    def joined(self, other: Source) -> Source:
         pairs = zip(self.projections, other.projections, strict=True)
         return Source([np.concatenate(x, 2) for x in pairs], np.hstack([self.mask, other.mask]))
 

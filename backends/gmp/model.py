@@ -70,7 +70,7 @@ class Gmp(GmpPredictor):
             aliases = [name for name in network.state_dict() if "embed_tokens" in name]
             weights |= dict.fromkeys(aliases, weights["bart.shared.weight"])
             network.load_state_dict(weights, assign=True)
-        except (KeyError, RuntimeError):
+        except KeyError, RuntimeError:
             raise LabelerError(f"The files in {folder} do not belong together. {remedy}") from None
         return cls(network.to(target), tokenizer)
 

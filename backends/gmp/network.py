@@ -37,7 +37,7 @@ class Memory:
     votes: Tensor
     """(windows, symbols): added to the logits."""
 
-    def select(self, rows: Tensor) -> "Memory":
+    def select(self, rows: Tensor) -> Memory:
         return Memory(*(getattr(self, name)[rows] for name in self.__slots__))
 
 

@@ -88,7 +88,7 @@ class GmpPredictor(ABC):
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
     ) -> list[Prediction]:
         """The labels and categories of exactly these spans, or of a sentence project's posts."""
-        answers = self._answers([*map(self.windows, items, spans)], finds_spans=False)
+        answers = self._answers([*map(self.windows, items, spans, strict=True)], finds_spans=False)
         task = self.architecture.task
         joined = _judged if task.has_spans else _whole
         return self._translated(joined(*each, task) for each in zip(spans, answers, strict=True))

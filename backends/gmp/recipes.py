@@ -113,7 +113,7 @@ def quick(
         old = [item for item in items if item.post.id not in new_post_ids]
         chosen = new * _QUICK_NEW_PASSES + training.sample(old, _QUICK_OLD_LABELS)
         replayed = training.sample(pool, len(chosen))
-        own = training.examples(map(Lesson, replayed, model.predict(replayed)))
+        own = training.examples(map(Lesson, replayed, model.predict(replayed), strict=True))
         _rehearse(
             training, training.examples(Lesson.from_label(x, task.labels) for x in chosen), own
         )

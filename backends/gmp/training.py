@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 
@@ -21,8 +21,6 @@ from labeler.settings import TrainingSettings
 # Posts without a picture or caption are ordinary posts, so training has to meet some.
 _DROPPED_INPUT_SHARE = 0.2
 _BATCHES_PER_STRETCH = 48
-
-T = TypeVar("T")
 
 
 class Training:
@@ -57,7 +55,7 @@ class Training:
         )
         return [each for each in made if each.targets.any() or each.category_weights.any()]
 
-    def sample(self, items: Sequence[T], most: int) -> list[T]:
+    def sample[T](self, items: Sequence[T], most: int) -> list[T]:
         return self._random.sample(items, min(most, len(items)))
 
     def mixed_batches(self, *parts: tuple[Sequence[Example], int]) -> list[list[Example]]:

@@ -36,7 +36,14 @@ def verdicts_of(labels: Array, categories: Array | None, calibration: Calibratio
         logits = logits + categories[..., 1:]
         chances = np.exp(-np.logaddexp(0, -categories[..., 0], dtype=np.float64))
     bias = calibration.bias[: labels.shape[1]] or 0
-    return [*map(Verdict, chances, softmax(logits / calibration.temperature + np.array(bias)))]
+    return [
+        *map(
+            Verdict,
+            chances,
+            softmax(logits / calibration.temperature + np.array(bias)),
+            strict=True,
+        )
+    ]
 
 
 def mean_verdict(verdicts: Sequence[Verdict], weights: Sequence[int]) -> Verdict:

@@ -7,7 +7,7 @@ labelled posts that it answered, so that of a source which knows nothing falls t
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from itertools import repeat
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -29,7 +29,6 @@ _SCALE_PENALTY = 2.0
 _FOLDS = 3
 _MOST_POSTS = 300
 
-T = TypeVar("T", bound=Teacher)
 _Votes = Mapping[str, Features]
 """By source, (cases, classes): 1 for the answer that it gave, and all 0 where it gave none."""
 
@@ -47,7 +46,7 @@ class _Weights(NamedTuple):
     by_source: Mapping[str, float]
 
 
-class _Advised(ABC, Generic[T]):
+class _Advised[T: Teacher](ABC):
     """`new_teacher` makes one like `teacher`, to answer for labelled posts that it has not seen.
 
     `first_weight` gives a source's weight until the labels have tested it.
@@ -100,11 +99,13 @@ class _Advised(ABC, Generic[T]):
 
 class AdvisedSpans(_Advised[SpanTeacher]):
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
-        return [*map(self._advised, self._teacher.tags(items), map(_tag_votes, items))]
+        return [*map(self._advised, self._teacher.tags(items), map(_tag_votes, items), strict=True)]
 
     def _cases(self, teacher: SpanTeacher, labelled: Sequence[ModelInput]) -> list[_Cases]:
         wanted = (tags_in(item.post.text, item.post.given_spans) for item in labelled)
-        return [*map(_Cases, teacher.tags(labelled), map(_tag_votes, labelled), wanted)]
+        return [
+            *map(_Cases, teacher.tags(labelled), map(_tag_votes, labelled), wanted, strict=True)
+        ]
 
 
 class AdvisedLabels(_Advised[LabelTeacher]):
@@ -114,13 +115,13 @@ class AdvisedLabels(_Advised[LabelTeacher]):
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Target]]
     ) -> list[Features]:
         votes = map(_label_votes, items, spans, repeat(self.labels))
-        return [*map(self._advised, self._teacher.verdicts(items, spans), votes)]
+        return [*map(self._advised, self._teacher.verdicts(items, spans), votes, strict=True)]
 
     def _cases(self, teacher: LabelTeacher, labelled: Sequence[ModelInput]) -> list[_Cases]:
         spans = [judged_targets(item.post) for item in labelled]
         votes = map(_label_votes, labelled, spans, repeat(self.labels))
         wanted = (label_numbers([item.post], self.labels) for item in labelled)
-        return [*map(_Cases, teacher.verdicts(labelled, spans), votes, wanted)]
+        return [*map(_Cases, teacher.verdicts(labelled, spans), votes, wanted, strict=True)]
 
 
 def _tag_votes(item: ModelInput) -> _Votes:

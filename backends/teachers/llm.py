@@ -67,7 +67,7 @@ class LlmTeacher:
             # Without an enforced schema, models wrap their JSON in a code fence or a sentence.
             found = json.JSONDecoder().raw_decode(reply, reply.index("{"))[0]
             listed = [found] if self._task.labels_whole_post else [*found["aspects"]]
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             return Answer(None)
         aspects: list[Aspect] = []
         for each in listed:

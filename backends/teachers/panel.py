@@ -73,16 +73,16 @@ class Teachers:
         task = self._settings.labelling
         if not task.finds_spans:
             given = [task.spans_to_judge(item.post) for item in items]
-            return [*map(Lesson, items, self.judge(items, given))]
+            return [*map(Lesson, items, self.judge(items, given), strict=True)]
         posts = [item.post for item in items]
         tags = self._spans.tags(items)
         paths = [*map(likeliest_spans, tags)]
-        judged = self._judged(items, [*map(_spans, posts, paths)])
+        judged = self._judged(items, [*map(_spans, posts, paths, strict=True)])
         answers = (
             replace(each, missed=chance_of_another(belief, path))
             for each, belief, path in zip(judged, tags, paths, strict=True)
         )
-        return [*map(Lesson, items, answers, tags)]
+        return [*map(Lesson, items, answers, tags, strict=True)]
 
     def with_second_opinion(self, labels: Sequence[Lesson]) -> list[Lesson]:
         """Mix the teacher's view into each sentiment. It shows which labels were close calls."""
@@ -95,7 +95,9 @@ class Teachers:
             return replace(label, probabilities=both)
 
         softened = (
-            replace(x, answer=Prediction(tuple(map(mixed, x.answer.aspects, view.aspects))))
+            replace(
+                x, answer=Prediction(tuple(map(mixed, x.answer.aspects, view.aspects, strict=True)))
+            )
             for x, view in zip(heard, views, strict=True)
         )
         return [*softened, *labels[len(heard) :]]

@@ -63,7 +63,7 @@ def weighed_pictures(
         gains = likelihoods(PictureColumns(usual, weight)) - without
         if gains.mean() <= best_gain:
             break
-        best_gain = gains.mean()
+        best_gain = float(gains.mean())
         if best_gain > gains.std() / len(gains) ** 0.5:
             best = PictureColumns(usual, weight)
     return best

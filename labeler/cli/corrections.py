@@ -87,7 +87,7 @@ def remove(
     _note_tasks(removed.tasks_left)
 
 
-def _print_removed(removed: "Removed") -> None:
+def _print_removed(removed: Removed) -> None:
     print(f"Erased {counted(len(removed.posts), 'post')}.")
     for holders, names in (
         ("Other posts have the same text, and stay", removed.copies),

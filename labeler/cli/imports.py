@@ -36,7 +36,7 @@ _HELD_BACK = "{} cannot be trained on, as the same text or a near-duplicate is d
 @reads_posts
 def import_files(
     context: typer.Context,
-    reading: "ReadOptions",
+    reading: ReadOptions,
     files: Annotated[
         list[Path],
         typer.Argument(help="Tables, JSON, Parquet, Label Studio exports, XML, CoNLL or lines."),
@@ -83,7 +83,7 @@ def import_files(
     note_import_gaps(report)
 
 
-def _print_preview(report: "ImportReport") -> None:
+def _print_preview(report: ImportReport) -> None:
     for each in report.files:
         found = ", ".join(f"{field} from {name!r}" for field, name in each.columns.items())
         print(printable(f"{each.file} is read as {each.format}: {found or 'no posts'}."))
@@ -100,7 +100,7 @@ def _label(post: Post) -> str:
     return described(post, post.aspects)
 
 
-def import_summary(report: "ImportReport") -> str:
+def import_summary(report: ImportReport) -> str:
     added = counted(report.added, "post") + listed(report.added_by_role)
     brought = counted(report.labels_added, "label")
     if report.suggestions_added:
@@ -117,7 +117,7 @@ def import_summary(report: "ImportReport") -> str:
     return " ".join(sentences)
 
 
-def note_import_gaps(report: "ImportReport") -> None:
+def note_import_gaps(report: ImportReport) -> None:
     from labeler.core.columns import USUAL, plain_name
 
     others = [*dict.fromkeys(name for each in report.files for name in each.other_columns)]

@@ -75,7 +75,7 @@ def insights(
         note(sentence)
 
 
-def _print_shares(found: "Insights") -> None:
+def _print_shares(found: Insights) -> None:
     reader = f", and {found.model} read {found.read:,} more" if found.read else ""
     print(f"Of {counted(found.posts, 'post')}, people labelled {found.labelled:,}{reader}.")
     if found.accuracy:
@@ -88,7 +88,7 @@ def _print_shares(found: "Insights") -> None:
     _print_by_label((found.by or "", "Posts", "Blind"), rows)
 
 
-def _print_categories(found: "Insights") -> None:
+def _print_categories(found: Insights) -> None:
     groups = found.by_category
     if len(found.categories) > _MOST_CATEGORY_ROWS:
         groups = {None: groups[None]}
@@ -102,7 +102,7 @@ def _print_categories(found: "Insights") -> None:
 
 def _print_by_label(
     header: tuple[str, ...],
-    rows: "Sequence[tuple[tuple[str, ...], list[Share]]]",
+    rows: Sequence[tuple[tuple[str, ...], list[Share]]],
     *,
     with_negligible: bool = True,
 ) -> None:
@@ -119,7 +119,7 @@ def _print_by_label(
     print_table((*header, "Label", "Share"), lines)
 
 
-def _mention_row(mention: "Mention") -> tuple[str, ...]:
+def _mention_row(mention: Mention) -> tuple[str, ...]:
     example = mention.examples[0]
     before = _clipped(example.before[::-1], _CONTEXT)[::-1]
     quoted = f"{before}[{_clipped(example.aspect)}]{_clipped(example.after, _CONTEXT)}"

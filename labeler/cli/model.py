@@ -33,7 +33,7 @@ ChosenModel = Annotated[
 ]
 
 
-def model_json(model: "ModelRecord") -> dict[str, Any]:
+def model_json(model: ModelRecord) -> dict[str, Any]:
     record = {"name": model.name, "recipe": model.recipe} | asdict(model)
     del record["last_revision_id"]
     return record
@@ -115,7 +115,7 @@ def download(
 @reads_posts
 def predict(
     context: typer.Context,
-    reading: "ReadOptions",
+    reading: ReadOptions,
     file: Annotated[
         Path, typer.Argument(help="Any file that `import` reads, or - for JSON Lines from stdin.")
     ],
@@ -131,7 +131,7 @@ def predict(
         jsonl.write_records([record], sys.stdout)
         sys.stdout.flush()
 
-    def write_error(row: "Skipped") -> None:
+    def write_error(row: Skipped) -> None:
         nonlocal bad_rows
         bad_rows += row.rows
         write({"error": one_line(f"{row.place}: {row.cause}. {row.remedy}")})
@@ -152,7 +152,7 @@ def predict(
 @reads_posts
 def evaluate(
     context: typer.Context,
-    reading: "ReadOptions",
+    reading: ReadOptions,
     file: Annotated[
         Path | None, typer.Argument(help="A labelled file. Default: the project's dev posts.")
     ] = None,
@@ -182,7 +182,7 @@ def evaluate(
         note(f"The model was trained on {result.seen_in_training} of these, which flatters it.")
 
 
-def _scores_row(name: str, scores: "Scores") -> tuple[object, ...]:
+def _scores_row(name: str, scores: Scores) -> tuple[object, ...]:
     last = scores.span_f1 if scores.accuracy is None else scores.accuracy
     figures = (f"{x:.1f}" for x in (scores.precision, scores.recall, scores.f1, last))
     return name, scores.posts, *figures
@@ -204,7 +204,7 @@ def list_models(context: typer.Context, as_json: AsJson = False) -> None:
         )
 
 
-def _row(model: "ModelRecord") -> tuple[object, ...]:
+def _row(model: ModelRecord) -> tuple[object, ...]:
     scores = model.dev_scores
     return (
         model.name,

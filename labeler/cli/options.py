@@ -18,7 +18,7 @@ Split = Annotated[
 Unlabelled = Annotated[bool, typer.Option("--unlabelled", help="Leave out the files' labels.")]
 
 
-def open_project(context: typer.Context) -> "Project":
+def open_project(context: typer.Context) -> Project:
     from labeler.project import Project
 
     display = ProgressDisplay()

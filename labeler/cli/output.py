@@ -71,7 +71,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def counted(number: int, noun: str) -> str:

@@ -56,7 +56,7 @@ def annotators(context: typer.Context, as_json: AsJson = False) -> None:
         note("No label has a named annotator yet.")
         return
 
-    def agreed(found: "Agreement") -> tuple[object, ...]:
+    def agreed(found: Agreement) -> tuple[object, ...]:
         of_categories = [figure(found.category_f1)] * bool(by_category)
         return found.posts, figure(found.span_f1), figure(found.sentiment, 0, "%"), *of_categories
 

@@ -1,6 +1,7 @@
 """The options of every command that reads a file of posts."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -55,7 +56,7 @@ def _options(
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Take the good rows of a file that has bad ones.")
     ] = False,
-) -> "ReadOptions":
+) -> ReadOptions:
     columns = {"text": text_column, "image": image_column, "id": id_column}
     columns |= {"sentiment": label_column, "aspect": aspect_column, "caption": caption_column}
     columns |= {"annotator": annotator_column, "category": category_column}
@@ -72,8 +73,12 @@ def _options(
 
 def reads_posts(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options above. It gets them together, as its parameter `reading`."""
-    added = inspect.signature(_options).parameters
-    own = [x for x in inspect.signature(command).parameters.values() if x.name != "reading"]
+    # ReadOptions is not imported until a command needs it.
+    added, given = (
+        inspect.signature(each, annotation_format=Format.FORWARDREF).parameters
+        for each in (_options, command)
+    )
+    own = [x for x in given.values() if x.name != "reading"]
 
     @wraps(command)
     def with_options(**arguments: Any) -> None:

@@ -62,7 +62,7 @@ def sample(
             note(f"The {role} set is short of {lacking}. New labels will top it up.")
 
 
-def _list_next(project: "Project", size: int, as_json: bool) -> None:
+def _list_next(project: Project, size: int, as_json: bool) -> None:
     picks = project.next_posts(size)
     pairs = list(zip(picks, project.posts(pick.post_id for pick in picks), strict=True))
     if as_json:
@@ -88,7 +88,7 @@ def _list_next(project: "Project", size: int, as_json: bool) -> None:
         note(f"Left to label: {counted(len(picks), 'post')}.")
 
 
-def set_json(few_shot: "FewShotSet", *, with_members: bool) -> dict[str, Any]:
+def set_json(few_shot: FewShotSet, *, with_members: bool) -> dict[str, Any]:
     result: dict[str, Any] = {"id": few_shot.id, "quotas": few_shot.quotas, "seed": few_shot.seed}
     result["name"] = few_shot.name
     for name, part in (("train", few_shot.train), ("dev", few_shot.dev)):
@@ -98,7 +98,7 @@ def set_json(few_shot: "FewShotSet", *, with_members: bool) -> dict[str, Any]:
     return result
 
 
-def print_set(few_shot: "FewShotSet", forecast: "Forecast | None" = None) -> None:
+def print_set(few_shot: FewShotSet, forecast: Forecast | None = None) -> None:
     parts = {"Train": few_shot.train} | ({"Dev": few_shot.dev} if few_shot.dev else {})
     rows: list[tuple[Any, ...]] = [
         (name, wanted, *(part.counts[name] for part in parts.values()))

@@ -118,7 +118,7 @@ def remove(context: typer.Context, name: Name) -> None:
     _change(context, lambda project: project.remove_from_scheme(name))
 
 
-def _change(context: typer.Context, edit: "Callable[[Project], None]") -> None:
+def _change(context: typer.Context, edit: Callable[[Project], None]) -> None:
     project = open_project(context)
     served, problems = (project.serving, len(project.problems())) if project.exists else (None, 0)
     edit(project)
@@ -129,7 +129,7 @@ def _change(context: typer.Context, edit: "Callable[[Project], None]") -> None:
         note(f"That set aside {counted(new, 'label')}. `labeler problems` says what to do.")
 
 
-def _show(project: "Project") -> None:
+def _show(project: Project) -> None:
     found = project.scheme
     for heading, names in (("Label", found.labels), ("Category", found.categories)):
         earlier = ([x for x, now in found.renamed.items() if now == name] for name in names)

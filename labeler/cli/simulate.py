@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @reads_posts
 def simulate(
     context: typer.Context,
-    reading: "ReadOptions",
+    reading: ReadOptions,
     file: Annotated[Path, typer.Argument(help="A labelled file, which plays the annotator.")],
     quota: Annotated[
         str | None, typer.Argument(help="As for `sample`. Default: the file's proportions.")
@@ -82,7 +82,7 @@ def simulate(
     note(f"The curves are in {chart}.")
 
 
-def _print_simulation(result: "Simulation") -> None:
+def _print_simulation(result: Simulation) -> None:
     header = ("Strategy", "Labels to fill the quotas", f"Last test {result.measure}")
     print_table(
         (

@@ -31,7 +31,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     print_json((asdict(found.running) if found.running else idle) | result)
 
 
-def _print_status(found: "Status") -> None:
+def _print_status(found: Status) -> None:
     lines = [
         ("Posts", f"{found.posts:,}{listed(found.roles)}"),
         ("Labelled", f"{found.labelled:,}{_commonest(found.combinations)}"),
@@ -91,7 +91,7 @@ def _commonest(combinations: dict[str, int]) -> str:
     return listed(shown | ({"in other combinations": others} if others else {}))
 
 
-def _advice(trend: "Trend", can_stop: bool) -> str:
+def _advice(trend: Trend, can_stop: bool) -> str:
     if can_stop:
         return f"You can stop: the curve is flat, and no quota can be filled further. {trend}"
     if trend.is_flat:

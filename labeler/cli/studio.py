@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @reads_posts
 def up(
     context: typer.Context,
-    reading: "ReadOptions",
+    reading: ReadOptions,
     files: Annotated[
         list[Path] | None,
         typer.Argument(help="Files to import first. With none and no project: the demo."),
@@ -49,7 +49,7 @@ def up(
     if not project.status().posts:
         note("The project has no posts. Add some with `labeler import FILE`, at any time.")
 
-    def announce(ready: "Ready") -> None:
+    def announce(ready: Ready) -> None:
         _announce(ready)
         if not no_browser:
             _open_browser(ready.page)
@@ -64,7 +64,7 @@ def serve(context: typer.Context) -> None:
         open_project(context).serve(_announce)
 
 
-def _announce(ready: "Ready") -> None:
+def _announce(ready: Ready) -> None:
     print(f"Label Studio  {ready.page}")
     if ready.login:
         print(f"Email         {ready.login.email}\nPassword      {ready.login.password}")

@@ -127,7 +127,7 @@ class Names:
             usable = _as_a_name(name)
             self.unknown.setdefault(plain_name(usable), usable)
 
-    def update(self, other: "Names") -> None:
+    def update(self, other: Names) -> None:
         self.known |= other.known
         self.unknown |= {x: name for x, name in other.unknown.items() if x not in self.unknown}
 

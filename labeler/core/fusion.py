@@ -39,7 +39,7 @@ class Fusion:
     strategy: Strategy = Strategy.CONVEX
 
     @classmethod
-    def untuned(cls, alpha: float, strategy: Strategy) -> "Fusion":
+    def untuned(cls, alpha: float, strategy: Strategy) -> Fusion:
         return cls(alpha, _PAPERS_BETA if strategy is Strategy.CONVEX else 1.0, strategy)
 
     def fused(self, raw: Distribution, informed: Distribution) -> Distribution:

@@ -105,7 +105,7 @@ class Post:
         is_whole = self.aspects and self.aspects[0].span == self.whole_span
         return self.aspects[0].sentiment if self.aspects and is_whole else None
 
-    def with_sentiment(self, sentiment: Label) -> "Post":
+    def with_sentiment(self, sentiment: Label) -> Post:
         return replace(self, aspects=(Aspect(*self.whole_span, sentiment),))
 
 

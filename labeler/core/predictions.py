@@ -69,7 +69,7 @@ class PredictedAspect:
         return delta_of(self.probabilities)
 
     @property
-    def unfused(self) -> "PredictedAspect":
+    def unfused(self) -> PredictedAspect:
         if self.raw_probabilities is None:
             return self
         return replace(self, probabilities=self.raw_probabilities, raw_probabilities=None)
@@ -95,7 +95,7 @@ class Prediction:
         return explicit_spans(self.aspects)
 
     @property
-    def unfused(self) -> "Prediction":
+    def unfused(self) -> Prediction:
         return Prediction(tuple(aspect.unfused for aspect in self.aspects), self.missed)
 
     @property

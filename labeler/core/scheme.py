@@ -125,7 +125,7 @@ class Scheme:
             names[theirs] = label
         return names
 
-    def covers(self, other: "Scheme") -> bool:
+    def covers(self, other: Scheme) -> bool:
         """Whether a model of this scheme can give each label and category of a later one."""
         mine = {other.current_name(name) for name in (*self.labels, *self.categories)}
         return mine >= {*other.labels, *other.categories}

@@ -35,10 +35,10 @@ class Task:
     scheme: Scheme = Scheme()  # noqa: RUF009 (it is frozen)
 
     # Each kind in the default scheme.
-    JMASA: ClassVar["Task"]
-    MATE: ClassVar["Task"]
-    MASC: ClassVar["Task"]
-    SENTENCE: ClassVar["Task"]
+    JMASA: ClassVar[Task]
+    MATE: ClassVar[Task]
+    MASC: ClassVar[Task]
+    SENTENCE: ClassVar[Task]
 
     def __str__(self) -> str:
         return str(self.kind)
@@ -104,7 +104,7 @@ class Task:
         return "F1" if self.finds_aspects or self.categories else "accuracy"
 
     @property
-    def with_spans_known(self) -> "Task":
+    def with_spans_known(self) -> Task:
         """The task that is left once the spans have been found."""
         return replace(self, kind=TaskKind.MASC) if self.kind is TaskKind.JMASA else self
 

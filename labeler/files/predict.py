@@ -43,7 +43,7 @@ class Answerer(NamedTuple):
     at_once: int = CHUNK_POSTS
 
 
-def exported_answerer(model: "Model") -> Answerer:
+def exported_answerer(model: Model) -> Answerer:
     def answer(posts: Sequence[Post]) -> Iterator[Answer]:
         # The pictures were looked for already, and one that was not found must stay so.
         asked = [x if x.picture_path or _is_linked(x) else replace(x, image=None) for x in posts]
@@ -52,7 +52,7 @@ def exported_answerer(model: "Model") -> Answerer:
     return Answerer(model.name, model.task, answer)
 
 
-def evaluate_exported(model: "Model", items: Sequence[Post]) -> Evaluation:
+def evaluate_exported(model: Model, items: Sequence[Post]) -> Evaluation:
     """Its folder holds no posts, so nothing shows which of these it was trained on."""
     labelled = [post for post in items if post.aspects is not None]
     found = [prediction for _, prediction in exported_answerer(model).answer(labelled)]
@@ -63,7 +63,7 @@ def evaluate_exported(model: "Model", items: Sequence[Post]) -> Evaluation:
 
 def project_answerer(
     workspace: Workspace,
-    scorer: "Scorer",
+    scorer: Scorer,
     version: int,
     scratch: Path,
     progress: Progress,

@@ -6,13 +6,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from labeler.core.claims import Claim, Mark, Opinion, located
 from labeler.core.posts import MAX_TEXT_LENGTH, Post, Role, in_reading_order
 from labeler.formats.rows import Entry
 
-_T = TypeVar("_T")
 # Columns that tell an annotator's row from another's, and not one post from another.
 _ABOUT_THE_ANSWER = re.compile(
     "annot|label|time|_at$|confid|note|comment|duration|second|unnamed|index", re.IGNORECASE
@@ -85,7 +84,7 @@ def _post_of(rows: list[Placed]) -> Part:
     return Part(entry, claims)
 
 
-def _copies(parts: list[_T], keys: Sequence[Hashable]) -> list[list[_T]]:
+def _copies[T](parts: list[T], keys: Sequence[Hashable]) -> list[list[T]]:
     """Two posts if each key comes twice, and so on. The first has each key's first row."""
     if len(set(Counter(keys).values())) > 1:
         return [parts]
@@ -177,8 +176,8 @@ def _pooled(extras: list[Mapping[str, Any]]) -> Mapping[str, Any]:
     return {name: x[0] if x.count(x[0]) == len(x) else x for name, x in columns.items()}
 
 
-def _grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
-    groups: dict[Hashable, list[_T]] = defaultdict(list)
+def _grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return [*groups.values()]

@@ -38,7 +38,7 @@ def rows_of(place: str, item: Any, source: Source) -> list[Row | Skipped]:
             return [Row(place, social.plain_post(item, source.dropped))]
     except ValueError as error:
         return [bad_row(place, error, item)]
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         return [bad_row(place, ValueError("it is not a post as X or Mastodon gives them"), item)]
     return [Row(f"{place}, post {number}", x) for number, x in enumerate(records, 1)]
 

@@ -94,7 +94,7 @@ def _json_kind(lines: list[str], default: str) -> str:
         return default
     try:
         json.loads(lines[0])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return "json" if lines[0].startswith("[") or lines[0] == "{" else default
     return "jsonl"
 

@@ -78,7 +78,7 @@ def excerpt(content: Any) -> str:
     """Enough of a row to know it by."""
     try:
         return one_line(str(content)[:_KEPT_CHARACTERS])
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return ""
 
 

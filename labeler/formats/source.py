@@ -103,7 +103,7 @@ def check_whole_size(size: int) -> None:
 def check_encoding(name: str) -> None:
     try:
         "a".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise LabelerError(
             f"There is no encoding {name!r}. Give one such as utf-8, cp1252 or cp1251."
         ) from None
@@ -135,7 +135,7 @@ def explained(source: Source) -> Iterator[Source]:
             f"{path} is not {source.encoding} text. Save it again as UTF-8, or name its encoding, "
             "as in --encoding cp1251."
         ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise LabelerError(f"{path} is a damaged or incomplete gzip file. Get it again.") from None
     except OSError as error:
         raise LabelerError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

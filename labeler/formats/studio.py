@@ -144,7 +144,7 @@ def _annotator(annotation: dict[str, Any]) -> str | None:
 def _time(given: Any) -> datetime | None:
     try:
         time = datetime.fromisoformat(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 

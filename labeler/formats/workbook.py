@@ -39,7 +39,7 @@ def read(source: Source, columns: Columns) -> Iterator[Row | Skipped]:
             with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             yield from _sheets(book, columns, source)
-    except (BadZipFile, KeyError, SyntaxError, ValueError, zlib.error):
+    except BadZipFile, KeyError, SyntaxError, ValueError, zlib.error:
         raise RowError("sheet 1: it is damaged, or no workbook. Save it again as .xlsx.") from None
 
 

@@ -81,7 +81,7 @@ class Model:
         return dict(zip(paths, rows, strict=True))
 
     @cached_property
-    def _image_encoder(self) -> "ImageEncoder":
+    def _image_encoder(self) -> ImageEncoder:
         from labeler.backends.vision import ImageEncoder
 
         return ImageEncoder(str(self.folder / ENCODER_FOLDER), self._device, REMEDY)

@@ -52,7 +52,7 @@ class LiveTeachers:
         self.taught_by = f"{stage} {labels}"
         return len(left_out)
 
-    def teachers(self) -> "Teachers":
+    def teachers(self) -> Teachers:
         from labeler.backends.teachers.panel import Teachers
 
         settings = self._workspace.settings

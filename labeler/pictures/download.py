@@ -49,7 +49,7 @@ def download(client: httpx.Client, address: str, trusted_hosts: Collection[str])
             if isinstance(answer, bytes):
                 return answer
             url = url.join(answer)
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         raise DownloadError("it is not a valid address") from None
     raise DownloadError("it redirects too often")
 

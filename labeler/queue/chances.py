@@ -40,7 +40,7 @@ class Outlooks:
     def __len__(self) -> int:
         return len(self._sizes)
 
-    def __getitem__(self, posts: Rows) -> "Outlooks":
+    def __getitem__(self, posts: Rows) -> Outlooks:
         sizes = self._sizes[posts]
         shifts = np.repeat(self._starts[posts] - (sizes.cumsum() - sizes), sizes)
         return Outlooks(self.layout, self._aspects[np.arange(len(shifts)) + shifts], sizes)
@@ -109,7 +109,7 @@ class Correction:
         wanted = Wanted.named(name, outlooks.layout.scheme)
         if wanted not in self._rates:
             self._rates[wanted] = self._fitted(wanted)
-        return self._rates[wanted] @ _cases(outlooks, wanted)
+        return np.asarray(self._rates[wanted] @ _cases(outlooks, wanted))
 
     def _fitted(self, wanted: Wanted) -> Table:
         """Expectation-maximisation, from a start that rules no mistake out."""

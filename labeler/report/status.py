@@ -52,7 +52,7 @@ class Status:
     in_review: int
     few_shot_set: FewShotSet | None
     set_names: list[str]
-    forecast: "Forecast | None"
+    forecast: Forecast | None
     """For the quotas that are still short, once a model has read some of the pool."""
     trend: Trend | None
     """Of the scores on dev, once there are enough measured models."""
@@ -131,7 +131,7 @@ def read_status(workspace: Workspace) -> Status:
         )
 
 
-def _forecast(workspace: Workspace, connection: Connection, short: Quotas) -> "Forecast | None":
+def _forecast(workspace: Workspace, connection: Connection, short: Quotas) -> Forecast | None:
     if not short:
         return None
     from labeler.queue.estimates import forecast_quotas  # it loads numpy

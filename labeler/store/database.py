@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -36,15 +36,13 @@ CHUNK = 500
 _WRITER_WAIT_SECONDS = 120
 _POSTGRES_WRITER_LOCK = int.from_bytes(b"labeler")
 
-T = TypeVar("T")
-
 
 def database_url(folder: Path, setting: str) -> URL:
     if not setting:
         return URL.create("sqlite", database=str(folder / "labeler.db"))
     try:
         url = make_url(setting)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql"):
         raise LabelerError(
@@ -233,7 +231,7 @@ def _revision(connection: Connection) -> str | None:
     return revision
 
 
-def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk

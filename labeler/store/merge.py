@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from sqlalchemy import Connection, select
 
@@ -30,11 +30,8 @@ class Row(Protocol):
     """A Label Studio task is always a post of its own, with its own label."""
 
 
-R = TypeVar("R", bound=Row)
-
-
 @dataclass(slots=True)
-class Match(Generic[R]):
+class Match[R: Row]:
     row: R
     id: str
     """Its own or, if it has none, the one that its content gives."""
@@ -69,7 +66,7 @@ class Merger:
         self.other_roles = 0
         """Rows that asked for another role than the one their post has."""
 
-    def merge(self, rows: Iterable[R]) -> Iterator[list[Match[R]]]:
+    def merge[R: Row](self, rows: Iterable[R]) -> Iterator[list[Match[R]]]:
         """Store one file's rows, and yield what became of them, a batch at a time.
 
         A row without an id finds the post that the same row made before. Failing that, it waits
@@ -110,7 +107,7 @@ class Merger:
             roles.hold_out_near_duplicates(self._connection)
         return settle_posts(self._connection, self.unsettled, self._import_id)
 
-    def _merge_by_text(self, matches: list[Match[R]], keys: list[str]) -> list[Match[R]]:
+    def _merge_by_text[R: Row](self, matches: list[Match[R]], keys: list[str]) -> list[Match[R]]:
         batch = Batch(self._connection, [each.row.post for each in matches])
         batch.load(posts.c.text_key.in_(keys))
         tied = self._tied(batch.posts)
@@ -145,7 +142,9 @@ class Merger:
             and bool(row.extra or not known.extra)
         )
 
-    def _partners(self, matches: Sequence[Match[R]], free: Sequence[Post]) -> dict[int, list[Post]]:
+    def _partners[R: Row](
+        self, matches: Sequence[Match[R]], free: Sequence[Post]
+    ) -> dict[int, list[Post]]:
         """Only bare rows join posts of the same import, or the order of its files would matter."""
         bare = {index: x.row.post for index, x in enumerate(matches) if is_bare(x.row)}
         whole = {index: x.row.post for index, x in enumerate(matches) if index not in bare}
@@ -161,7 +160,7 @@ class Merger:
         found = (query.where(studio_tasks.c.post_id.in_(x)) for x in chunks(post_ids))
         return {post_id for each in found for post_id in self._connection.scalars(each)}
 
-    def _create(self, batch: Batch, match: Match[R]) -> None:
+    def _create[R: Row](self, batch: Batch, match: Match[R]) -> None:
         given = match.row.post
         key = batch.key_of[given.text]
         if key in batch.groups:  # it may have twins whose label it takes
@@ -183,7 +182,7 @@ class Merger:
             self._asked_roles[post.id] = given.role
         match.posts, match.is_new = [post], True
 
-    def _attach(self, batch: Batch, match: Match[R], known: list[Post]) -> None:
+    def _attach[R: Row](self, batch: Batch, match: Match[R], known: list[Post]) -> None:
         given = match.row.post
         key = batch.key_of[given.text]
         for old in known:
@@ -230,7 +229,7 @@ class Merger:
         self._recorded.update(batch.changed)
 
 
-def _unmatched(row: R, repeats: Counter[str]) -> Match[R]:
+def _unmatched[R: Row](row: R, repeats: Counter[str]) -> Match[R]:
     if row.post.id:
         return Match(row, row.post.id, 0, [])
     first = row_id(row.post, 0)
@@ -246,7 +245,9 @@ def is_bare(row: Row) -> bool:
     return not (row.post.id or row.post.extra or row.is_task)
 
 
-def _find_free_id(match: Match[R], known: dict[str, Post], next_repeat: Counter[str]) -> None:
+def _find_free_id[R: Row](
+    match: Match[R], known: dict[str, Post], next_repeat: Counter[str]
+) -> None:
     first = row_id(match.row.post, 0)
     while match.id in known:
         match.id = row_id(match.row.post, next_repeat[first])

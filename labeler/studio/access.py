@@ -20,11 +20,11 @@ TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 _PRIVATE_EMAIL = "admin@labeler.localhost"
 
 
-def open_client(workspace: Workspace, link: Link) -> "StudioClient":
+def open_client(workspace: Workspace, link: Link) -> StudioClient:
     return private_client(workspace) if link.private else team_client(workspace, link.url)
 
 
-def private_client(workspace: Workspace) -> "StudioClient":
+def private_client(workspace: Workspace) -> StudioClient:
     """It has a token of its own, so LABEL_STUDIO_API_KEY is never sent to it."""
     url = running_at(workspace.studio_folder)
     if url is None:
@@ -32,11 +32,11 @@ def private_client(workspace: Workspace) -> "StudioClient":
     return _client(url, private_login(workspace).token)
 
 
-def team_client(workspace: Workspace, url: str) -> "StudioClient":
+def team_client(workspace: Workspace, url: str) -> StudioClient:
     return _client(url, team_token(workspace, url))
 
 
-def _client(url: str, token: str) -> "StudioClient":
+def _client(url: str, token: str) -> StudioClient:
     from labeler.studio.client import StudioClient  # the SDK is slow to load
 
     return StudioClient(url, token)

@@ -110,6 +110,9 @@ def private_options(folder: Path, login: Login) -> dict[str, str]:
         "LATEST_VERSION_CHECK": "false",
         "SENTRY_DSN": "",
         "FRONTEND_SENTRY_DSN": "",
+        "SSRF_PROTECTION_ENABLED": "true",  # 1.23.0 has other defaults for these three
+        "ML_BLOCK_LOCAL_IP": "true",
+        "DEBUG_MODAL_EXCEPTIONS": "false",
         "USE_DEFAULT_BANNED_SUBNETS": "false",
         "USER_ADDITIONAL_BANNED_SUBNETS": ",".join(map(str, elsewhere)),
         "LOCAL_FILES_SERVING_ENABLED": "true",

@@ -1,9 +1,11 @@
 """The private Label Studio's process: its own command line, tied to labeler's lifetime."""
 
+import pkgutil
 import sys
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from importlib.util import find_spec
 from typing import Any
 
 from django.conf import settings
@@ -80,6 +82,8 @@ def forget_deleted_predictions() -> None:
 
 def main() -> None:
     exit_with_parent()
+    # Label Studio pins a django-environ that imports this, which Python 3.14 no longer has.
+    vars(pkgutil)["find_loader"] = find_spec
 
     from label_studio import server
 

@@ -69,7 +69,7 @@ def test_a_whole_posts_sentiment_is_learnt_from_pictures_and_does_without_one(pr
         label = Aspect(0, 7, sentiment)
         return ModelInput(Post("", "we love", aspects=(label,)), picture)
 
-    pictured = [*map(item, Sentiment, np.eye(3, dtype=np.float32))]
+    pictured = [*map(item, Sentiment, np.eye(3, dtype=np.float32), strict=True)]
     settings = project.settings.model_copy(update={"task": Task.SENTENCE})
     teachers = Teachers(settings, uncached, pictured * 5)
     *seen, blind = (x.aspects[0] for x in teachers.predict([*pictured, item(None, None)]))

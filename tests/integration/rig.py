@@ -131,7 +131,7 @@ class Rig(ExitStack):
             while not self._stop.is_set():
                 try:
                     label_one()
-                except (httpx.HTTPError, RuntimeError):  # Label Studio is restarting, or closed
+                except httpx.HTTPError, RuntimeError:  # Label Studio is restarting, or closed
                     self._stop.wait(0.5)
 
         threading.Thread(target=work, daemon=True).start()
