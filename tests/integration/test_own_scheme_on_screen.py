@@ -98,7 +98,6 @@ def test_without_our_script_a_mark_with_no_category_comes_back(desk_for, page):
     annotator.sends()
     annotator.opens(SOUP.text)
     expect(page.locator(".lsf-outliner-tree")).to_contain_text("negative, food")
-    page.screenshot(path="/tmp/screen/masc.png")
     assert desk.exported(0) is None
     annotator.sends()
     annotator.opens(VIEW.text)
