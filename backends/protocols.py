@@ -21,7 +21,7 @@ class Predictor(Protocol):
     def judge(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
     ) -> list[Prediction]:
-        """The labels of exactly these spans."""
+        """The labels and categories of exactly these spans, or of a sentence project's posts."""
 
 
 class Teacher(Protocol):

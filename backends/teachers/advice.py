@@ -6,7 +6,6 @@ labelled posts that it answered, so that of a source which knows nothing falls t
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +16,17 @@ from torch.nn import functional
 from labeler.backends.fitting import minimise
 from labeler.backends.inputs import Features, ModelInput, Target, judged_targets
 from labeler.backends.protocols import LabelTeacher, SpanTeacher, Teacher
+from labeler.backends.teachers.categories import SlotProbe
 from labeler.backends.teachers.readings import label_numbers
+from labeler.backends.teachers.slots import touches
 from labeler.backends.teachers.spans import tags_in
 from labeler.backends.words import Tag
-from labeler.core.scheme import Label, Sentiment
+from labeler.core.posts import Span
+from labeler.core.scheme import Label
 
 _FIRST_WEIGHT = 4.0  # before any label a source wins, though narrowly if the teachers are sure
-_LEAST_CHANCE = 0.02
+_LEAST_CHANCE = 0.002
+_LEAST_CHANCE_IF_ADVISED = 0.02
 _WEIGHT_PENALTY = 0.05
 _SCALE_PENALTY = 2.0
 _FOLDS = 3
@@ -34,7 +37,7 @@ _Votes = Mapping[str, Features]
 
 
 class _Cases(NamedTuple):
-    """The words or the aspects of one labelled post."""
+    """The words, aspects or slots of one labelled post."""
 
     chances: Features
     votes: _Votes
@@ -74,7 +77,7 @@ class _Advised[T: Teacher](ABC):
     def _advised(self, chances: Features, votes: _Votes) -> Features:
         if not any(each.any() for each in votes.values()):
             return chances
-        logits = self._fitted().own * _log(chances)
+        logits = self._fitted().own * _log(chances, np.stack([*votes.values()], -1))
         for source, each in votes.items():
             logits += self.weight_of(source) * torch.from_numpy(each)
         return logits.softmax(-1).numpy()
@@ -109,19 +112,57 @@ class AdvisedSpans(_Advised[SpanTeacher]):
 
 
 class AdvisedLabels(_Advised[LabelTeacher]):
-    labels: Sequence[Label] = tuple(Sentiment)
+    def __init__(
+        self,
+        new_teacher: Callable[[], LabelTeacher],
+        labels: Sequence[Label],
+        first_weight: Callable[[str], float] | None = None,
+    ) -> None:
+        super().__init__(new_teacher(), new_teacher, first_weight)
+        self._labels = labels
 
     def verdicts(
         self, items: Sequence[ModelInput], spans: Sequence[Sequence[Target]]
     ) -> list[Features]:
-        votes = map(_label_votes, items, spans, repeat(self.labels))
+        votes = map(self._votes, items, spans, strict=True)
         return [*map(self._advised, self._teacher.verdicts(items, spans), votes, strict=True)]
 
     def _cases(self, teacher: LabelTeacher, labelled: Sequence[ModelInput]) -> list[_Cases]:
         spans = [judged_targets(item.post) for item in labelled]
-        votes = map(_label_votes, labelled, spans, repeat(self.labels))
-        wanted = (label_numbers([item.post], self.labels) for item in labelled)
+        votes = map(self._votes, labelled, spans, strict=True)
+        wanted = (label_numbers([item.post], self._labels) for item in labelled)
         return [*map(_Cases, teacher.verdicts(labelled, spans), votes, wanted, strict=True)]
+
+    def _votes(self, item: ModelInput, targets: Sequence[Target]) -> _Votes:
+        """Of several verdicts on a span, that for the same category counts."""
+        votes = {x: np.zeros((len(targets), len(self._labels)), np.float32) for x in item.advice}
+        for source, aspects in item.advice.items():
+            for row, (span, category) in zip(votes[source], targets, strict=True):
+                said = {x.category: x.sentiment for x in aspects[::-1] if touches(x.span, span)}
+                if label := said.get(category) or (span.end and next(iter(said.values()), None)):
+                    row[self._labels.index(label)] = 1
+        return votes
+
+
+class AdvisedSlots(_Advised[SlotProbe]):
+    def chances(
+        self, items: Sequence[ModelInput], spans: Sequence[Sequence[Span]]
+    ) -> list[Features]:
+        votes = map(self._votes, items, spans, strict=True)
+        return [*map(self._advised, self._teacher.chances(items, spans), votes, strict=True)]
+
+    def _cases(self, teacher: SlotProbe, labelled: Sequence[ModelInput]) -> list[_Cases]:
+        spans, cases = [item.post.given_spans for item in labelled], []
+        for item, own, chances in zip(
+            labelled, spans, teacher.chances(labelled, spans), strict=True
+        ):
+            slots, wanted = teacher.answers(item.post.aspects or (), own).nonzero()
+            votes = {source: each[slots] for source, each in self._votes(item, own).items()}
+            cases.append(_Cases(chances[slots], votes, wanted.tolist()))
+        return cases
+
+    def _votes(self, item: ModelInput, spans: Sequence[Span]) -> _Votes:
+        return {source: self._teacher.answers(x, spans) for source, x in item.advice.items()}
 
 
 def _tag_votes(item: ModelInput) -> _Votes:
@@ -132,27 +173,16 @@ def _tag_votes(item: ModelInput) -> _Votes:
     }
 
 
-def _label_votes(item: ModelInput, spans: Sequence[Target], labels: Sequence[Label]) -> _Votes:
-    """A source's verdict on "battery life" also stands for "battery"."""
-    votes = {x: np.zeros((len(spans), len(labels)), np.float32) for x in item.advice}
-    for source, aspects in item.advice.items():
-        for row, (span, _) in zip(votes[source], spans, strict=True):
-            touching = (x for x in aspects if x.start < span.end and span.start < x.end)
-            if label := next((x.sentiment for x in touching), None):
-                row[labels.index(label)] = 1
-    return votes
-
-
 def _fitted_weights(cases: Sequence[_Cases], first_weight: Callable[[str], float]) -> _Weights:
     if not cases:
         return _Weights(1.0, {})
     sources = sorted({source for each in cases for source in each.votes})
-    own = _log(np.concatenate([each.chances for each in cases]))
     by_source = [
         np.concatenate([x.votes.get(source, np.zeros_like(x.chances)) for x in cases])
         for source in sources
     ]
     votes = torch.from_numpy(np.stack(by_source, -1))
+    own = _log(np.concatenate([each.chances for each in cases]), votes.numpy())
     wanted = torch.tensor([number for each in cases for number in each.wanted])
     scale = torch.ones(1, requires_grad=True)
     first = torch.tensor([*map(first_weight, sources)])
@@ -169,5 +199,7 @@ def _fitted_weights(cases: Sequence[_Cases], first_weight: Callable[[str], float
     return _Weights(scale.item(), dict(zip(sources, weights.clamp(min=0).tolist(), strict=True)))
 
 
-def _log(chances: Features) -> Tensor:
-    return torch.tensor(chances + _LEAST_CHANCE).log()
+def _log(chances: Features, votes: Features) -> Tensor:
+    """However sure the teachers are, a source's answer keeps a chance."""
+    least = np.where(votes.any(-1), _LEAST_CHANCE_IF_ADVISED, _LEAST_CHANCE)
+    return torch.tensor(chances + least, dtype=torch.float32).log()

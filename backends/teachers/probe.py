@@ -10,8 +10,10 @@ from labeler.backends.inputs import Features, ModelInput
 from labeler.backends.teachers.regression import Penalties, Regression, split_like
 from labeler.backends.teachers.spans import tags_in
 from labeler.backends.teachers.starter import Kind
+from labeler.backends.teachers.students import Cases, Students, likelihood
 from labeler.backends.teachers.word_states import WordStates
 from labeler.backends.words import Tag
+from labeler.core.posts import Post
 from labeler.core.scheme import AspectKinds
 from labeler.core.words import word_spans
 
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _PENALTIES = Penalties(weights=0.03, scale=5, bias=3)
 _MOST_WORDS = 12_000  # so that a fit takes about a second
+_MOST_ANSWERED_WORDS = 24_000
 _WORDS_AT_ONCE = 4000
 _DECISIVE = 10.0  # the log-likelihood by which labels must favour a kind to overrule the guess
 _CLEARLY_MORE = 1.3
@@ -33,7 +36,10 @@ _DESCRIPTIONS: dict[Kind, str] = {
 class SpanProbe:
     """It starts from the starter set's names, things or both, and corrects that by the labels."""
 
-    def __init__(self, states: WordStates, kind: AspectKinds, *, announces: bool = False) -> None:
+    def __init__(
+        self, states: WordStates, students: Students, kind: AspectKinds, *, announces: bool = False
+    ) -> None:
+        self._students = students
         self._states = states
         self._given_kind = kind
         self._announces = announces
@@ -60,18 +66,21 @@ class SpanProbe:
             found += split_like(regression.chances(np.concatenate(rows)), rows)
         return found
 
-    def _lessons(self) -> tuple[Features, list[Tag]]:
-        texts = _first_words([post.text for post in self._labelled], _MOST_WORDS)
-        posts = self._labelled[: len(texts)]
-        wanted = [tag for post in posts for tag in tags_in(post.text, post.given_spans)]
-        return np.concatenate(self._states.rows(texts))[:_MOST_WORDS], wanted[:_MOST_WORDS]
+    def _cases(self, posts: Sequence[Post], most: int = _MOST_WORDS) -> Cases:
+        texts = _first_words([post.text for post in posts], most)
+        wanted = [tag for x in posts[: len(texts)] for tag in tags_in(x.text, x.given_spans)]
+        return np.concatenate(self._states.rows(texts))[:most], wanted[:most]
 
     def _regression(self, kind: Kind) -> Regression:
         if kind not in self._fitted:
             prior = self._states.prior(kind)
-            self._fitted[kind] = (
-                prior.fitted(*self._lessons(), _PENALTIES) if self._labelled else prior
-            )
+
+            def student(answered: Sequence[Post]) -> Regression:
+                return prior.fitted(*self._cases(answered, _MOST_ANSWERED_WORDS), _PENALTIES)
+
+            labels = self._cases(self._labelled) if self._labelled else None
+            start = self._students.best(self._states.prior_name(kind), prior, student, labels)
+            self._fitted[kind] = start.fitted(*labels, _PENALTIES) if labels else start
         return self._fitted[kind]
 
     def _kind(self, asked: Sequence[str]) -> Kind:
@@ -96,10 +105,8 @@ class SpanProbe:
         kinds: tuple[Kind, ...] = get_args(Kind)
         if not self._labelled:
             return dict.fromkeys(kinds, 0.0)
-        rows, wanted = self._lessons()
-        chances = {x: self._states.prior(x).chances(rows)[range(len(rows)), wanted] for x in kinds}
-        # Clipped, so that one odd word cannot decide.
-        return {kind: float(np.log(each.clip(0.01)).sum()) for kind, each in chances.items()}
+        labels = self._cases(self._labelled)
+        return {kind: likelihood(self._states.prior(kind), labels) for kind in kinds}
 
     def _guess(self, texts: Sequence[str]) -> Kind:
         """Whichever the texts mention clearly more often, and otherwise both."""

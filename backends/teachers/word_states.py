@@ -1,8 +1,8 @@
-"""What two frozen encoders make of each word: the rows from which the span probe learns."""
+"""What frozen encoders make of each word: the rows from which the probes learn."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from labeler.backends.inputs import FeatureCache, Features
 from labeler.backends.teachers.regression import Penalties, Regression
+from labeler.backends.teachers.sentence_encoder import SentenceEncoder
 from labeler.backends.teachers.spans import Tagger, open_entity_tagger, open_tagger, tags_in
 from labeler.backends.teachers.starter import Kind, prior, starter_posts
 from labeler.backends.words import Tag
@@ -27,8 +28,6 @@ _STARTER_PENALTIES = Penalties(weights=0.03, scale=1000, bias=0.1)
 _TRUST_IN_ENTITIES: dict[Kind, float] = {"names": 0.5, "things": 0.0, "both": 0.0}
 
 _Halves = NDArray[np.float16]
-_States = tuple[_Halves, _Halves]
-"""The entity tagger's answer and state at each word, and the tagger's state."""
 
 
 class _Memory:
@@ -39,21 +38,21 @@ class _Memory:
 
     def __init__(self, most_bytes: int) -> None:
         self._room = most_bytes
-        self._states: OrderedDict[str, _States] = OrderedDict()
+        self._states: OrderedDict[str, _Halves] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: str) -> _States | None:
+    def get(self, key: str) -> _Halves | None:
         with self._lock:
             if key in self._states:
                 self._states.move_to_end(key)
             return self._states.get(key)
 
-    def add(self, key: str, states: _States) -> None:
+    def add(self, key: str, states: _Halves) -> None:
         with self._lock:
             if self._states.setdefault(key, states) is states:
-                self._room -= sum(part.nbytes for part in states)
+                self._room -= states.nbytes
             while self._room < 0:
-                self._room += sum(part.nbytes for part in self._states.popitem(last=False)[1])
+                self._room += self._states.popitem(last=False)[1].nbytes
 
 
 _memory = _Memory(_MEMORY_BYTES)  # one for the process, so that a simulation's runs share it
@@ -64,6 +63,7 @@ class WordStates:
         self._settings = settings
         self._cache = cache
         self._models = f"{settings.teachers.entity_tagger} {settings.teachers.tagger}"
+        self.meanings_name = settings.teachers.categories
 
     def rows(self, texts: Sequence[str]) -> list[Features]:
         """For each text, a row per word: the entity tagger's answer, then three states.
@@ -71,15 +71,23 @@ class WordStates:
         They are the two encoders' at this word, and the tagger's at the word before, which helps
         to tell the start of an aspect from its middle.
         """
-        keys = {text: digest(self._models, text) for text in texts}
-        known = {text: states for text, key in keys.items() if (states := _memory.get(key))}
-        if new := [text for text in keys if text not in known]:
-            entities = self._entity_tagger.states(new, _ENTITY_LAYERS)
-            general = self._tagger.states(new, _TAGGER_LAYERS)
-            for text, first, second in zip(new, entities, general, strict=True):
-                known[text] = first.astype(np.float16), second[:, len(Tag) :].astype(np.float16)
-                _memory.add(keys[text], known[text])
-        return [_joined(*known[text]) for text in texts]
+        names = self._settings.teachers
+        entities = _remembered(
+            f"entities {names.entity_tagger}",
+            texts,
+            lambda x: self._entity_tagger.states(x, _ENTITY_LAYERS),
+        )
+        general = _remembered(
+            f"words {names.tagger}", texts, lambda x: self._tagger.states(x, _TAGGER_LAYERS)
+        )
+        return [*map(_joined, entities, general, strict=True)]
+
+    def meanings(self, texts: Sequence[str]) -> list[Features]:
+        """For each text, a row per word from the sentence encoder."""
+        name = f"meanings {self.meanings_name}"
+        return [
+            *map(_widened, _remembered(name, texts, lambda x: self._sentence_encoder.states(x)))
+        ]
 
     def prior(self, kind: Kind) -> Regression:
         return prior(self.prior_name(kind), len(Tag), lambda: self.fit_prior(kind), self._cache)
@@ -105,9 +113,30 @@ class WordStates:
     def _tagger(self) -> Tagger:
         return open_tagger(self._settings)
 
+    @cached_property
+    def _sentence_encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.meanings_name, self._settings.model.device)
+
+
+def _remembered(
+    model: str, texts: Sequence[str], read: Callable[[list[str]], list[Features]]
+) -> list[_Halves]:
+    keys = {text: digest(model, text) for text in texts}
+    known = {text: states for text, key in keys.items() if (states := _memory.get(key)) is not None}
+    if new := [text for text in keys if text not in known]:
+        for text, rows in zip(new, read(new), strict=True):
+            known[text] = rows.astype(np.float16)
+            _memory.add(keys[text], known[text])
+    return [known[text] for text in texts]
+
 
 def _joined(entities: _Halves, general: _Halves) -> Features:
+    general = general[:, len(Tag) :]
     before = np.zeros_like(general)
     before[1:] = general[:-1]
-    # torch widens half-precision numbers several times faster than numpy does.
-    return torch.from_numpy(np.hstack([entities, general, before])).float().numpy()
+    return _widened(np.hstack([entities, general, before]))
+
+
+def _widened(states: _Halves) -> Features:
+    """torch does it several times faster than numpy."""
+    return torch.from_numpy(states).float().numpy()

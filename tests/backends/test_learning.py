@@ -78,10 +78,11 @@ def test_a_whole_posts_sentiment_is_learnt_from_pictures_and_does_without_one(pr
 
 
 def test_the_memory_of_states_drops_the_least_recently_used():
-    memory, states = word_states._Memory(100), (np.zeros(10, np.float16),) * 2
+    memory, states = word_states._Memory(100), np.ones(20, np.float16)
     for key in "abac":
-        memory.get(key) or memory.add(key, (*states,))
-    assert [key for key in "abc" if memory.get(key)] == ["a", "c"]
+        if memory.get(key) is None:
+            memory.add(key, states.copy())
+    assert [key for key in "abc" if memory.get(key) is not None] == ["a", "c"]
 
 
 class Fair:
@@ -104,7 +105,7 @@ def right_answers(labels, **sources):
         guess = replace(label, sentiment=shuffler.choice([*Sentiment]))
         advice = {x: (label if shuffler.random() < p else guess,) for x, p in sources.items()}
         items.append(ModelInput(Post(str(number), "Oslo", aspects=(label,)), advice=advice))
-    teacher = AdvisedLabels(Fair(), Fair)
+    teacher = AdvisedLabels(Fair, tuple(Sentiment))
     teacher.fit(items[60:])
     verdicts = teacher.verdicts(items[:60], [[Target(Span(0, 4))]] * 60)
     said = ([*Sentiment][each.argmax()] for each in verdicts)

@@ -46,6 +46,22 @@ def test_predict_and_evaluate_use_the_labels(project):
     assert project.models() == []
 
 
+def test_suggestions_on_the_pool_teach_for_other_posts_until_they_are_undone(project):
+    answers = [record(f"we love {x} [day-] {n}", split="train") for x in PLACES for n in range(4)]
+    add(project, answers, unlabelled=True)
+    scorer = Scorer(Workspace(project.folder))
+
+    def marked():
+        [found] = scorer.predict(TEACHERS, [Post("", "we love Oslo day 9")])
+        return found.spans
+
+    assert marked() == ((8, 12),)
+    add(project, answers, as_suggestions=True)
+    assert marked() == ((13, 16),)
+    project.undo_import(2)
+    assert marked() == ((8, 12),)
+
+
 def test_dev_labels_teach_nothing(project):
     add(project, [each | {"split": "dev"} for each in DAYS])
     assert [word for word, _ in marks(project, "we love Oslo day 9")] == ["Oslo"]
