@@ -88,7 +88,6 @@ def test_by_default_a_hard_post_shows_other_posts_and_nothing_generated(
     Annotator(page, address, LOGIN.email, LOGIN.password).opens(rows[0]["text"])
     panel = page.locator(".labeler-others")
     expect(panel.get_by_text("What other posts in the pool say")).to_be_visible()
-    page.screenshot(path="/tmp/screen/pool.png")
     quotes = panel.locator(".labeler-prose").inner_text().splitlines()
     texts = {each.text for each in trained.posts() if each.id.startswith("labelled")}
     assert quotes
