@@ -46,6 +46,7 @@ def tiny_settings(tiny_models):
         tagger = {json.dumps(tiny_models.tagger)}
         entity_tagger = {json.dumps(tiny_models.entity_tagger)}
         sentiment = {json.dumps(tiny_models.sentiment)}
+        categories = {json.dumps(tiny_models.backbone)}
         [context]
         generator = {json.dumps(tiny_models.vlm)}
         max_tokens = 8
