@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from labeler.backends.gmp import onnx_messages
 from labeler.backends.gmp.batch import Array
 
 # ONNX Runtime reports to Microsoft unless this is set before it starts.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
 
 onnxruntime.disable_telemetry_events()  # for the Windows builds that ignore the variable
 
@@ -47,13 +47,13 @@ class Graph:
         self._quantised: dict[str, tuple[str, str, str]] = {}
 
     def input(self, kind: type = np.float32) -> str:
-        name, element = f"input{len(self._inputs)}", helper.np_dtype_to_tensor_dtype(np.dtype(kind))
-        self._inputs.append(helper.make_tensor_value_info(name, element, None))
+        name = f"input{len(self._inputs)}"
+        self._inputs.append(onnx_messages.value(name, kind))
         return name
 
     def constant(self, value: Any, kind: type = np.float32) -> str:
         name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value, kind), name))
+        self._constants.append(onnx_messages.tensor(name, np.asarray(value, kind)))
         return name
 
     def weight(self, name: str) -> str:
@@ -61,7 +61,7 @@ class Graph:
 
     def several(self, count: int, operator: str, *inputs: str, **attributes: Any) -> list[str]:
         outputs = [f"node{len(self._nodes)}.{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
+        self._nodes.append(onnx_messages.node(operator, inputs, outputs, **attributes))
         return outputs
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
@@ -102,23 +102,20 @@ class Graph:
 
     def _matrix(self, values: Array) -> str:
         """It is handed over beside the graph, which saves copying it in and out."""
-        name, element = (
-            f"matrix{len(self._matrices)}",
-            helper.np_dtype_to_tensor_dtype(values.dtype),
-        )
+        name = f"matrix{len(self._matrices)}"
         self._matrices[name] = values
-        tensor = TensorProto(name=name, data_type=element, dims=values.shape)
-        tensor.data_location = TensorProto.EXTERNAL
-        tensor.external_data.add(key="location", value=name)
-        self._constants.append(tensor)
+        self._constants.append(onnx_messages.tensor(name, values, is_external=True))
         return name
 
     def compile(self, outputs: Sequence[str]) -> Run:
         """A function from the inputs, in the order in which they were added, to `outputs`."""
-        results = [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in outputs]
-        graph = helper.make_graph(self._nodes, "gmp", self._inputs, results, self._constants)
-        operators = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
-        model = helper.make_model(graph, opset_imports=operators, ir_version=8)
+        model = onnx_messages.serialised_model(
+            {"": 17, FUSED: 1},
+            node=self._nodes,
+            input=self._inputs,
+            output=[onnx_messages.value(name, np.float32) for name in outputs],
+            initializer=self._constants,
+        )
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # it would keep a plan for each shape that a batch had
@@ -128,9 +125,7 @@ class Graph:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         matrices = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, self._matrices.values())]
         options.add_external_initializers([*self._matrices], matrices)
-        session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         names = [each.name for each in self._inputs]
         return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
 
