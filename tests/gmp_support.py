@@ -21,13 +21,13 @@ FULL = ModelInput(post("we love [Paris+]", caption="good night"), FEATURES[0])
 ITEMS = [ModelInput(post(marked)) for marked in MARKED]
 
 
-def settings_for(tiny_models, task="jmasa", epochs=60, seed=0, scheme=None, **model):
+def settings_for(tiny_models, task="jmasa", epochs=60, rate=2e-3, seed=0, scheme=None, **model):
     return Settings(
         task=task,
         scheme=scheme or {},
         model={"backbone": tiny_models.backbone, **model},
         teachers={"enabled": False},
-        training={"epochs": epochs, "batch_size": 8, "learning_rate": 2e-3, "seed": seed},
+        training={"epochs": epochs, "batch_size": 8, "learning_rate": rate, "seed": seed},
     )
 
 

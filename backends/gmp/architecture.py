@@ -39,7 +39,7 @@ class Architecture(BaseModel, frozen=True):
     contextual_pointer: bool = False
     """Whether the pointer is fed, and compares, words as the encoder read them in their post."""
     ordered_pointer: bool = False
-    """Whether the pointer asks of each word in turn if it is the one. See `in_turn`."""
+    """Whether the pointer asks of each word in turn if it belongs to an aspect."""
     picture_votes: bool = False
     """Whether the image features also add straight to the labels' logits."""
     picture_weight: float = 1.0

@@ -1,6 +1,5 @@
 """Greedy decoding under the pointer's grammar."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +9,8 @@ from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.batch import FIRST_LABEL, STOP, Array
 from labeler.backends.gmp.verdicts import Verdict, softmax, verdicts_of
 from labeler.core.predictions import Calibration
+
+_CERTAIN = 20
 
 
 class Pointer(Protocol):
@@ -63,15 +64,28 @@ def allowed_symbols(written: Array, word_mask: Array, design: Architecture) -> A
     return allowed
 
 
-def in_turn(logits: Any, first_word: int, softplus: Callable[[Any], Any]) -> None:
-    """Change logits, of numpy or torch, in which stopping has 0 or -inf, so that their softmax
-    gives each word its own sigmoid times the chance that no earlier word was chosen.
+def under_grammar(logits: Any, allowed: Any, design: Architecture, library: Any) -> Any:
+    """-inf for what is not allowed. The arrays are those of `library`, numpy or torch."""
+    logits = library.where(allowed, logits, -np.inf)
+    return (
+        _in_turn(logits, allowed, design.first_word, library) if design.ordered_pointer else logits
+    )
 
-    The network then need not learn which of several aspects comes next, which a new decoder cannot
-    do in a few hundred steps.
+
+def _in_turn(logits: Any, allowed: Any, first_word: int, library: Any) -> Any:
+    """Logits whose softmax takes the words in turn: each has the sigmoid of its own logit, times
+    the chance that no earlier one was taken. What is left is the chance of stopping.
+
+    An aspect starts at the first word that belongs to one, and ends before the first that does not.
+    So the network need only learn which words belong, which it can in a few hundred steps.
     """
-    passed = softplus(logits[..., first_word:] + 0).cumsum(-1)  # a copy, as torch keeps the input
-    logits[..., first_word:] += passed[..., -1:] - passed
+    words, may_stop = logits[..., first_word:], allowed[..., :FIRST_LABEL]
+    none = library.full_like(words[..., :1], -np.inf)
+    ends = (-library.concatenate([words[..., 1:], none], -1)).clip(max=_CERTAIN)
+    words = library.where(allowed[..., first_word:] & ~may_stop, ends, words)
+    passed = library.logaddexp(library.zeros_like(words), words).cumsum(-1)
+    stop = library.where(may_stop, -passed[..., -1:], none)
+    return library.concatenate([stop, logits[..., FIRST_LABEL:first_word], words - passed], -1)
 
 
 def decode(

@@ -76,7 +76,7 @@ def example_of(
     for words, aspects in spans.items():
         if task.finds_spans:
             expect_start(passed)
-            ends = np.append(1 - tags[words.start + 1 :, Tag.INSIDE], 1)
+            ends = 1 - np.pad(tags[words.start + 1 :, Tag.INSIDE], (0, 1))
             targets[len(written) + 1, first_word + words.start :] = _first_success(ends)
         written += [first_word + words[0], first_word + words[-1]]
         if design.steps_per_aspect == 3:
@@ -114,7 +114,7 @@ def _spans_in(
 
 def _first_success(chances: Features) -> Features:
     """The probability that each trial is the first to succeed."""
-    first: Features = chances * np.append(1, np.cumprod(1 - chances))[:-1]
+    first: Features = chances * np.cumprod(np.insert(1 - chances, 0, 1))[:-1]
     return first
 
 

@@ -15,7 +15,7 @@ from labeler.backends.batching import PADDING
 from labeler.backends.gmp.architecture import VOTE_SCALE, WEIGHTS_FILE, Architecture
 from labeler.backends.gmp.batch import FIRST_LABEL, STOP, Array, Batch, Marker
 from labeler.backends.gmp.bert_as_bart import has_graph
-from labeler.backends.gmp.decoding import Pointer, allowed_symbols, in_turn
+from labeler.backends.gmp.decoding import Pointer, allowed_symbols, under_grammar
 from labeler.backends.gmp.fast_bart import FastBart, Source
 from labeler.backends.gmp.graph import Graph
 from labeler.backends.gmp.predictor import GmpPredictor
@@ -128,6 +128,9 @@ class FastGmp(GmpPredictor):
         if design.contextual_pointer:
             words, keys = words + word_states / 2, keys + word_states / 4
         symbols = np.tile(self._markers[Marker.STOP :], (size, 1, 1))
+        feedback = np.hstack([symbols, words])
+        if design.task.has_implicit:
+            feedback[:, STOP] += words.mean(1, where=batch.word_mask[..., None])
         opening = self._embeddings(
             np.tile([config.decoder_start_token_id, config.bos_token_id], (size, 1))
         )
@@ -139,7 +142,7 @@ class FastGmp(GmpPredictor):
             bart.empty_cache(size),
             opening,
             keys=np.hstack([symbols, keys]),
-            feedback=np.hstack([symbols, words]),
+            feedback=feedback,
             word_mask=batch.word_mask,
             votes=self._votes(batch),
         )
@@ -220,13 +223,9 @@ class _Pointer:
         states, self.cache = self.bart.decode(inputs, self.source, self.cache)
         self.state = states[:, -1]
         logits = (self.keys @ self.state[..., None])[..., 0] + self.votes
-        if self.design.ordered_pointer:
-            logits[:, STOP] = 0
         allowed = allowed_symbols(written, self.word_mask, self.design)[:, -1]
-        logits = np.where(allowed, logits, -np.inf)
-        if self.design.ordered_pointer:
-            in_turn(logits, self.design.first_word, lambda x: np.logaddexp(0, x))
-        return np.asarray(logits)
+        masked: Array = under_grammar(logits, allowed, self.design, np)
+        return masked
 
     def category_logits(self) -> Array:
         matrix, bias = self.category_head

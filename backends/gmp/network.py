@@ -16,7 +16,7 @@ from labeler.backends.batching import PADDING
 from labeler.backends.gmp.architecture import VOTE_SCALE, Architecture
 from labeler.backends.gmp.backbone import Backbone
 from labeler.backends.gmp.batch import FIRST_LABEL, STOP, Batch, Marker
-from labeler.backends.gmp.decoding import allowed_symbols, in_turn
+from labeler.backends.gmp.decoding import allowed_symbols, under_grammar
 from labeler.backends.gmp.examples import Answers
 from labeler.backends.gmp.prompt_layout import MAX_COUNT
 from labeler.backends.gmp.prompts import PromptStreams
@@ -120,6 +120,9 @@ class GmpNetwork(PromptStreams):
             words, keys = words + word_states / 2, keys + word_states / 4
         symbols = self.markers.weight[Marker.STOP :].expand(size, -1, -1)
         keys, feedback = torch.cat([symbols, keys], 1), torch.cat([symbols, words], 1)
+        if design.task.has_implicit:  # they are judged after the stop, from the post as a whole
+            is_word = batch.word_mask[..., None]
+            feedback[:, STOP] += (words * is_word).sum(1) / is_word.sum(1)
         votes = torch.zeros(keys.shape[:2], device=keys.device)
         if design.picture_votes and batch.image_features is not None:
             pictured = (batch.token_ids == self.bart.config.vocab_size + Marker.IMAGE).any(1)
@@ -151,14 +154,10 @@ class GmpNetwork(PromptStreams):
         # bfloat16 is too coarse for logits whose small differences become δ.
         with torch.autocast(states.device.type, enabled=False):
             logits: Tensor = states @ memory.keys.float().mT + memory.votes[:, None]
-        if design.ordered_pointer:
-            logits[..., STOP] = 0
         grammar = allowed_symbols(written.cpu().numpy(), memory.word_mask.cpu().numpy(), design)
         allowed = torch.from_numpy(grammar).to(logits.device)
-        logits = logits.masked_fill(~allowed[:, -logits.shape[1] :], -torch.inf)
-        if design.ordered_pointer:
-            in_turn(logits, design.first_word, functional.softplus)
-        return logits
+        masked: Tensor = under_grammar(logits, allowed[:, -logits.shape[1] :], design, torch)
+        return masked
 
     def category_logits(self, states: Tensor) -> Tensor:
         """(…, categories, 1 + labels): whether each applies, and what it adds to each label's."""

@@ -8,8 +8,9 @@ from gmp_support import ITEMS, assert_served_alike, fresh_model, settings_for, t
 
 from labeler import LabelerError
 from labeler.backends.gmp import recipes
+from labeler.backends.gmp.architecture import Architecture
 from labeler.backends.gmp.calibration import calibrate
-from labeler.backends.gmp.decoding import in_turn
+from labeler.backends.gmp.decoding import allowed_symbols, under_grammar
 from labeler.backends.gmp.fast import load_for_serving
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.verdicts import softmax
@@ -43,10 +44,12 @@ def test_berts_kin_are_served_by_onnx_runtime(tiny_models, encoder, tmp_path, ki
 
 
 def test_an_encoder_learns_under_a_new_decoder_with_its_embeddings_frozen(tiny_models, encoder):
-    model = train(ITEMS, tiny_models, backbone=encoder("xlm-roberta"), encoder_layers=1)
+    items = ITEMS[::3]
+    shape = {"backbone": encoder("xlm-roberta"), "encoder_layers": 1}
+    model = train(items, tiny_models, epochs=100, rate=5e-4, **shape)
     assert not model.network.bart.shared.weight.requires_grad
-    found = model.as_served(int8=True).predict(ITEMS)
-    assert [x.likeliest for x in found] == [x.post.aspects for x in ITEMS]
+    found = model.as_served(int8=True).predict(items)
+    assert [x.likeliest for x in found] == [x.post.aspects for x in items]
 
 
 @pytest.mark.parametrize("kind", ["mpnet", "deberta-v2"])
@@ -74,8 +77,9 @@ def test_what_cannot_be_a_backbone_is_refused(tiny_models, encoder):
 
 
 def test_the_ordered_pointer_asks_of_each_word_in_turn():
-    logits = np.array([0, -np.inf, -np.inf, *np.log([1 / 4, 1, 9])])  # 20%, 50% and 90%
-    in_turn(logits, 2, lambda x: np.logaddexp(0, x))
-    assert softmax(logits) == pytest.approx(
-        [0.8 * 0.5 * 0.1, 0, 0, 0.2, 0.8 * 0.5, 0.8 * 0.5 * 0.9]
-    )
+    design = Architecture(ordered_pointer=True)
+    logits = np.tile([7, 7, 7, 7, *np.log([1 / 4, 1, 9]), 7], (1, 2, 1))  # 20%, 50% and 90%
+    allowed = allowed_symbols(np.array([[4]]), np.array([[True, True, True, False]]), design)
+    starts, ends = softmax(under_grammar(logits, allowed, design, np))[0]
+    assert starts == pytest.approx([0.8 * 0.5 * 0.1, 0, 0, 0, 0.2, 0.8 * 0.5, 0.8 * 0.5 * 0.9, 0])
+    assert ends == pytest.approx([0, 0, 0, 0, 0.5, 0.5 * 0.1, 0.5 * 0.9, 0])

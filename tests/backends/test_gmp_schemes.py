@@ -144,7 +144,7 @@ def test_pictures_count_as_far_as_dev_shows(tiny_models, tmp_path, tell_the_trut
 
     def pictured(*labels):
         posts = (Post("", "off to Oslo", aspects=(Aspect(7, 11, x),)) for x in labels)
-        return [*map(ModelInput, posts, pictures, strict=True)]
+        return [*map(ModelInput, posts, pictures[: len(labels)], strict=True)]
 
     model = train(pictured("POS", "NEG") * 4, tiny_models, task="masc", epochs=20)
     dev = pictured("POS", "NEG") * 5 + pictured(*["POS", "NEG"][:: 1 if tell_the_truth else -1]) * 5
