@@ -1,27 +1,28 @@
 """Quality and retrain time on the GMP authors' few-shot splits and on MAMS, through `Project`.
 
-    python benchmarks/few_shot.py DATA [EXPERIMENT...]
+    python benchmarks/few_shot.py DATA [EXPERIMENT...] [--images DIR]
 
 DATA holds twitter15/ and twitter17/, each with train.json, test.json, captions.json and
 few-shot/SPLIT/{train,dev}.json, and mams/ with its three XML files. Each result is saved as it
 comes, and a second run does only what is missing.
 
-The runs on a corpus share the teachers' cached work, so only a result marked `cold` has the time
-of a first retrain.
+The tweets' pictures are read from DIR/twitter15 and DIR/twitter17, or from DIR itself, and those
+results are kept apart. The runs share the teachers' cached work, except `retrain-time`.
 """
 
 import argparse
 import json
 import logging
-import sqlite3
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from corpora import RESULTS, Results, load, splits_of
+from corpora import Results, load, splits_of
 from fusing import fusion_scores
+from shared_cache import shared_cache
 
 from labeler import Project
 
@@ -30,8 +31,10 @@ from labeler import Project
 class Experiment:
     settings: str = ""
     labels: int | None = None
+    recipe: str = "full"
 
 
+PAPER_ENCODER = 'model.image_encoder = "microsoft/resnet-50"'
 EXPERIMENTS = {
     "jmasa": Experiment(),
     "mate": Experiment('task = "mate"'),
@@ -42,37 +45,55 @@ EXPERIMENTS = {
     "no-caption": Experiment("model.captions = false"),
     "500-labels": Experiment(labels=500),
     "all-labels": Experiment(labels=10**6),
-    "paper-time": Experiment(),
+    "no-image": Experiment("model.image_slots = 0\nmodel.captions = false"),
+    "whole-bart": Experiment("model.encoder_layers = 0\nmodel.decoder_layers = 2"),
+    "paper": Experiment(PAPER_ENCODER, recipe="paper"),
+    "paper-no-prompt": Experiment(f"{PAPER_ENCODER}\nmodel.prompt = false", recipe="paper"),
+    "retrain-time": Experiment(),
+    "paper-time": Experiment(PAPER_ENCODER),
 }
 QUICK_SPLIT = "42"  # both corpora have it
 PAPER_EPOCHS, TIMED_EPOCHS = 70, 2
 
 
-def run(name, data, corpus, split, seed):
-    experiment = EXPERIMENTS[name]
-    with tempfile.TemporaryDirectory() as temporary:
+def pictures_of(images, corpus, posts):
+    """The folder with a corpus's pictures. Without them a run would pass for one that had them."""
+    if not images or not any(post.get("image") for post in posts):
+        return None
+    folder = images / corpus if (images / corpus).is_dir() else images
+    if missing := [x["image"] for x in posts if not (folder / x["image"]).is_file()]:
+        message = f"{folder} lacks {len(missing)} of {len(posts)} pictures, such as {missing[0]}."
+        if len(missing) > len(posts) / 2:
+            raise SystemExit(message)
+        print(message)
+    return folder
+
+
+def run(name, data, corpus, split, seed, images=None):
+    experiment, parts = EXPERIMENTS[name], load(data, corpus, split, EXPERIMENTS[name].labels)
+    images = pictures_of(images, corpus, [post for posts in parts.values() for post in posts])
+    cache = nullcontext() if name.endswith("-time") else shared_cache()
+    with tempfile.TemporaryDirectory() as temporary, cache:
         folder = Path(temporary)
         (folder / "labeler.toml").write_text(f"{experiment.settings}\ntraining.seed = {seed}")
-        for part, posts in load(data, corpus, split, experiment.labels).items():
+        for part, posts in parts.items():
             lines = (json.dumps(post) + "\n" for post in posts)
             (folder / f"{part}.jsonl").write_text("".join(lines))
         with Project(folder) as project:
             # Test posts go in without labels, so that their retweets stay out of training.
-            project.import_files(folder / "test.jsonl", split="test", unlabelled=True)
-            project.import_files(folder / "dev.jsonl", split="dev")
-            project.import_files(folder / "train.jsonl", split="train")
-            project.import_files(folder / "pool.jsonl", split="train", unlabelled=True)
+            add = partial(project.import_files, images=images)
+            add(folder / "test.jsonl", split="test", unlabelled=True)
+            add(folder / "dev.jsonl", split="dev")
+            add(folder / "train.jsonl", split="train")
+            add(folder / "pool.jsonl", split="train", unlabelled=True)
             if name == "paper-time":
                 return paper_time(folder)
-            shared = RESULTS / f"{corpus}-cache.db"
-            cold = not copy_cache(shared, folder / "labeler.db")
-            result = retrained(project) | {"cold": cold}
-            copy_cache(folder / "labeler.db", shared)
+            result = retrained(project, images, recipe=experiment.recipe)
             if name == "jmasa" and split == QUICK_SPLIT:
-                result["calibration_error"] = calibration_error(project, folder / "test.jsonl")
-                result["quick"] = retrained(project, quick=True)
+                result["calibration_error"] = calibration_error(project, images)
+                result["quick"] = retrained(project, images, quick=True)
             if name == "masc-fusion":
-                project.import_files(folder / "test.jsonl")
+                add(folder / "test.jsonl")
                 labelled = [post for post in project.posts() if post.aspects is not None]
                 test, dev = ([x for x in labelled if x.role == role] for role in ("test", "dev"))
                 result["model"] = fusion_scores(project, test, dev)
@@ -82,28 +103,28 @@ def run(name, data, corpus, split, seed):
             return result
 
 
-def retrained(project, **options):
+def retrained(project, images, **options):
     """The new model is scored whether or not it won on dev."""
     model = project.retrain(**options).model
     project.use_model(model.version)
     facts = {"labels": model.labels, "seconds": model.seconds, "won_on_dev": model.active}
-    return tested(project) | facts
+    return tested(project, images) | facts
 
 
-def tested(project):
+def tested(project, images):
     started = time.perf_counter()
     file = project.folder / "test.jsonl"
-    scores = project.evaluate(file).scores
+    scores = project.evaluate(file, images=images).scores
     return asdict(scores) | {
         "posts_per_second": round(scores.posts / (time.perf_counter() - started), 1)
     }
 
 
-def calibration_error(project, file):
+def calibration_error(project, images):
     """The gap between confidence and accuracy on the spans that were found, over ten bins."""
-    gaps, count = [0.0] * 10, 0
+    gaps, count, file = [0.0] * 10, 0, project.folder / "test.jsonl"
     records = map(json.loads, file.read_text().splitlines())
-    for record, (_, prediction) in zip(records, project.predict(file), strict=True):
+    for record, (_, prediction) in zip(records, project.predict(file, images=images), strict=True):
         true = {(x["start"], x["end"]): x["sentiment"] for x in record["aspects"]}
         for aspect in (each for each in prediction.aspects if each.span in true):
             sure = max(aspect.probabilities.values())
@@ -127,20 +148,6 @@ def paper_time(folder):
     return {"seconds": round((epoch_starts[-1] - epoch_starts[1]) / TIMED_EPOCHS * PAPER_EPOCHS)}
 
 
-def copy_cache(source, target):
-    """Return whether there was one to copy."""
-    if not source.exists():
-        return False
-    with closing(sqlite3.connect(target)) as connection, connection:
-        connection.execute("ATTACH ? AS source", [str(source)])
-        connection.execute(
-            "CREATE TABLE IF NOT EXISTS main.features "
-            "(digest, encoder, features, PRIMARY KEY (digest, encoder))"
-        )
-        connection.execute("INSERT OR IGNORE INTO main.features SELECT * FROM source.features")
-    return True
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
@@ -148,16 +155,17 @@ def main():
     parser.add_argument("--corpora", nargs="+", default=["twitter15", "twitter17"])
     parser.add_argument("--splits", nargs="+", help="default: all of each corpus")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--images", type=Path, metavar="DIR", help="the tweets' pictures")
     options = parser.parse_args()
 
     logging.getLogger("labeler").setLevel(logging.ERROR)  # it would note the missing pictures
-    results = Results("labeler")
+    results = Results("labeler-pictures" if options.images else "labeler")
     for name in options.experiments:
         for corpus in options.corpora:
             for split in options.splits or splits_of(options.data, corpus):
                 for seed in options.seeds:
                     key = f"{name} {corpus} {split} {seed}"
-                    results.get(key, run, name, options.data, corpus, split, seed)
+                    results.get(key, run, name, options.data, corpus, split, seed, options.images)
     results.print_summary()
 
 
