@@ -44,6 +44,9 @@ def retrain(
     all_labels: Annotated[
         bool, typer.Option("--all", help="Train on every train label, not only the few-shot set.")
     ] = False,
+    set_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Train on this few-shot set, not the newest.")
+    ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Continue from the serving model, in seconds.")
     ] = False,
@@ -61,7 +64,12 @@ def retrain(
 ) -> None:
     """Train GMP. The new model serves if it is no worse on dev."""
     report = open_project(context).retrain(
-        all_labels=all_labels, quick=quick, recipe=recipe, seed=seed, start_from=start_from
+        all_labels=all_labels,
+        quick=quick,
+        recipe=recipe,
+        seed=seed,
+        start_from=start_from,
+        set_name=set_name,
     )
     model = report.model
     if as_json:
@@ -174,6 +182,7 @@ def evaluate(
     else:
         rows = [_scores_row(result.model, scores)]
         rows += [_scores_row("without fusion", result.raw_scores)] if result.raw_scores else []
+        rows += [_scores_row(f"  {name}", each) for name, each in result.by_category.items()]
         last = "F1 of spans alone" if scores.accuracy is None else "Accuracy"
         print_table(("Model", "Posts", "Precision", "Recall", "F1", last), rows)
     if result.unlabelled:

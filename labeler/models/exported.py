@@ -62,8 +62,6 @@ class Model:
             )
         self.task = self._gmp.answers_for = task
 
-    check_task = answer_for
-
     def _predictions(self, posts: Sequence[Post]) -> list[Prediction]:
         rows = self._picture_features(posts)
         return self._gmp.predict([ModelInput(x, rows.get(x.picture_path or "")) for x in posts])
