@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import tomllib
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -57,6 +58,21 @@ def tiny_settings(tiny_models):
         [loop]
         min_dev_posts = 5
     """
+
+
+@pytest.fixture
+def tiny_variables(tiny_settings, monkeypatch):
+    """The same settings, for a project that `init` makes."""
+    for section, values in tomllib.loads(tiny_settings).items():
+        for name, value in values.items():
+            monkeypatch.setenv(f"LABELER_{section}__{name}".upper(), str(value))
+
+
+@pytest.fixture(autouse=True)
+def no_pretrained_models(request, monkeypatch):
+    """One that slips into a quick test costs minutes."""
+    if not request.node.get_closest_marker("integration"):
+        monkeypatch.setattr(hub, "snapshot_download", lambda name, **_: pytest.fail(name))
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_every_link_between_pages_leads_somewhere():
                 assert anchor in anchors, (page.name, file, anchor)
 
 
-@pytest.mark.parametrize(("index", "name"), [(0, "a.jsonl"), (1, "a.json")])
+@pytest.mark.parametrize(("index", "name"), [(0, "a.jsonl"), (2, "a.json")])
 def test_the_example_files_are_read(tmp_path, index, name):
     (tmp_path / name).write_text(examples("formats.md", "json")[index])
     [post] = read_file(tmp_path / name)

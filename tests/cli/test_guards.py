@@ -160,9 +160,9 @@ def test_a_teams_rankings_are_kept_for_a_week():
 def test_logs_can_be_json(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_LOG_FORMAT", "json")
     (tmp_path / "a.csv").write_text("text,lang\nHello,en\n")
-    lines = [cli("import", tmp_path / name).err for name in ("a.csv", "gone.csv")]
-    assert [json.loads(each)["level"] for each in lines] == ["info", "error"]
-    assert json.loads(lines[1]).keys() == {"time", "level", "logger", "message"}
+    lines = "".join(cli("import", tmp_path / x).err for x in ("a.csv", "gone.csv")).splitlines()
+    assert [json.loads(each)["level"] for each in lines] == ["info", "info", "error"]
+    assert json.loads(lines[-1]).keys() == {"time", "level", "logger", "message"}
 
 
 def test_a_full_disk_is_named(cli, monkeypatch):

@@ -226,7 +226,7 @@ def test_a_dry_run_shows_what_would_be_read_and_changes_nothing(cli, project, fi
     assert all(part in out for part in ("text from 'Body'", "Oslo (POS)", "Would add 1 post"))
     dry = cli("import", path, "--dry-run", "--json").json
     assert (project.status().posts, (project.folder / "pictures").exists()) == (0, False)
-    assert cli("import", path, "--json").json == dry | {"preview": []}
+    assert cli("import", path, "--json").json == dry | {"preview": [], "language": "en"}
 
     fresh = Project(tmp_path / "fresh")
     assert (fresh.import_files(path, dry_run=True).added, fresh.folder.exists()) == (1, False)

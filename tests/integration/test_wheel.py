@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -55,17 +54,12 @@ def installed(tmp_path):
     return python.parent
 
 
-def test_the_tutorial_runs_from_the_wheel(installed, tiny_settings, unused_studio, tmp_path):
+def test_the_tutorial_runs_from_the_wheel(installed, tiny_variables, unused_studio, tmp_path):
     start, *steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
-    tiny = {
-        f"LABELER_{section}__{name}".upper(): str(value)
-        for section, values in tomllib.loads(tiny_settings).items()
-        for name, value in values.items()
-    }
     home = tmp_path / "home"
     shutil.copytree(unused_studio, home / "labeler-project" / "studio")  # spares its first start
     shell = {"PATH": f"{installed}:{os.defpath}", "BROWSER": "true"}
-    options = {"cwd": home, "env": os.environ | tiny | shell}
+    options = {"cwd": home, "env": os.environ | shell}
     with (log := tmp_path / "up.log").open("w") as file:
         up = subprocess.Popen(["bash", "-c", f"exec {start}"], stdout=file, stderr=file, **options)
     try:
@@ -77,7 +71,7 @@ def test_the_tutorial_runs_from_the_wheel(installed, tiny_settings, unused_studi
         assert up.wait(60) == 0
 
     predictions = [json.loads(line) for line in output.splitlines() if line.startswith('{"')]
-    assert [each["model"][:4] for each in predictions] == ["gmp-"] * 2
+    assert [each["model"][:4] for each in predictions] == ["gmp-"] * 2 + ["teac"] * 2
     assert len((home / "labels.jsonl").read_text().splitlines()) == 48
     assert "<h1" in (home / "report.html").read_text()
     assert "Added 2 posts" in output

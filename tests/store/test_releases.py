@@ -43,9 +43,10 @@ def test_posts_labels_and_the_set_are_whole(old, tmp_path):
 def test_the_database_is_backed_up_as_it_was(old):
     old.status()
     [backup] = old.folder.glob("labeler.db.*.backup")
-    with closing(sqlite3.connect(backup)) as connection:
-        dump = "\n".join(connection.iterdump()) + "\n"
-    assert dump == (old.folder / "labeler.sql").read_text("utf-8")
+    # Both through this SQLite, since its releases write a float with different digits.
+    with closing(sqlite3.connect(backup)) as copy, closing(sqlite3.connect(":memory:")) as then:
+        then.executescript((old.folder / "labeler.sql").read_text("utf-8"))
+        assert [*copy.iterdump()] == [*then.iterdump()]
 
 
 def test_a_newer_database_is_left_untouched(old):

@@ -86,7 +86,7 @@ def test_a_row_with_only_a_text_has_the_id_that_it_always_had(desk):
         ({"text": "Look", "image": "a.png"}, {"text": "Look", "image": "b.png"}),
     ],
 )
-def test_posts_that_only_look_alike_are_no_retweets(new_desk, pair):
+def test_posts_that_only_look_alike_are_no_retweets(new_desk, tiny_variables, pair):
     desk = new_desk()
     desk.add([*pair, pair[0] | {"text": f"RT @sam: {pair[0]['text']}"}], split="train")
     assert ["repeats" in pick.reason for pick in desk.project.next_posts(5)] == [False, False, True]

@@ -120,8 +120,7 @@ def test_writers_take_turns(database):
         assert sum(threads.map(add, range(20))) == 1
 
 
-def test_a_project_runs_on_either_database(url, tmp_path, tiny_models, monkeypatch, endpoint):
-    monkeypatch.setenv("LABELER_MODEL__BACKBONE", tiny_models.backbone)
+def test_a_project_runs_on_either_database(url, tmp_path, tiny_variables, endpoint):
     with Project(tmp_path / "project") as project:
         project.init(database=url.render_as_string(hide_password=False))
         project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(9)), split="train")
