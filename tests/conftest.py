@@ -69,10 +69,11 @@ def tiny_variables(tiny_settings, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_pretrained_models(request, monkeypatch):
+def no_pretrained_models(request, monkeypatch, tmp_path_factory):
     """One that slips into a quick test costs minutes."""
     if not request.node.get_closest_marker("integration"):
-        monkeypatch.setattr(hub, "snapshot_download", lambda name, **_: pytest.fail(name))
+        monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path_factory.getbasetemp()))
+        monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
 
 
 @pytest.fixture
