@@ -13,14 +13,12 @@ from xml.etree import ElementTree
 
 RESULTS = Path(__file__).parent / "results"
 FEW = 138
+PARTS = "train", "dev", "test"
 
 
 def splits_of(data, corpus):
-    return (
-        ["0"]
-        if corpus == "mams"
-        else sorted(x.name for x in (data / corpus / "few-shot").iterdir())
-    )
+    given = data / corpus / "few-shot"
+    return sorted(x.name for x in given.iterdir()) if given.exists() else ["0"]
 
 
 def load(data, corpus, split, labels=None):
@@ -29,6 +27,9 @@ def load(data, corpus, split, labels=None):
     if corpus == "mams":
         everything, dev, test = (_mams(folder / f"{x}.xml") for x in ("train", "val", "test"))
         train, dev = (random.Random(split).sample(each, FEW) for each in (everything, dev))
+    elif (folder / "train.jsonl").exists():
+        everything, dev, test = (read_lines(folder / f"{x}.jsonl") for x in PARTS)
+        train, dev = (random.Random(int(split)).sample(each, FEW) for each in (everything, dev))
     else:
         everything, test = (read_tweets(folder / f"{x}.json") for x in ("train", "test"))
         train, dev = (
@@ -42,6 +43,11 @@ def load(data, corpus, split, labels=None):
         added, pool = pool[: labels - len(train)], pool[labels - len(train) :]
         train += [post | {"caption": captions.get(post["image"])} for post in added]
     return {"train": train, "dev": dev, "pool": pool, "test": test}
+
+
+def read_lines(path):
+    with path.open(encoding="utf-8") as file:
+        return [*map(json.loads, file)]
 
 
 def read_tweets(path):

@@ -1,13 +1,13 @@
 """The peer that a Label Studio user builds today: RoBERTa with seven tags, in the stock pipeline.
 
-    python benchmarks/peer_tagger.py DATA [--labels N]
+    python benchmarks/peer_tagger.py DATA [--labels N] [--model NAME] [--frozen-layers N]
 
-It gets labeler's labels and dev posts, and the same bfloat16 arithmetic. The rate is chosen on the
-dev posts of a corpus's first split, and each run keeps its best epoch on dev.
+It gets labeler's labels and dev posts, and the same arithmetic. The rate is chosen on the dev posts
+of a corpus's first split, and each run keeps its best epoch on dev. With `--frozen-layers`, it
+trains as GMP does: the embeddings and that many layers stay, and the new head learns ten times as fast.
 """
 
 import argparse
-import copy
 import random
 import time
 from pathlib import Path
@@ -15,6 +15,9 @@ from pathlib import Path
 import torch
 import transformers
 from corpora import Results, load, peer_scores, splits_of
+
+from labeler.backends.batching import shuffled_batches
+from labeler.backends.runtime import mixed_precision
 
 NAME = "FacebookAI/roberta-base"
 TAGS = ["O", *(f"{edge}-{name}" for name in ("POS", "NEU", "NEG") for edge in "BI")]
@@ -39,44 +42,56 @@ def score(model, tokenizer, posts):
         "token-classification", model.eval(), tokenizer=tokenizer, aggregation_strategy=strategy
     )
     posts = sorted(posts, key=lambda post: len(post["text"]))
-    with torch.autocast("cpu", torch.bfloat16):
+    with mixed_precision(model.device):
         found = tag([post["text"] for post in posts], batch_size=32)
-    return peer_scores(
-        posts, [[(x["start"], x["end"], x["entity_group"]) for x in y] for y in found]
-    )
+    return peer_scores(posts, [[(x["start"], x["end"], x["entity_group"]) for x in y] for y in found])
 
 
-def run(parts, rate, epochs):
+def weight_groups(model, rate, frozen_layers):
+    if frozen_layers is None:
+        return model.parameters()
+    encoder = model.base_model
+    for part in (encoder.embeddings, encoder.encoder.layer[:frozen_layers]):
+        part.requires_grad_(False)
+    return [
+        {"params": encoder.encoder.layer[frozen_layers:].parameters()},
+        {"params": model.classifier.parameters(), "lr": 10 * rate},
+    ]
+
+
+def run(parts, rate, epochs, name=NAME, frozen_layers=None):
     torch.manual_seed(0)
     shuffler = random.Random(0)
     started = time.perf_counter()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, add_prefix_space=True)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
     model = transformers.AutoModelForTokenClassification.from_pretrained(
-        NAME, id2label=dict(enumerate(TAGS))
+        name, id2label=dict(enumerate(TAGS))
     )
     examples = [encode(post, tokenizer) for post in parts["train"]]
     collate = transformers.DataCollatorForTokenClassification(tokenizer)
-    optimiser = torch.optim.AdamW(model.parameters(), rate, fused=True)
+    optimiser = torch.optim.AdamW(weight_groups(model, rate, frozen_layers), rate, fused=True)
     steps = epochs * -(-len(examples) // BATCH)
     schedule = transformers.get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
-    best, weights, choosing = -1, None, 0
+    curve, weights, choosing = [], None, 0
     for epoch in range(epochs):
-        shuffler.shuffle(examples)
-        for first in range(0, len(examples), BATCH):
-            with torch.autocast("cpu", torch.bfloat16):
-                loss = model.train()(**collate(examples[first : first + BATCH])).loss
+        for batch in shuffled_batches(examples, BATCH, lambda x: len(x["labels"]), shuffler):
+            with mixed_precision(model.device):
+                loss = model.train()(**collate(batch)).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
         paused = time.perf_counter()
-        if epoch >= epochs // 2 and (f1 := score(model, tokenizer, parts["dev"])["f1"]) > best:
-            best, weights = f1, copy.deepcopy(model.state_dict())
+        if epoch >= epochs // 2:
+            curve.append(score(model, tokenizer, parts["dev"])["f1"])
+            if curve[-1] > max(curve[:-1], default=-1):
+                weights = {x: y.clone() for x, y in model.named_parameters() if y.requires_grad}
         choosing += time.perf_counter() - paused
     seconds = round(time.perf_counter() - started - choosing, 1)
-    model.load_state_dict(weights)
-    return score(model, tokenizer, parts["test"]) | {"dev_f1": best, "seconds": seconds}
+    model.load_state_dict(weights, strict=False)
+    training = {"dev_f1": max(curve), "dev_curve": curve, "seconds": seconds}
+    return score(model, tokenizer, parts["test"]) | training
 
 
 def main():
@@ -87,7 +102,10 @@ def main():
     parser.add_argument("--labels", type=int, help="default: the few-shot split's")
     parser.add_argument("--rates", nargs="+", type=float, default=[5e-5, 1e-4])
     parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--model", default=NAME)
+    parser.add_argument("--frozen-layers", type=int, help="default: every weight is trained")
     options = parser.parse_args()
+    recipe = options.epochs, options.model, options.frozen_layers
     transformers.logging.set_verbosity_error()
 
     tried, results = Results("tagger-tuning"), Results("tagger")
@@ -96,7 +114,7 @@ def main():
         for split in options.splits or splits_of(options.data, corpus):
             parts = load(options.data, corpus, split, options.labels)
             key = f"tagger-{len(parts['train'])} {corpus} {split}"
-            runs = {x: tried.get(f"{key} {x}", run, parts, x, options.epochs) for x in rates}
+            runs = {x: tried.get(f"{key} {x}", run, parts, x, *recipe) for x in rates}
             rates = [max((result["dev_f1"], rate) for rate, result in runs.items())[1]]
             results.get(f"{key} 0", dict, runs[rates[0]] | {"rate": rates[0]})
     results.print_summary()
