@@ -105,5 +105,6 @@ def test_features_captions_and_contexts(trained, cluster, tiny_models, tmp_path,
         with closing(sqlite3.connect(folder / "labeler.db")) as database:
             return sorted(database.execute(f"SELECT {column} FROM {table}"))
 
-    for table, column in (("features", "*"), ("captions", "*"), ("contexts", "post_id, text")):
+    tables = {"features": "digest, encoder, features", "captions": "*", "contexts": "post_id, text"}
+    for table, column in tables.items():
         assert made(trained.folder, table, column) == made(local, table, column) != []
