@@ -3,8 +3,9 @@
     python benchmarks/peer_tagger.py DATA [--labels N] [--model NAME] [--frozen-layers N]
 
 It gets labeler's labels and dev posts, and the same arithmetic. The rate is chosen on the dev posts
-of a corpus's first split, and each run keeps its best epoch on dev. With `--frozen-layers`, it
-trains as GMP does: the embeddings and that many layers stay, and the new head learns ten times as fast.
+of a corpus's first split. Each run keeps the best on dev of every other epoch in its second half.
+With `--frozen-layers` it trains as GMP does: the embeddings and that many layers stay as they are,
+and the new head learns ten times as fast.
 """
 
 import argparse
@@ -16,8 +17,7 @@ import torch
 import transformers
 from corpora import Results, load, peer_scores, splits_of
 
-from labeler.backends.batching import shuffled_batches
-from labeler.backends.runtime import mixed_precision
+from labeler.backends.runtime import attention_kind, mixed_precision
 
 NAME = "FacebookAI/roberta-base"
 TAGS = ["O", *(f"{edge}-{name}" for name in ("POS", "NEU", "NEG") for edge in "BI")]
@@ -44,7 +44,16 @@ def score(model, tokenizer, posts):
     posts = sorted(posts, key=lambda post: len(post["text"]))
     with mixed_precision(model.device):
         found = tag([post["text"] for post in posts], batch_size=32)
-    return peer_scores(posts, [[(x["start"], x["end"], x["entity_group"]) for x in y] for y in found])
+    return peer_scores(
+        posts, [[(x["start"], x["end"], x["entity_group"]) for x in y] for y in found]
+    )
+
+
+def batches(examples, shuffler):
+    """Of nearly equal lengths, so that little is padding, but not the same in each epoch."""
+    ordered = sorted(examples, key=lambda x: len(x["labels"]) * shuffler.uniform(0.9, 1.1))
+    cut = [ordered[first : first + BATCH] for first in range(0, len(ordered), BATCH)]
+    return shuffler.sample(cut, len(cut))
 
 
 def weight_groups(model, rate, frozen_layers):
@@ -65,7 +74,9 @@ def run(parts, rate, epochs, name=NAME, frozen_layers=None):
     started = time.perf_counter()
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
     model = transformers.AutoModelForTokenClassification.from_pretrained(
-        name, id2label=dict(enumerate(TAGS))
+        name,
+        id2label=dict(enumerate(TAGS)),
+        attn_implementation=attention_kind(torch.device("cpu")),
     )
     examples = [encode(post, tokenizer) for post in parts["train"]]
     collate = transformers.DataCollatorForTokenClassification(tokenizer)
@@ -74,7 +85,7 @@ def run(parts, rate, epochs, name=NAME, frozen_layers=None):
     schedule = transformers.get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
     curve, weights, choosing = [], None, 0
     for epoch in range(epochs):
-        for batch in shuffled_batches(examples, BATCH, lambda x: len(x["labels"]), shuffler):
+        for batch in batches(examples, shuffler):
             with mixed_precision(model.device):
                 loss = model.train()(**collate(batch)).loss
             loss.backward()
@@ -83,7 +94,7 @@ def run(parts, rate, epochs, name=NAME, frozen_layers=None):
             schedule.step()
             optimiser.zero_grad()
         paused = time.perf_counter()
-        if epoch >= epochs // 2:
+        if epoch in range(epochs - 1, epochs // 2 - 1, -2):
             curve.append(score(model, tokenizer, parts["dev"])["f1"])
             if curve[-1] > max(curve[:-1], default=-1):
                 weights = {x: y.clone() for x, y in model.named_parameters() if y.requires_grad}
