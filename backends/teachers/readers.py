@@ -4,7 +4,6 @@ Each keeps readings that depend on no label, and makes of them a row for the reg
 logit for each of the scheme's labels, and then its states.
 """
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -16,6 +15,7 @@ from transformers import AutoConfig
 
 from labeler.backends.inputs import Features, Request
 from labeler.backends.runtime import loading
+from labeler.backends.teachers.label_names import sentiment_named_in, with_mixed_feelings
 from labeler.backends.teachers.questions import (
     Excerpt,
     Wording,
@@ -28,7 +28,7 @@ from labeler.backends.teachers.sentence_encoder import SentenceEncoder
 from labeler.backends.teachers.t5 import REMEDY, T5Reader
 from labeler.backends.vlm import VisionLanguageModel
 from labeler.core.posts import digest
-from labeler.core.scheme import Scheme, Sentiment, plain_name, sentiment_spelt_by
+from labeler.core.scheme import Scheme, Sentiment, sentiment_spelt_by
 from labeler.core.words import word_spans
 from labeler.pictures.decode import picture_digest
 from labeler.settings import Settings
@@ -79,8 +79,11 @@ class _Questioned(Reader):
     _wording: Wording
 
     def rows(self, readings: list[Features], read: Read) -> list[Features]:
-        columns, first_state = self._wording.columns, len(self._wording.answers)
-        return [_contrasted(np.hstack([x[:, columns], x[:, first_state:]])) for x in readings]
+        return [*map(self._rows_of_post, readings)]
+
+    def _rows_of_post(self, readings: Features) -> Features:
+        logits = with_mixed_feelings(readings[:, self._wording.columns], self._scheme.labels)
+        return _contrasted(np.hstack([logits, readings[:, len(self._wording.answers) :]]))
 
 
 def _contrasted(rows: Features) -> Features:
@@ -104,7 +107,7 @@ class AskedT5(_Questioned):
 
     def leanings(self, prior: Callable[[], Regression], read: Read) -> Features | None:
         """By the words of their names, as in "very positive". Any other has a share in all."""
-        named = [*map(_sentiment_named_in, self._scheme.labels)]
+        named = [*map(sentiment_named_in, self._scheme.labels)]
         if len({*named} - {None}) < 2:
             return None
         return _shares(named, np.full((len(named), len(Sentiment)), 1 / len(Sentiment)))
@@ -112,13 +115,6 @@ class AskedT5(_Questioned):
     @cached_property
     def _model(self) -> T5Reader:
         return T5Reader(self.name, self._device, self._wording.answers)
-
-
-def _sentiment_named_in(label: str) -> Sentiment | None:
-    """For "very positive", but not for "not negative" or "positive and negative"."""
-    words = re.findall(r"\w+", plain_name(label))
-    named = {*filter(None, map(sentiment_spelt_by, words))}
-    return named.pop() if len(named) == 1 and not {"not", "non"} & {*words} else None
 
 
 def _shares(sentiments: Sequence[Sentiment | None], otherwise: Features) -> Features:
