@@ -41,7 +41,8 @@ def doubts(
         others = [item for item, own in zip(labelled, folds, strict=True) if own != fold]
         teachers = Teachers(settings, cache, others, progress, fine_tunes=True)
         if has_sentiments:
-            views = teachers.judge(held, [item.post.given_spans for item in held])
+            given = [Lesson.from_label(item, settings.labelling.labels).answer for item in held]
+            views = teachers.relabelled(held, given)
             by_post = (_about_sentiments(x.post, y) for x, y in zip(held, views, strict=True))
         else:
             by_post = (_about_spans(lesson) for lesson in teachers.teach(held))
@@ -54,8 +55,9 @@ def _probability(doubt: Doubt) -> float:
 
 
 def _about_sentiments(post: Post, view: Prediction) -> Iterator[Doubt]:
-    for label, judged, own in zip(post.aspects or (), view.aspects, view.likeliest, strict=True):
-        if label.sentiment and label != own:
+    for label, judged in zip(post.aspects or (), view.aspects, strict=True):
+        if label.sentiment and label.sentiment != judged.sentiment:
+            own = Aspect(*label.span, judged.sentiment, label.category)
             yield Doubt(post, judged.probabilities[label.sentiment], own)
 
 

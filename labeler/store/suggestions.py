@@ -42,13 +42,13 @@ class LlmUsage:
     unanswered: int
     """Calls that were refused, or whose reply could not be read."""
     dropped_aspects: int
-    """Those whose words were not in the post, or whose label was unknown."""
+    """Those whose words were not in the post, or whose label or category was unknown."""
 
     def __str__(self) -> str:
         return (
             f"{self.calls:,} calls, with {self.input_tokens:,} tokens in and "
             f"{self.output_tokens:,} out. No usable answer: {self.unanswered:,}. "
-            f"Aspects dropped as not in the post: {self.dropped_aspects:,}."
+            f"Aspects dropped as not in the post or the scheme: {self.dropped_aspects:,}."
         )
 
 

@@ -11,7 +11,9 @@ from transformers import T5Config, T5ForConditionalGeneration
 
 from labeler.backends.fitting import seeded
 from labeler.backends.inputs import ModelInput, Target, judged_targets
+from labeler.backends.teachers.doubts import doubts
 from labeler.backends.teachers.fast_t5 import Int8Encoder
+from labeler.backends.teachers.label_names import with_mixed_feelings
 from labeler.backends.teachers.pictures import weighed_pictures
 from labeler.backends.teachers.questions import Wording, excerpt_of, in_letters_of_t5
 from labeler.backends.teachers.readings import Readings
@@ -29,14 +31,19 @@ SCALE = ("very negative", "negative", "neutral", "positive", "very positive")
 
 
 @pytest.fixture(scope="module")
-def readings(tiny_models):
+def cache():
     known = {}
 
-    def cache(model, keys, compute, *_, **__):
+    def cached(model, keys, compute, *_, **__):
         if missing := [key for key in keys if (model, key) not in known]:
             known.update({(model, key): row for key, row in compute(missing).items()})
         return {key: known[model, key] for key in keys}
 
+    return cached
+
+
+@pytest.fixture(scope="module")
+def readings(tiny_models, cache):
     def make(model="sentiment", task="masc", **scheme):
         names = {"sentiment": getattr(tiny_models, model)}
         return Readings(Settings(task=task, teachers=names, scheme=scheme), cache, silent)
@@ -128,6 +135,16 @@ def test_the_starter_set_teaches_a_scale_and_not_emotions(readings):
     assert readings(labels=["joy", "not negative", "positive"]).prior() is None
 
 
+def test_a_belief_that_is_torn_between_positive_and_negative_goes_to_mixed():
+    chances = np.array([[0.2, 0.2, 0.4, 0.1, 0.1], [0.6, 0.3, 0.0001, 0.05, 0.05]], np.float32)
+    labels, logits = ["very positive", "POS", "negative", "neutral", "Mixed"], np.log(chances)
+    torn, sure = np.exp(with_mixed_feelings(logits, labels))
+    assert torn == pytest.approx([0.1, 0.1, 0.2, 0.1, 0.5], abs=1e-3)
+    assert sure == pytest.approx(chances[1], abs=1e-3)
+    for others in ([*labels[:4], "not mixed"], ["joy", "fear", *labels[2:]]):
+        assert np.array_equal(with_mixed_feelings(logits, others), logits)
+
+
 @pytest.mark.parametrize("model", ["sentiment", "tagger"])
 def test_any_labels_are_learnt(readings, model):
     labels = [*SCALE, "гнев"]
@@ -152,6 +169,17 @@ def test_a_category_is_asked_about_only_where_the_span_does_not_tell(readings, m
     assert np.array_equal(rows(Target(span, "love")), rows(Target(span)))
     assert not np.allclose(*rows(Target(IMPLICIT, "love"), Target(IMPLICIT, "Oslo")))
     assert not np.allclose(*rows(Target(span, "love"), Target(span, "Oslo")))
+
+
+def test_an_odd_label_is_doubted_in_its_own_category(tiny_models, cache):
+    def item(number, label):
+        aspects = Aspect(8, 12, "POS", "food"), Aspect(*IMPLICIT, label, "price")
+        return ModelInput(Post(str(number), f"we love Oslo {number}", aspects=aspects))
+
+    names = {"sentiment": tiny_models.tagger, "categories": tiny_models.backbone}
+    settings = Settings(teachers=names, scheme={"categories": ["food", "price"]})
+    [doubt] = doubts([*(item(n, "POS") for n in range(5)), item(5, "NEG")], settings, cache, silent)
+    assert (doubt.post.id, doubt.instead) == ("5", Aspect(*IMPLICIT, "POS", "price"))
 
 
 def test_a_picture_decides_an_aspects_label_where_the_text_cannot(readings):

@@ -59,6 +59,7 @@ def test_from_import_to_export(cli, tmp_path):
 
 def test_contexts_are_fused(cli, endpoint, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_TEACHERS__ENABLED", "false")
+    monkeypatch.setenv("LABELER_CONTEXT__SCORER", "model")
     cli("import", write_jsonl(tmp_path / "a.jsonl", SENTENCES), "--split", "train")
     cli("retrain")
     dev = [{"id": n, "text": f"we {n}", "sentiment": ["POS", "NEG"][n % 2]} for n in range(40)]
@@ -66,7 +67,7 @@ def test_contexts_are_fused(cli, endpoint, tmp_path, monkeypatch):
     hints = [{"id": n, "context": ["love ", "hate "][n % 2] * 4} for n in range(40)]
     cli("context", "import", write_jsonl(tmp_path / "hints.jsonl", hints))
     assert (cli("context", "--json").json["generated"], endpoint.requests) == (0, [])
-    result = cli("evaluate", "--json").json
+    result = cli("evaluate", "--contexts", "--json").json
     assert result["f1"] > result["raw_scores"]["f1"]
 
 

@@ -8,7 +8,7 @@ from labeler import Project
 from labeler.backends.vlm import VisionLanguageModel
 from labeler.loop.picture_job import PictureJob
 from labeler.models.features import FeatureSource
-from labeler.settings import ModelSettings
+from labeler.settings import ContextSettings
 from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
@@ -58,7 +58,7 @@ def test_the_vlm_classifies_plain_cases(tmp_path):
 
 
 def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp_path, monkeypatch):
-    monkeypatch.setenv("LABELER_MODEL__CAPTIONER", ModelSettings().captioner)
+    monkeypatch.setenv("LABELER_MODEL__CAPTIONER", ContextSettings().generator)
     monkeypatch.setenv("LABELER_QUEUE__HEAD", "1")
     for colour in COLOURS:
         Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
