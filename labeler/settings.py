@@ -141,7 +141,7 @@ class ModelSettings(_Section):
         "and `auto` two thirds of BART's and all of any other's",
     )
     decoder_layers: int = Field(
-        default=2, ge=0, description="How many layers GMP's decoder has; 0 keeps all of BART's"
+        default=1, ge=0, description="How many layers GMP's decoder has; 0 keeps all of BART's"
     )
     image_encoder: str = Field(
         default="google/siglip-base-patch16-224", description="The model that reads pictures"
