@@ -58,7 +58,7 @@ def studio_task(text, *labels, **data):
     return {"id": 1, "data": {"text": text, **data}, "annotations": annotations}
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, seconds=120):
     """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from annotator import LOGIN
 from command import Command
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 from studios import migrated_folder, running_studio
 
 from labeler.studio.access import private_client
@@ -90,7 +90,6 @@ def browser_context():
         context = browser.new_context(viewport={"width": 1360, "height": 700})
         context.route("**/*", only_loopback)
         context.set_default_timeout(90_000)  # a page takes 30 s to load on a slow, busy machine
-        expect.set_options(timeout=20_000)
         yield context
         browser.close()
 
