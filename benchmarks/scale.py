@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py [--sizes 100000 1000000] [--labels 12] [--categories 50] [--ranking]
 
-With --ranking the unlabelled posts go straight into the database, which spares timing the import.
+With --ranking the unlabelled posts go straight into the database, and only the ranking counts.
 """
 
 import argparse
@@ -128,7 +128,9 @@ def run(folder, size, options):
         "sample --size": ["sample", "--size", "20"],
         "status": ["status"],
     }
-    if not options.ranking:
+    if options.ranking:
+        del commands["sample --per-combo"], commands["status"]
+    else:
         commands["export --all"] = ["export", "--all", "-o", folder / "out.jsonl"]
     for name, arguments in commands.items():
         seconds, busy, megabytes = measure(folder, *arguments)

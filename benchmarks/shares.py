@@ -2,31 +2,29 @@
 
     python benchmarks/shares.py DATA
 
-The teachers learn 138 labels and predict a corpus's test file. Each resample draws a corpus from
-those posts, with replacement. The queue labels its likeliest negative posts and its hardest ones,
-and the first dev posts in random order are labelled blind. Coverage is given for each label.
+The teachers predict each half of a corpus's posts, from up to 138 labels of the other half. Each
+resample draws from those, with replacement. The queue labels its likeliest negative posts and its
+hardest ones, and the first dev posts in random order are labelled blind. Coverage is by label.
 """
 
-import argparse
 import pickle
-import random
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from corpora import FEW, RESULTS
-from first_suggestions import CORPORA, add, as_post, read
+from effort import new_project, parser_for, posts_of
+from first_suggestions import CORPORA
 
-from labeler import Project
 from labeler.core.blind_draw import Corpus, blind_draw
 from labeler.core.metrics import score_posts
-from labeler.core.outlook import doubt_of
+from labeler.core.outlook import expected_errors
 from labeler.core.picks import Order
 from labeler.core.questions import Questions
 from labeler.core.shares import Basis, Estimator, Guesses
 from labeler.core.tasks import Task
+from labeler.report.accuracy import READ_BY_TEACHERS
 from labeler.simulation.effort import checks_to_halve
 
 POSTS = 2000
@@ -37,7 +35,7 @@ class Case(NamedTuple):
     blind: int
     queued: int
     """Train labels that the queue chose."""
-    read: int = POSTS
+    read: int = READ_BY_TEACHERS
     retweeted: bool = False
 
 
@@ -51,18 +49,15 @@ CASES = {
 }
 
 
-def by_teachers(data, corpus):
-    """As in first_suggestions.py with seed 0. The predictions are saved, since T5 is slow."""
-    path = RESULTS / f"teachers-{Path(corpus).name}.pickle"
+def by_teachers(learner, corpus, options):
+    """The predictions are saved, since T5 is slow."""
+    path = RESULTS / f"teachers-{Path(corpus).name}-{options.dev}-{options.test}.pickle"
     if not path.exists():
-        train, test = read(data, corpus, "train"), [*map(as_post, read(data, corpus, "test"))]
-        random.Random(0).shuffle(train)
-        with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
-            project.init()
-            add(project, train[:FEW], split="train")
-            found = [prediction for _, prediction in project.predict(test)]
+        posts = posts_of(corpus, options)
+        one, other = posts[::2], posts[1::2]
+        found = learner.predict(other[:FEW], one) + learner.predict(one[:FEW], other)
         RESULTS.mkdir(exist_ok=True)
-        path.write_bytes(pickle.dumps((test, found)))
+        path.write_bytes(pickle.dumps((one + other, found)))
     return pickle.loads(path.read_bytes())
 
 
@@ -73,7 +68,7 @@ class Source:
         self.truth = np.array([QUESTIONS.truth(x.aspects, y) for x, y in pairs], float)
         self.chances = np.array([*map(QUESTIONS.chances, predictions)])
         self.answers = np.array([QUESTIONS.answers(x.likeliest) for x in predictions], float)
-        self.doubts = np.array([*map(doubt_of, predictions)])
+        self.doubts = np.array([*map(expected_errors, predictions)])
         # The model errs differently on short and long posts, which is the hard case for groups.
         lengths = np.array([len(post.text) for post in posts])
         self.thirds = np.searchsorted(np.quantile(lengths, [1 / 3, 2 / 3]), lengths)
@@ -143,32 +138,29 @@ def score_coverage(source, size, draw, resamples):
     return 100 * covered / resamples
 
 
-def fewer_checks(source, order, by_errors):
+def fewer_checks(source, order):
     """How many times fewer checks than at random halve the errors."""
     given = source.posts, source.predictions
-    at_random, ours = (
-        checks_to_halve(*given, x, Task.JMASA, by_errors=by_errors) for x in (Order.RANDOM, order)
-    )
+    at_random, ours = (checks_to_halve(*given, x, Task.JMASA) for x in (Order.RANDOM, order))
     return round(at_random / ours, 2)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--corpora", nargs="+", default=CORPORA)
+    parser = parser_for(__doc__, CORPORA)
     parser.add_argument("--resamples", type=int, default=500)
     options = parser.parse_args()
     np.set_printoptions(precision=1, suppress=True)
-    for corpus in options.corpora:
-        source = Source(*by_teachers(options.data, corpus))
+    with new_project() as (_, learner):
+        found = {x: by_teachers(learner, x, options) for x in options.corpora}
+    for corpus, predicted in found.items():
+        source = Source(*predicted)
         draw = np.random.default_rng(0)
         print(f"{corpus}: {score_posts(source.posts, source.predictions, Task.JMASA)}")
         print(
             "  F1 covered:",
             [score_coverage(source, x, draw, options.resamples) for x in (30, 140)],
         )
-        orders = (Order.DELTA, False), (Order.GUIDED, False), (Order.GUIDED, True)
-        print("  fewer checks by δ, doubt, errors:", [fewer_checks(source, *x) for x in orders])
+        print("  fewer checks:", {str(x): fewer_checks(source, x) for x in Order})
         for name, case in CASES.items():
             results = defaultdict(list)
             for _ in range(options.resamples):

@@ -15,7 +15,7 @@ import numpy as np
 from stand_in import CORPORA, StandIn
 
 from labeler.core import stopping
-from labeler.core.outlook import doubt_of
+from labeler.core.outlook import expected_errors
 from labeler.core.stopping import Retrain, trend_of
 from labeler.core.tasks import Task
 
@@ -35,7 +35,7 @@ def learning_curve(model, seed):
     while len(taken) <= max(CHECKED_AT):
         model.fit(taken)
         answers[len(taken)] = [each.likeliest for each in model.predict(held_out)]
-        pool = [pool[x] for x in np.argsort([-doubt_of(each) for each in model.predict(pool)])]
+        pool = [pool[x] for x in np.argsort([-expected_errors(x) for x in model.predict(pool)])]
         taken, pool = taken + pool[:STEP], pool[STEP:]
     return [model.posts[x].aspects for x in held_out], answers
 

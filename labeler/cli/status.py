@@ -66,8 +66,6 @@ def _print_status(found: Status) -> None:
         lines.append(("Outlook", _advice(found.trend, found.can_stop)))
     if found.llm:
         lines.append(("LLM teacher", str(found.llm)))
-    if found.aims_at_errors:
-        lines.append(("Queue", "posts with the most expected errors first, to finish the corpus"))
     if found.few_shot_set and found.set_names:
         current = found.few_shot_set.name
         names = (name + " (current)" * (name == current) for name in found.set_names)

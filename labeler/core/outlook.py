@@ -13,8 +13,8 @@ from labeler.core.scheme import ONLY_SPANS, Scheme
 Outlook = bytes
 """A `HEAD`, then a row of float32 for each predicted aspect, and one for an overlooked aspect."""
 
-HEAD = struct.Struct("<4sff")
-"""The mark of its layout, the post's doubt, and its expected errors."""
+HEAD = struct.Struct("<4sf")
+"""The mark of its layout, and the post's expected errors."""
 
 _KEPT_CATEGORIES = 4
 
@@ -65,7 +65,7 @@ class Layout:
             self._row(_chance_real(each), share, each.categories)
             for each, share in zip(aspects, shares, strict=True)
         )
-        head = HEAD.pack(self._mark, doubt_of(prediction), expected_errors(prediction))
+        head = HEAD.pack(self._mark, expected_errors(prediction))
         return b"".join([head, *rows, self._row(prediction.missed, self._overlooked(shares), {})])
 
     def _shares(self, probabilities: Mapping[str, float]) -> list[float]:
@@ -112,13 +112,3 @@ def chance_right(aspect: PredictedAspect) -> float:
     """That its span, its label and its category are all right."""
     label = max(aspect.probabilities.values(), default=1)
     return aspect.confidence * label * max(aspect.categories.values(), default=1)
-
-
-def doubt_of(prediction: Prediction) -> float:
-    """1 - δ, where a doubtful span shrinks δ, plus the chance of a missed aspect: per aspect.
-
-    A sum would favour posts with many aspects, and models that learn from those score lower.
-    """
-    sureness = (x.delta * x.confidence if x.probabilities else x.delta for x in prediction.aspects)
-    total = sum(1 - each for each in sureness) + prediction.missed
-    return total / max(len(prediction.aspects), 1)

@@ -9,13 +9,13 @@ from typing import Self
 from labeler.core.posts import Span
 from labeler.core.predictions import HARD_DELTA
 
-_NOTABLE_DOUBT = 0.25
+_NOTABLE_ERRORS = 0.5
 _QUOTED_CHARACTERS = 40
 
 
 class Order(StrEnum):
     GUIDED = "guided"
-    """Open quotas, then doubt, with variety."""
+    """Open quotas, then the most expected errors, with variety."""
     DELTA = "delta"
     """Lowest δ first, and nothing else."""
     RANDOM = "random"
@@ -39,14 +39,14 @@ class Pick:
         return cls(post_id, None if math.isinf(delta) else delta, False, reason)
 
     @classmethod
-    def scored(cls, post_id: str, delta: float, doubt: float, quota: str | None = None) -> Self:
+    def scored(cls, post_id: str, delta: float, errors: float, quota: str | None = None) -> Self:
         """`delta` is infinite if no aspect was found."""
         if math.isinf(delta):
             reason = "The model found no aspect, and may have missed one."
         elif delta <= HARD_DELTA:
             reason = "The model is unsure of its suggestion."
-        elif doubt - (1 - delta) >= _NOTABLE_DOUBT:
-            reason = "The model is unsure which words are aspects."
+        elif errors >= _NOTABLE_ERRORS:
+            reason = "The model may well have a wrong or missing aspect here."
         else:
             reason = "The model is fairly sure of its suggestion, but please check it."
         aim = f" It may fill the open {quota} quota." if quota else ""

@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from labeler.core.picks import Pick
 from labeler.core.posts import Role
-from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import current_set
 from labeler.queue.pool import read_pool
 from labeler.queue.ranking import REMEMBERED_LABELS, Situation, rank
@@ -31,9 +30,7 @@ def next_posts(
         labelled_texts=[*texts(each.post_id for each in train[-REMEMBERED_LABELS:])],
         in_flight=_in_flight(connection),
     )
-    unlabelled = read_pool(
-        connection, version, settings.seed, by_errors=aims_at_errors(connection, settings)
-    )
+    unlabelled = read_pool(connection, version, settings.seed)
     asked_for = unlabelled.dev[: max(0, census.dev_labels_requested(connection) - dev)][:size]
     first = {post_id: Pick.to_measure(post_id) for post_id in asked_for}
     ranked = rank(unlabelled, size, situation, texts, settings.order)

@@ -32,18 +32,16 @@ class Pool:
         scheme: Scheme,
         answers: Sequence[Answer] = (),
         labelled_keys: Collection[str] = (),
-        *,
-        by_errors: bool = False,
     ) -> None:
         self.train: list[str] = []
         self.scored: list[str] = []
-        """`doubts`, `deltas` and the chances have a row for each."""
+        """`errors`, `deltas` and the chances have a row for each."""
         self.unscored: list[str] = []
         self.dev: list[str] = []
         self.later: list[Candidate] = []
         """Retweets, skipped posts, and those that can neither teach nor measure."""
         self._layout = layout = Layout(scheme)
-        doubts, deltas = array("f"), array("d")
+        errors, deltas = array("f"), array("d")
 
         def outlooks() -> Iterator[Outlook]:
             for post_id, _, _, delta, outlook, _ in self._of_train(candidates, {*labelled_keys}):
@@ -51,13 +49,14 @@ class Pool:
                     self.unscored.append(post_id)
                     continue
                 self.scored.append(post_id)
-                doubts.append(HEAD.unpack_from(outlook)[1 + by_errors])
+                errors.append(HEAD.unpack_from(outlook)[1])
                 deltas.append(math.inf if delta is None else delta)
                 yield outlook
 
         self._outlooks = Outlooks.of(layout, outlooks())
         self._correction = Correction(layout, answers)
-        self.doubts = np.frombuffer(doubts, np.float32)
+        self.errors = np.frombuffer(errors, np.float32)
+        """How many aspects a check of each post is expected to put right."""
         self.deltas = np.frombuffer(deltas)
         """Infinite where no aspect was found."""
 
@@ -99,13 +98,8 @@ class Pool:
 
 
 def read_pool(
-    connection: Connection,
-    version: int | None,
-    seed: int,
-    most: int | None = None,
-    *,
-    by_errors: bool = False,
+    connection: Connection, version: int | None, seed: int, most: int | None = None
 ) -> Pool:
     answers, annotated = stored.answers(connection), stored.annotated_keys(connection)
     found = stored.candidates(connection, version, seed, most)
-    return Pool(found, task_of(connection).scheme, answers, annotated, by_errors=by_errors)
+    return Pool(found, task_of(connection).scheme, answers, annotated)

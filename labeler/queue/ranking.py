@@ -85,7 +85,7 @@ def _plain(pool: Pool, order: Order) -> Iterator[Pick]:
 
 
 def _scored(pool: Pool, row: int, quota: str | None = None) -> Pick:
-    return Pick.scored(pool.scored[row], float(pool.deltas[row]), float(pool.doubts[row]), quota)
+    return Pick.scored(pool.scored[row], float(pool.deltas[row]), float(pool.errors[row]), quota)
 
 
 class _Guide:
@@ -102,9 +102,9 @@ class _Guide:
 
     def picks(self) -> Iterator[Pick]:
         pool = self._pool
-        by_doubt = np.argsort(-pool.doubts, kind="stable")
-        yield from self._from_shortlist(by_doubt)
-        yield from (_scored(pool, row) for row, _ in self._distinct(pool.scored, by_doubt))
+        by_errors = np.argsort(-pool.errors, kind="stable")
+        yield from self._from_shortlist(by_errors)
+        yield from (_scored(pool, row) for row, _ in self._distinct(pool.scored, by_errors))
 
         unread = partial(Pick.because, "Drawn to cover the pool, before a model had read it.")
         rows = range(len(pool.unscored))
@@ -116,7 +116,7 @@ class _Guide:
         for post_id in filter(self._copies.__contains__, pool.train):
             yield Pick.because(_REPEAT, post_id, delta_of.get(post_id, np.inf))
 
-    def _from_shortlist(self, by_doubt: NDArray[np.intp]) -> Iterator[Pick]:
+    def _from_shortlist(self, by_errors: NDArray[np.intp]) -> Iterator[Pick]:
         """A pick that is 60% likely to be NEG counts as 0.6 of a label toward the NEG quota.
 
         It also lowers the merit of posts with similar words.
@@ -129,14 +129,14 @@ class _Guide:
             likeliest = np.argsort(-pool.chances([name])[:, 0], kind="stable")
             most = min(_SHORTLIST_PER_QUOTA, math.ceil(_SHORTLIST_FOR_QUOTAS / len(short)))
             listed |= self._first_distinct(pool.scored, likeliest, most)
-        listed |= self._first_distinct(pool.scored, by_doubt, _SHORTLIST)
+        listed |= self._first_distinct(pool.scored, by_errors, _SHORTLIST)
 
         rows, texts = [*listed], [*listed.values()]
         chase = _Chase(pool, short, rows)
         variety = Variety(texts, self._recent)
         is_free = np.ones(len(rows), bool)
         for _ in rows:
-            merit = pool.doubts[rows] * variety.novelty.clip(min=0)
+            merit = pool.errors[rows] * variety.novelty.clip(min=0)
             quota, choices = chase.next_aim(is_free, flying) or (None, is_free)
             index = int(np.where(choices, merit, -1).argmax())
             is_free[index] = False

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from labeler.core.questions import FEWEST_BLIND
+from labeler.models.llm import uses_llm
 from labeler.store import census
 from labeler.store.models import TEACHERS
 from labeler.workspace import Workspace
 
 CHECKS = 100
+READ_BY_TEACHERS = 1000
+"""Beside 140 blind labels, reading more hardly narrows an interval."""
 _SAMPLE_POSTS = 3000  # so that `status` stays quick
 
 
@@ -35,9 +38,17 @@ class Accuracy:
         )
 
 
-def most_read(workspace: Workspace, version: int | None) -> int | None:
-    """The teachers change with each label, and keep only so many predictions up to date."""
-    return workspace.settings.queue.head if version == TEACHERS else None
+def most_read(workspace: Workspace, version: int | None, *, afresh: bool = False) -> int | None:
+    """The teachers change with each label, and keep only the head's predictions up to date.
+
+    They can read more `afresh`, unless one of them is a chat model, whose calls are paid for.
+    """
+    settings = workspace.settings
+    if version != TEACHERS:
+        return None
+    if not afresh or uses_llm(settings):
+        return settings.queue.head
+    return max(settings.queue.head, min(READ_BY_TEACHERS, settings.teachers.pool_size))
 
 
 def read_accuracy(

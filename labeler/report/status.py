@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 from labeler.core.posts import Role
 from labeler.core.stopping import Trend
 from labeler.models.versions import damage, labels_since_training
-from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import FewShotSet, current_set
 from labeler.queue.quotas import Quotas
 from labeler.report.accuracy import Accuracy, read_accuracy
@@ -58,8 +57,6 @@ class Status:
     """Of the scores on dev, once there are enough measured models."""
     can_stop: bool
     """No quota that can be filled is short, and the trend is flat."""
-    aims_at_errors: bool
-    """The queue puts first the posts with most expected errors, to finish the corpus."""
     accuracy: Accuracy | None
     """How right the corpus is, once the model has read enough blind posts and some of the pool."""
     model: ModelRecord | None
@@ -115,7 +112,6 @@ def read_status(workspace: Workspace) -> Status:
             forecast=forecast,
             trend=trend,
             can_stop=are_full and trend is not None and trend.is_flat,
-            aims_at_errors=aims_at_errors(connection, workspace.settings.queue),
             accuracy=read_accuracy(workspace, connection),
             model=model,
             serving=None if version is None else models.model_name(version),

@@ -13,12 +13,11 @@ from sqlalchemy import Connection, true
 
 from labeler.core.blind_draw import Corpus, Mask, Rows, blind_draw, blind_labels, starts_of_runs
 from labeler.core.category_tables import CategoryAnswers, CategoryChances
-from labeler.core.outlook import doubt_of, expected_errors
+from labeler.core.outlook import expected_errors
 from labeler.core.posts import Role, default_role, digest
 from labeler.core.predictions import Prediction
 from labeler.core.questions import Questions
 from labeler.core.shares import Estimator, Guesses
-from labeler.queue.aim import aims_at_errors
 from labeler.settings import Settings
 from labeler.store import census, posts
 
@@ -77,7 +76,6 @@ class Survey:
     ) -> None:
         seed, task = settings.queue.seed, settings.labelling
         self.questions = Questions(task)
-        self._doubt_of = expected_errors if aims_at_errors(connection, settings.queue) else doubt_of
         self._among = census.first_at_random(connection, seed, size) if size else true()
         self._in_labels, self._in_predictions = CategoryAnswers(task), CategoryAnswers(task)
         self._category_chances = CategoryChances(task)
@@ -180,7 +178,7 @@ class Survey:
                 if visit:
                     visit(post_id, text, prediction)
             chances[row] = self.questions.chances(prediction)
-            self._doubts[row] = self._doubt_of(prediction)
+            self._doubts[row] = expected_errors(prediction)
             if self._of_category:
                 self._in_predictions.add(row, likeliest)
                 self._category_chances.add(row, prediction)

@@ -5,16 +5,19 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate, pairwise
 from statistics import fmean, stdev
 from typing import NamedTuple
 
 from labeler.core.metrics import comparable
-from labeler.core.outlook import doubt_of, expected_errors
+from labeler.core.outlook import Answer, Candidate, Layout
 from labeler.core.picks import Order
-from labeler.core.posts import Aspect, Post
+from labeler.core.posts import Aspect, Post, Role, text_key
 from labeler.core.predictions import Prediction
+from labeler.core.scheme import Scheme
 from labeler.core.tasks import Task
+from labeler.queue.pool import Pool
+from labeler.queue.ranking import Situation, rank
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,33 +70,45 @@ def _differences(first: set[Aspect], second: set[Aspect]) -> int:
     return (spare | lacking).total()
 
 
-def checks_to_halve(
-    labelled: Sequence[Post],
+def in_queue_order(
+    items: Sequence[Post],
     found: Sequence[Prediction],
     order: Order,
-    task: Task,
-    *,
-    by_errors: bool,
+    scheme: Scheme,
+    situation: Situation | None = None,
+    answers: Sequence[Answer] = (),
+    size: int | None = None,
+) -> list[int]:
+    """The places of the first `size` posts that the queue would offer, were these its pool."""
+    outlook_of = Layout(scheme).outlook_of
+    candidates = (
+        Candidate(str(place), Role.TRAIN, text_key(post.text), each.delta, outlook_of(each))
+        for place, (post, each) in enumerate(zip(items, found, strict=True))
+    )
+    picks = rank(
+        Pool(candidates, scheme, answers),
+        size or len(items),
+        situation or Situation(),
+        lambda places: (items[int(each)].text for each in places),
+        order,
+    )
+    return [int(each.post_id) for each in picks]
+
+
+def checks_to_halve(
+    labelled: Sequence[Post], found: Sequence[Prediction], order: Order, task: Task
 ) -> int | None:
     """An error is an aspect that is missing, spurious or wrongly judged. None if there is none."""
-
-    def errors_in(post: Post, prediction: Prediction) -> int:
-        return _differences(*comparable(post.aspects or (), prediction.likeliest, task))
-
-    def urgency(prediction: Prediction) -> float:
-        if order is not Order.DELTA:
-            return expected_errors(prediction) if by_errors else doubt_of(prediction)
-        return -math.inf if prediction.delta is None else -prediction.delta
-
-    pairs = sorted(zip(labelled, found, strict=True), key=lambda pair: -urgency(pair[1]))
-    totals = [*accumulate(starmap(errors_in, pairs))]
-    if not any(totals):
+    errors = [
+        _differences(*comparable(post.aspects or (), each.likeliest, task))
+        for post, each in zip(labelled, found, strict=True)
+    ]
+    if not any(errors):
         return None
-    return (
-        math.ceil(len(pairs) / 2)
-        if order is Order.RANDOM
-        else bisect_left(totals, totals[-1] / 2) + 1
-    )
+    if order is Order.RANDOM:
+        return math.ceil(len(errors) / 2)
+    totals = [*accumulate(errors[x] for x in in_queue_order(labelled, found, order, task.scheme))]
+    return bisect_left(totals, totals[-1] / 2) + 1
 
 
 def compare(runs: Mapping[Order, Sequence[Run]]) -> dict[str, Effort]:

@@ -14,7 +14,6 @@ from labeler.models.pool_scores import score_pool, stored_or_new
 from labeler.models.retrain import retrain
 from labeler.models.scoring import Scorer
 from labeler.models.versions import due_recipe, is_retrain_due, serving_version
-from labeler.queue.aim import aims_at_errors
 from labeler.queue.few_shot import current_set, draw_set
 from labeler.queue.head import next_posts
 from labeler.queue.quota_names import filled_by
@@ -165,8 +164,4 @@ class Replay:
             return None
         settings, test = self._workspace.settings, self._script.test
         found = [*self._scorer.predict(version, test, self._progress)]
-        with self._workspace.database.read() as connection:
-            by_errors = aims_at_errors(connection, settings.queue)
-        return checks_to_halve(
-            test, found, settings.queue.order, settings.labelling, by_errors=by_errors
-        )
+        return checks_to_halve(test, found, settings.queue.order, settings.labelling)

@@ -106,6 +106,13 @@ def test_doubts_that_delta_cannot_see_count_too():
     assert ids([*candidates, scored("missed", missed=0.45)]) == ["missed", "edges", "sure"]
 
 
+def test_many_likely_errors_come_before_one_hard_aspect():
+    candidates = [scored("one", HARD), scored("three", *[(0.7, 0.2, 0.1)] * 3)]
+    assert ids(candidates) == ["three", "one"]
+    assert "may well" in picks(candidates)[0].reason
+    assert ids(candidates, order=Order.DELTA) == ["one", "three"]
+
+
 def test_the_scarcest_quota_goes_first_and_is_not_overfilled():
     candidates = many("hard", 5, HARD) + many("neu", 30, "NEU") + many("rare", 4, "NEG", "POS")
     found = picks(candidates, 5, short={"NEU": 2, "NEG+POS": 2})

@@ -13,7 +13,6 @@ from labeler.core.scheme import Sentiment
 from labeler.core.stopping import Retrain, trend_of
 from labeler.core.tasks import Task
 from labeler.models import retrain
-from labeler.models.scoring import Scorer
 from labeler.simulation.effort import checks_to_halve
 from labeler.store import models, predictions
 from labeler.store.trend import save_trend
@@ -92,7 +91,6 @@ def test_status_says_when_to_stop(cli, project, tmp_path):
     project.sample_per_combo("POS=6")
     advice = cli("status").out
     assert "You can stop" in advice
-    assert "most expected errors first" in advice
     assert "From 100 to 400 labels, a doubling added 0.5 ±" in advice
 
 
@@ -110,23 +108,9 @@ def test_posts_without_aspects_do_not_narrow_the_interval_of_f1():
     assert score([*pairs, *[((), ())] * 300]).bounds == pytest.approx((40.38, 59.62))
 
 
-@pytest.mark.parametrize(("aim", "first"), [("auto", "one"), ("model", "one"), ("corpus", "three")])
-def test_the_aim_decides_between_a_hard_aspect_and_many_errors(
-    project, tmp_path, monkeypatch, aim, first
-):
-    monkeypatch.setenv("LABELER_QUEUE__AIM", aim)
-    found = {"one": sure_of("POS", 0.4), "three": Prediction(sure_of("POS", 0.7).aspects * 3)}
-    monkeypatch.setattr(Scorer, "predict", lambda _, version, items: (found[x.id] for x in items))
-    rows = [{"id": name, "text": name} for name in found]
-    project.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
-    assert project.next_posts(1)[0].post_id == first
-
-
 def test_checks_to_halve_the_errors():
-    posts = [post("[a+]")] * 10
+    posts = [post(f"[a+] word{n}") for n in range(10)]
     found = [sure_of("POS", 0.9)] * 5 + [sure_of("NEG", 0.6)] * 4 + [sure_of("POS", 0.5)]
-    checks = {
-        order: checks_to_halve(posts, found, order, Task.JMASA, by_errors=False) for order in Order
-    }
+    checks = {order: checks_to_halve(posts, found, order, Task.JMASA) for order in Order}
     assert (checks["guided"], checks["delta"], checks["random"]) == (3, 3, 5)
-    assert checks_to_halve(posts, found, Order.GUIDED, Task.MATE, by_errors=False) is None
+    assert checks_to_halve(posts, found, Order.GUIDED, Task.MATE) is None
