@@ -292,11 +292,6 @@ class QueueSettings(_Section):
     order: Order = Field(
         default=Order.GUIDED, description="`guided`, or for comparison `delta` or `random`"
     )
-    aim: Literal["auto", "model", "corpus"] = Field(
-        default="auto",
-        description="`model` puts first what teaches most, `corpus` what has most errors; "
-        "`auto` moves to `corpus` once the learning curve is flat",
-    )
     seed: int = Field(default=0, ge=0, description="Seed of the queue's random choices")
     head: int = Field(
         default=200, ge=1, le=5000, description="Posts that Label Studio gets per ranking"

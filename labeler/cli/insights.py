@@ -36,7 +36,7 @@ def insights(
         typer.Option(
             min=1,
             metavar="N",
-            help="Unlabelled posts to read. Default: 10,000, or queue.head for the teachers.",
+            help="Unlabelled posts to read. Default: 10,000, or 1,000 for the teachers.",
         ),
     ] = None,
     random_dev: RandomDev = False,

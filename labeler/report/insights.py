@@ -121,7 +121,7 @@ def gather_insights(
 ) -> Insights:
     """The model first reads the blind posts and, with `reads_pool`, a random `read` of the pool."""
     version = serving_version(workspace)
-    most = read or most_read(workspace, version)
+    most = read or most_read(workspace, version, afresh=reads_pool)
     with workspace.database.read() as connection:
         survey = Survey(
             connection, workspace.settings, column=by, dev_is_random=dev_is_random, by_category=True

@@ -244,6 +244,7 @@ def test_each_task_works_while_the_teachers_serve(
 ):
     monkeypatch.setenv("LABELER_TASK", task)
     monkeypatch.setenv("LABELER_QUEUE__HEAD", "20")
+    monkeypatch.setenv("LABELER_TEACHERS__POOL_SIZE", "25")
     team, rows = Team(project, tmp_path), corpus(150)
     if task == "sentence":
         for row in rows:
@@ -251,7 +252,7 @@ def test_each_task_works_while_the_teachers_serve(
     team.add(rows)
     team.label_blind(21)
     found = project.insights()
-    assert (found.model, found.read, found.blind, [*found.aspects]) == ("teachers", 20, 21, lists)
+    assert (found.model, found.read, found.blind, [*found.aspects]) == ("teachers", 25, 21, lists)
     assert [x.low <= x.share <= x.high for x in found.shares] == [True] * labels
     assert found.accuracy.low < found.accuracy.high
 
