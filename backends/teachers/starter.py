@@ -7,6 +7,7 @@ Other models read it once per project.
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from safetensors.numpy import load_file
@@ -21,6 +22,7 @@ from labeler.core.scheme import Sentiment
 Kind = Literal["names", "things", "both"]
 
 POSTS_FILE = templates.FOLDER / "starter" / "posts.txt"
+LANGUAGES_FILE = templates.FOLDER / "starter" / "languages.txt"
 PRIORS_FILE = templates.FOLDER / "starter" / "priors.safetensors"
 
 _MARKED = re.compile(r"([\[{])(.+?)[\]}]([-+=])")
@@ -29,14 +31,19 @@ _SIGNS = {"+": Sentiment.POS, "=": Sentiment.NEU, "-": Sentiment.NEG}
 
 
 @cache
-def _lines() -> list[str]:
-    lines = POSTS_FILE.read_text("utf-8").splitlines()
+def _lines(file: Path = POSTS_FILE) -> list[str]:
+    lines = file.read_text("utf-8").splitlines()
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def starter_posts(kind: Kind) -> list[Post]:
-    """Every post of the set, labelled with its aspects of this kind."""
-    return [_post(line, _OPENINGS[kind]) for line in _lines()]
+def starter_posts(kind: Kind, *, multilingual: bool = False) -> list[Post]:
+    """The English posts, and perhaps the others, labelled with their aspects of this kind."""
+    lines = _lines() + (_lines(LANGUAGES_FILE) if multilingual else [])
+    return [_post(line, _OPENINGS[kind]) for line in lines]
+
+
+def other_languages_digest() -> str:
+    return digest(*_lines(LANGUAGES_FILE))
 
 
 def _post(line: str, openings: str) -> Post:

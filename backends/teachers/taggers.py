@@ -35,7 +35,8 @@ class TunedTaggers:
     def _taggers(self) -> list[Tagger]:
         seed = self._settings.training.seed
         with seeded(seed):
-            taggers = [open_entity_tagger(self._settings), open_tagger(self._settings)]
+            taggers = [open_entity_tagger(self._settings)] if self._names.entity_tagger else []
+            taggers.append(open_tagger(self._settings))
             for tagger in taggers:
                 tagger.adapt(self._labelled, seed, self._progress)
         return taggers

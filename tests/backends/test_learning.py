@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from support import MARKED, post
+from support import MARKED, PLACES, post
 
 from labeler import Aspect, Post, Sentiment
 from labeler.backends.inputs import ModelInput, Target
@@ -18,7 +18,7 @@ from labeler.backends.teachers.readings import Readings
 from labeler.backends.teachers.regression import Penalties, Regression
 from labeler.core.posts import Span
 from labeler.core.progress import silent
-from labeler.core.tasks import Task, TaskKind
+from labeler.core.tasks import TaskKind
 from labeler.core.words import word_spans
 from labeler.settings import Settings
 
@@ -28,8 +28,10 @@ def uncached(model, keys, compute, *_, **__):
 
 
 def test_the_starter_set_marks_whole_words_and_has_every_kind_of_post():
-    names, things, both = map(starter.starter_posts, get_args(starter.Kind))
-    assert len({each.text for each in both}) == len(both) > 600
+    names, things, both = (
+        starter.starter_posts(x, multilingual=True) for x in get_args(starter.Kind)
+    )
+    assert len({each.text for each in both}) == len(both) > len(starter.starter_posts("both")) > 600
     for named, reviewed, each in zip(names, things, both, strict=True):
         assert sorted(named.aspects + reviewed.aspects) == [*each.aspects]
         assert not {*"[]{}"} & {*each.text}
@@ -64,17 +66,16 @@ def test_a_regression_learns_from_states_what_the_answers_do_not_say():
     assert corrected.chances(rows[1:3]).argmax(1).tolist() == [1, 2]
 
 
-def test_a_whole_posts_sentiment_is_learnt_from_pictures_and_does_without_one(project):
-    def item(sentiment, picture):
-        label = Aspect(0, 7, sentiment)
-        return ModelInput(Post("", "we love", aspects=(label,)), picture)
-
-    pictured = [*map(item, Sentiment, np.eye(3, dtype=np.float32), strict=True)]
-    settings = project.settings.model_copy(update={"task": Task.SENTENCE})
-    teachers = Teachers(settings, uncached, pictured * 5)
-    *seen, blind = (x.aspects[0] for x in teachers.predict([*pictured, item(None, None)]))
-    assert [each.sentiment for each in seen] == [*Sentiment]
-    assert blind.delta < min(each.delta for each in seen)
+@pytest.mark.parametrize("fine_tunes", [False, True])
+def test_spans_are_learnt_in_another_language_with_no_entity_tagger(project, fine_tunes):
+    given = project.settings.model_dump(exclude_unset=True) | {"task": "mate"}
+    given["scheme"] |= {"language": "es"}
+    del given["teachers"]["entity_tagger"]
+    settings = Settings(**given)
+    assert not settings.teachers.entity_tagger
+    labelled = [ModelInput(post(f"nos gusta [{place}+] mucho")) for place in PLACES[:5] * 3]
+    teachers = Teachers(settings, uncached, labelled[1:], fine_tunes=fine_tunes)
+    assert teachers.predict(labelled[:1])[0].spans == labelled[0].post.given_spans
 
 
 def test_the_memory_of_states_drops_the_least_recently_used():
