@@ -9,14 +9,14 @@ from scipy.special import gammaln
 
 from labeler.backends.inputs import Features, ModelInput
 from labeler.backends.teachers.regression import Penalties, Regression, split_like
-from labeler.backends.teachers.slots import Slots, members_of
+from labeler.backends.teachers.slots import Slots, Views, members_of
 from labeler.backends.teachers.students import Cases, Students
 from labeler.core.posts import IMPLICIT, Aspect, Post, Span
 from labeler.core.words import word_spans
 
 COUNTS = np.arange(7, dtype=np.float32)
 _MOST_SLOTS = 3000  # so that a fit takes about a second
-_LOGITS_PER_COSINE = 12.0
+_LOGITS_PER_COSINE = 8.0
 # Before any label: how many further categories a span has, and how many implicit aspects a
 # sentence has beside its spans, or if it has none.
 _FURTHER, _BESIDE_SPANS, _WITHOUT_SPANS = 0.05, 0.1, 0.8
@@ -61,13 +61,13 @@ class SlotProbe(ABC):
 
     @abstractmethod
     def _first_guess(
-        self, texts: Sequence[str], spans: Sequence[Sequence[Span]], views: Features
+        self, texts: Sequence[str], spans: Sequence[Sequence[Span]], views: Views
     ) -> Features:
         """(slots, classes) logits."""
 
     def _rows(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
         views = self._slots.views(texts, spans)
-        parts = self._first_guess(texts, spans, views), views.reshape(len(views), -1)
+        parts = self._first_guess(texts, spans, views), views.states
         return np.hstack(parts, dtype=np.float32)
 
     def _learn(self, columns: int) -> Regression:
@@ -100,15 +100,15 @@ class SlotProbe(ABC):
 class WhichCategory(SlotProbe):
     """It starts from how near a slot is to each category's name and description."""
 
-    _penalties = Penalties(weights=0.01, scale=2, bias=0.5)
+    _penalties = Penalties(weights=0.003, scale=2, bias=0.1)
 
     def _answers(self, members: Features) -> Features:
         return members
 
     def _first_guess(
-        self, texts: Sequence[str], spans: Sequence[Sequence[Span]], views: Features
+        self, texts: Sequence[str], spans: Sequence[Sequence[Span]], views: Views
     ) -> Features:
-        return _LOGITS_PER_COSINE * self._slots.nearness(views)
+        return _LOGITS_PER_COSINE * views.nearness
 
 
 class HowManyCategories(SlotProbe):
@@ -124,7 +124,7 @@ class HowManyCategories(SlotProbe):
         return answers
 
     def _first_guess(
-        self, texts: Sequence[str], spans: Sequence[Sequence[Span]], views: Features
+        self, texts: Sequence[str], spans: Sequence[Sequence[Span]], views: Views
     ) -> Features:
         return np.concatenate([*map(_first_counts, texts, spans, strict=True)])
 

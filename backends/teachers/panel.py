@@ -48,7 +48,7 @@ class Teachers:
         self._settings = settings
         self._task = task = settings.labelling
         states, readings = WordStates(settings, cache), Readings(settings, cache, progress)
-        self._students, self._slots = Students(cache), Slots(states, task)
+        self._students, self._slots = Students(cache), Slots(states, settings)
 
         new_probe = partial(SpanProbe, states, self._students, settings.scheme.aspects)
         self._probe = new_probe(announces=True)
@@ -159,7 +159,9 @@ class Teachers:
         def prediction(
             spans: Mapping[Span, float], which: Features, counts: Features
         ) -> Prediction:
-            chances = (which * (counts @ COUNTS)[:, None]).clip(max=1)
+            # A span that is torn between two categories gets one, unless it is likely to have two.
+            expected = np.append(counts[:-1].argmax(1), counts[-1] @ COUNTS)
+            chances = (which * expected[:, None]).clip(max=1)
             *verdicts, rest = (Verdict(row, np.empty((len(row), 0))) for row in chances)
             aspects = [
                 aspect

@@ -1,7 +1,8 @@
-"""What a sentence encoder makes of a post's slots: each span, and the post's implicit aspects."""
+"""What the encoders make of a post's slots: each span, and the post's implicit aspects."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,34 +12,45 @@ from labeler.backends.words import covering_words
 from labeler.core.posts import IMPLICIT, Aspect, Span, digest
 from labeler.core.tasks import Task
 from labeler.core.words import word_spans
+from labeler.settings import Settings
 
 _NEARBY_WORDS = 4  # over which a word's weight in a span's surroundings falls by a factor of e
 _SAMPLE_POSTS = 32
 _USUAL_SHARE = 0.75
 
 
+class Views(NamedTuple):
+    """A row per slot. Each text has a slot for each span, and then the implicit one."""
+
+    nearness: Features
+    """How much nearer it is to each category than the project's usual text."""
+    states: Features
+
+
 class Slots:
-    def __init__(self, states: WordStates, task: Task) -> None:
-        self.task = task
+    def __init__(self, states: WordStates, settings: Settings) -> None:
+        self.task = task = settings.labelling
         self._states = states
         self._sample: Sequence[str] = ()
         self._usual: Features | None = None
         described = [(x, task.scheme.description(x)) for x in task.categories]
-        self.name = f"{states.meanings_name} {task} {digest(described)}"
+        models = settings.teachers.categories, settings.teachers.tagger
+        self.name = digest(*models, task, described)
 
     def take_sample(self, texts: Sequence[str]) -> None:
         """Typical texts of the project."""
         if texts[:_SAMPLE_POSTS] != self._sample:
             self._sample, self._usual = texts[:_SAMPLE_POSTS], None
 
-    def views(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
-        """(slots, views, width). Each text has a slot for each span, then the implicit one."""
-        return np.concatenate(
-            [*map(_views, texts, spans, self._states.meanings(texts), strict=True)]
+    def views(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Views:
+        meanings, uses = (
+            np.concatenate([*map(_views, texts, spans, read(texts), strict=True)])
+            for read in (self._states.meanings, self._states.uses)
         )
+        states = np.hstack([x.reshape(len(x), -1) for x in (meanings, uses[:, :2])])
+        return Views(self._nearness(meanings), states)
 
-    def nearness(self, views: Features) -> Features:
-        """(slots, categories): how much nearer each slot is to each category than most text."""
+    def _nearness(self, views: Features) -> Features:
         if self._usual is None:
             self._usual = np.zeros(views.shape[-1], np.float32)
             if self._sample:

@@ -87,7 +87,7 @@ def test_names_and_descriptions_count_before_any_label(panel):
 def test_labels_from_before_the_categories_say_nothing_of_them(panel):
     asked, old = examples("Oslo"), [item("off to [Rome=] but so so slow", None)] * 20
     before, after = (panel("mate", x).predict(asked) for x in (LABELLED, LABELLED + old))
-    assert [slots(x.aspects) for x in after] == [slots(x.aspects) for x in before]
+    assert [x.likeliest for x in after] == [x.likeliest for x in before]
 
 
 def test_a_second_opinion_keeps_the_labels_categories(panel):
