@@ -231,7 +231,8 @@ def test_other_barts_are_served_alike(tiny_models, tmp_path, activation):
     BartModel(BartConfig.from_pretrained(folder, **changes)).save_pretrained(folder)
     design = Architecture.planned(Task.JMASA, ModelSettings(), [FULL])
     plain = design.model_copy(update={"contextual_pointer": False, "ordered_pointer": False})
-    model = Gmp.from_backbone(plain, ModelSettings(backbone=str(folder), device="cpu"))
+    settings = ModelSettings(backbone=str(folder), decoder_layers=0, device="cpu")
+    model = Gmp.from_backbone(plain, settings)
     assert_served_alike(model, tmp_path / "gmp")
 
 

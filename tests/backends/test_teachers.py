@@ -110,6 +110,9 @@ def test_the_teachers_serve_until_a_gmp_is_no_worse(cli, project, tmp_path, monk
         assert "The teachers keep serving" in cli("retrain").out
     taught = project.evaluate()
     assert (taught.model, taught.scores.f1 > 50) == ("teachers", True)
+    # A new label puts the teachers' stored answers out of date, so they are asked again.
+    new = write_jsonl(tmp_path / "b.jsonl", [record("we love [Leeds+]")])
+    project.import_files(new, split="train")
     monkeypatch.setattr(Teachers, "predict", lambda _, items: [Prediction(())] * len(items))
     assert cli("retrain", "--json").json["rival"] == "teachers"
     assert project.serving == "gmp-2"
