@@ -1,7 +1,12 @@
-"""`labeler up`, with real Label Studio, Chromium, and the default models."""
+"""`labeler up`, with real Label Studio, Chromium, and the default GMP.
+
+The teachers are tiny, since the default ones take minutes to fine-tune. Those are tried in
+test_first_suggestions.py and test_pretrained.py.
+"""
 
 import json
 import os
+import shutil
 import socket
 from urllib.parse import urlsplit
 
@@ -19,11 +24,21 @@ from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 
-SETTINGS = {
-    "LABELER_LOOP__RETRAIN_EVERY": "2",
-    "LABELER_TRAINING__EPOCHS": "8",
-    "LABELER_CONTEXT__MAX_TOKENS": "32",
-}
+
+@pytest.fixture
+def settings(tiny_models):
+    return {
+        "LABELER_SCHEME__ASPECTS": "names",
+        "LABELER_TEACHERS__TAGGER": tiny_models.tagger,
+        "LABELER_TEACHERS__ENTITY_TAGGER": tiny_models.entity_tagger,
+        "LABELER_TEACHERS__SENTIMENT": tiny_models.sentiment,
+        "LABELER_TEACHERS__POOL_SIZE": "4",
+        "LABELER_CONTEXT__GENERATOR": tiny_models.vlm,
+        "LABELER_CONTEXT__MAX_TOKENS": "8",
+        "LABELER_TRAINING__MAX_STEPS": "20",
+        "LABELER_TRAINING__BATCH_SIZE": "8",
+        "LABELER_LOOP__RETRAIN_EVERY": "2",
+    }
 
 
 def emoji_posts(path):
@@ -38,10 +53,11 @@ def is_listening(url):
         return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0
 
 
-def test_the_whole_loop(tmp_path, start, page):
+def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     folder = tmp_path / "posts"
+    shutil.copytree(unused_studio, folder / "studio")
     options = [emoji_posts(tmp_path / "a.jsonl"), "--images", DEMO_POSTS.parent, "--split", "train"]
-    up = start(folder, "up", "--no-browser", *options, **SETTINGS)
+    up = start(folder, "up", "--no-browser", *options, **settings)
     project_page = up.printed("Label Studio")
     project, workspace = Project(folder), Workspace(folder)
 
@@ -120,7 +136,7 @@ def test_the_whole_loop(tmp_path, start, page):
     assert not is_listening(status.running.backend_url)
 
     # Run again, it resumes. Killed outright, it still leaves nothing behind.
-    again = start(folder, "up", "--no-browser", **SETTINGS)
+    again = start(folder, "up", "--no-browser", **settings)
     project_page = again.printed("Label Studio")
     assert project_page.endswith("/projects/1/data")
     assert (project.status().labelled, project.status().running.problems) == (51, [])
