@@ -147,6 +147,7 @@ def fewer_checks(source, order):
 
 def main():
     parser = parser_for(__doc__, CORPORA)
+    parser.add_argument("--cases", type=int, default=len(CASES), help="only the first so many")
     parser.add_argument("--resamples", type=int, default=500)
     options = parser.parse_args()
     np.set_printoptions(precision=1, suppress=True)
@@ -161,7 +162,7 @@ def main():
             [score_coverage(source, x, draw, options.resamples) for x in (30, 140)],
         )
         print("  fewer checks:", {str(x): fewer_checks(source, x) for x in Order})
-        for name, case in CASES.items():
+        for name, case in [*CASES.items()][: options.cases]:
             results = defaultdict(list)
             for _ in range(options.resamples):
                 for kind, value in resample(source, case, draw):
