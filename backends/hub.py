@@ -53,7 +53,7 @@ def teacher_models(settings: Settings) -> list[str]:
     wanted = [
         (teachers.entity_tagger, task.finds_spans),
         (teachers.vlm or teachers.sentiment, task.judges_sentiment),
-        (teachers.tagger, task.finds_spans),
+        (teachers.tagger, task.finds_spans or bool(task.categories)),
         (teachers.categories, bool(task.categories)),
     ]
     return [name for name, is_needed in wanted if name and is_needed and teachers.enabled]

@@ -10,13 +10,14 @@ import argparse
 from functools import partial
 from typing import get_args
 
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from labeler.backends.teachers.readings import Readings
 from labeler.backends.teachers.starter import PRIORS_FILE, Kind, prior_key
 from labeler.backends.teachers.word_states import WordStates
 from labeler.core.progress import silent
-from labeler.settings import MULTILINGUAL_DEFAULTS, Settings
+from labeler.core.scheme import ENGLISH, MIXED_LANGUAGES
+from labeler.settings import Settings
 
 
 def uncached(model, keys, compute, *_, **__):
@@ -28,18 +29,20 @@ def main():
     parser.add_argument("model", nargs="?", default="")
     model = parser.parse_args().model
 
-    states = WordStates(Settings(), uncached)
-    fits = {states.prior_name(kind): partial(states.fit_prior, kind) for kind in get_args(Kind)}
-    for teachers in ({}, MULTILINGUAL_DEFAULTS["teachers"]):
+    fits = {}
+    for language in (ENGLISH, MIXED_LANGUAGES):
+        scheme = {"language": language}
+        states = WordStates(Settings(scheme=scheme), uncached)
+        fits |= {states.prior_name(x): partial(states.fit_prior, x) for x in get_args(Kind)}
         for task in ("jmasa", "sentence"):
-            readings = Readings(Settings(task=task, teachers=teachers), uncached, silent)
+            readings = Readings(Settings(task=task, scheme=scheme), uncached, silent)
             fits[readings.prior_name()] = readings.fit_prior
     old = load_file(PRIORS_FILE)
     new = {
         prior_key(name): fit().packed() if model in name else old[prior_key(name)]
         for name, fit in fits.items()
     }
-    save_file(new, PRIORS_FILE)
+    PRIORS_FILE.write_bytes(save(new))  # save_file would leave it readable only by its owner
 
 
 if __name__ == "__main__":

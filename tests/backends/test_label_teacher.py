@@ -22,6 +22,7 @@ from labeler.backends.teachers.sentiments import SentimentTeacher
 from labeler.backends.teachers.starter import PRIORS_FILE, prior_key
 from labeler.backends.teachers.t5 import T5Reader
 from labeler.backends.teachers.t5_answers import AnswerTree
+from labeler.backends.teachers.word_states import WordStates
 from labeler.core.posts import IMPLICIT, Aspect, Post, Span
 from labeler.core.progress import silent
 from labeler.core.scheme import Scheme
@@ -125,8 +126,12 @@ def test_sentiments_in_any_order_or_subset_get_the_starter_sets_answers(readings
 @pytest.mark.parametrize("language", ["en", "ja"])
 def test_the_default_models_priors_ship(task, language):
     """If this fails, run benchmarks/starter_priors.py."""
-    name = Readings(Settings(task=task, scheme={"language": language}), None, silent).prior_name()
-    assert prior_key(name) in load_file(PRIORS_FILE)
+    settings = Settings(task=task, scheme={"language": language})
+    names = (
+        Readings(settings, None, silent).prior_name(),
+        WordStates(settings, None).prior_name("both"),
+    )
+    assert load_file(PRIORS_FILE).keys() >= {*map(prior_key, names)}
 
 
 def test_the_starter_set_teaches_a_scale_and_not_emotions(readings):
