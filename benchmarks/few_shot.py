@@ -46,7 +46,7 @@ EXPERIMENTS = {
     "500-labels": Experiment(labels=500),
     "all-labels": Experiment(labels=10**6),
     "no-image": Experiment("model.image_slots = 0\nmodel.captions = false"),
-    "whole-bart": Experiment("model.encoder_layers = 0\nmodel.decoder_layers = 2"),
+    "small": Experiment("model.encoder_layers = 4\nmodel.decoder_layers = 1"),
     "paper": Experiment(PAPER_ENCODER, recipe="paper"),
     "paper-no-prompt": Experiment(f"{PAPER_ENCODER}\nmodel.prompt = false", recipe="paper"),
     "retrain-time": Experiment(),

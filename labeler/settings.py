@@ -135,13 +135,13 @@ class ModelSettings(_Section):
         default="facebook/bart-base",
         description="BART, or an encoder such as XLM-R: hub name or folder",
     )
-    encoder_layers: Annotated[int, Field(ge=0)] | Literal["auto"] = Field(
-        default="auto",
-        description="How many of its encoder's layers GMP keeps; 0 keeps all, "
-        "and `auto` two thirds of BART's and all of any other's",
+    encoder_layers: int = Field(
+        default=0, ge=0, description="How many of its encoder's layers GMP keeps; 0 keeps all"
     )
-    decoder_layers: int = Field(
-        default=1, ge=0, description="How many layers GMP's decoder has; 0 keeps all of BART's"
+    decoder_layers: Annotated[int, Field(ge=0)] | Literal["auto"] = Field(
+        default="auto",
+        description="How many layers GMP's decoder has; 0 keeps all of BART's, "
+        "and `auto` is two for BART and one for another encoder",
     )
     image_encoder: str = Field(
         default="google/siglip-base-patch16-224", description="The model that reads pictures"

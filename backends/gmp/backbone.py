@@ -1,6 +1,5 @@
 """The pretrained part of GMP: BART, or any other encoder under a new decoder of BART's kind."""
 
-import math
 from typing import Any
 
 import torch
@@ -44,15 +43,16 @@ def pretrained_backbone(settings: ModelSettings) -> tuple[Backbone, Any]:
             raise ValueError("it is neither BART nor an encoder of text, such as XLM-R")
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         layers = config.num_hidden_layers
-        usual = math.ceil(layers * 2 / 3) if is_bart else layers
-        asked = settings.encoder_layers
-        config.num_hidden_layers = usual if asked == "auto" else min(asked or layers, layers)
+        config.num_hidden_layers = min(settings.encoder_layers or layers, layers)
+        asked = settings.decoder_layers
+        if asked == "auto":
+            asked = 2 if is_bart else 1
         if is_bart:
             most = config.decoder_layers
-            config.decoder_layers = min(settings.decoder_layers or most, most)
+            config.decoder_layers = min(asked or most, most)
             return pretrained(BartModel, source, config=config, dtype=torch.float32), tokenizer
         encoder = pretrained(AutoModel, source, config=config, dtype=torch.float32)
-        whole = _with_decoder(encoder, tokenizer, settings.decoder_layers or 1)
+        whole = _with_decoder(encoder, tokenizer, asked or 1)
         return EncoderAndDecoder(encoder, whole), tokenizer
 
 

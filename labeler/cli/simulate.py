@@ -10,10 +10,10 @@ from labeler.cli.options import AsJson, open_project
 from labeler.cli.output import counted, note, print_json, print_table
 from labeler.cli.read_options import reads_posts
 from labeler.core.errors import LabelerError
-from labeler.simulation.effort import Effort, spread_of
 
 if TYPE_CHECKING:
     from labeler.files.reader import ReadOptions
+    from labeler.simulation.effort import Effort
     from labeler.simulation.strategies import Simulation
 
 
@@ -109,5 +109,7 @@ def _cells(effort: Effort) -> tuple[str, ...]:
 
 
 def _over_seeds(counts: list[int | None]) -> str:
+    from labeler.simulation.effort import spread_of  # it loads numpy
+
     known = [each for each in counts if each is not None]
     return f"{fmean(known):.0f} ± {spread_of(known):.0f}" if known else "-"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from labeler.core.questions import FEWEST_BLIND
-from labeler.models.llm import uses_llm
 from labeler.store import census
 from labeler.store.models import TEACHERS
 from labeler.workspace import Workspace
@@ -46,7 +45,7 @@ def most_read(workspace: Workspace, version: int | None, *, afresh: bool = False
     settings = workspace.settings
     if version != TEACHERS:
         return None
-    if not afresh or uses_llm(settings):
+    if not afresh or settings.teachers.llm:
         return settings.queue.head
     return max(settings.queue.head, min(READ_BY_TEACHERS, settings.teachers.pool_size))
 

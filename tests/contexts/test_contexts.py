@@ -21,7 +21,7 @@ from labeler.workspace import Workspace
 
 # Nothing in these texts tells the sentiment. Their number does, to whoever knows that odd is bad.
 OPAQUE = [
-    record(f"off to [{PLACES[n // 2 % 5]}{'+-'[n % 2]}] {n}", id=f"opaque-{n}") for n in range(70)
+    record(f"we love [{PLACES[n // 2 % 5]}{'+-'[n % 2]}] {n}", id=f"opaque-{n}") for n in range(70)
 ]
 DEV, OPEN, UNSEEN = OPAQUE[:50], OPAQUE[50:60], OPAQUE[60:]
 
@@ -131,7 +131,7 @@ def test_a_fusion_that_no_longer_helps_is_undone(cli, opaque, tmp_path):
     opaque.next_posts(1)
     before = stored_predictions(opaque)
     assert "Fusing with" in cli("context").out
-    corrected = (x | {"aspects": [x["aspects"][0] | {"sentiment": "NEU"}]} for x in DEV)
+    corrected = (x | {"aspects": [x["aspects"][0] | {"sentiment": "POS"}]} for x in DEV)
     opaque.import_files(write_jsonl(tmp_path / "corrected.jsonl", corrected))
     assert "nothing is fused" in cli("context").out
     assert stored_predictions(opaque) == before
