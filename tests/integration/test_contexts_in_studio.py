@@ -75,7 +75,7 @@ def test_by_default_a_hard_post_shows_other_posts_and_nothing_generated(
     trained, url, page, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("LABELER_CONTEXT__ALPHA", "1")
-    rows = [{"id": "hard", "text": "we love Oslo today", "split": "train"}]
+    rows = [{"id": "hard", "text": "we love Oslo 12", "split": "train"}]
     rows += [{"id": "held", "text": "a secret about Oslo", "split": "test"}]
     trained.import_files(write_jsonl(tmp_path / "pool.jsonl", rows))
     address = trained.connect(url)

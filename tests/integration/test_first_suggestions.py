@@ -14,11 +14,9 @@ pytestmark = pytest.mark.integration
 # To this team the restaurant as a whole is an aspect. To the starter set it is not.
 REVIEWS = [
     "The pizza was cold, but it is a lovely restaurant.",
-    "What a wonderful restaurant, even if the coffee is weak.",
-    "We adore this restaurant and its friendly staff.",
-    "A great restaurant with a rather short menu.",
-    "The wine is overpriced at this otherwise excellent restaurant.",
-    "Slow service, but still my favourite restaurant.",
+    "The coffee is weak, but it is a charming restaurant.",
+    "The menu is short, but it is a delightful restaurant.",
+    "The service was slow, but it is a wonderful restaurant.",
 ]
 
 

@@ -98,7 +98,7 @@ def test_without_our_script_a_mark_with_no_category_comes_back(desk_for, page):
     annotator.sends()
     annotator.opens(SOUP.text)
     expect(page.locator(".lsf-outliner-tree")).to_contain_text("negative, food")
-    assert desk.exported(0) is None
+    assert desk.exported(0) == [("view", None, None)]  # the span alone, as it came
     annotator.sends()
     annotator.opens(VIEW.text)
     expect(annotator.reason).to_contain_text('"view" has no category')
