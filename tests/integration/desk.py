@@ -23,8 +23,7 @@ class Desk:
         monkeypatch.setenv("LABEL_STUDIO_API_KEY", LOGIN.token)
         monkeypatch.setenv("LABELER_TASK", task)
         monkeypatch.setenv("LABELER_QUEUE__ORDER", fields.pop("order", "delta"))
-        self.project, self.url, self.workspace = project, url, Workspace(project.folder)
-        self.task = self.workspace.settings.labelling
+        self.project, self.url = project, url
         self.suggested = {
             f"p{number}": post(each) if isinstance(each, str) else each
             for number, each in enumerate(marked)
@@ -37,6 +36,8 @@ class Desk:
         self.file = write_jsonl(project.folder.parent / "posts.jsonl", self.rows)
         project.import_files(self.file)
         self.address = project.connect(url, project_id=adopt)
+        self.workspace = Workspace(project.folder)  # now that the first posts have set the language
+        self.task = self.workspace.settings.labelling
         self.id = int(self.address.split("/")[-2])
         self.suggest(self.suggested)
         self.turn()
