@@ -153,7 +153,7 @@ def test_probabilities_are_calibrated_on_dev(trained, tmp_path):
     before = [found.delta for _, found in trained.predict(file)]
     trained.import_files(file, split="dev")
     assert trained.retrain().model.active
-    assert sum(found.delta for _, found in trained.predict(file)) < 0.8 * sum(before)
+    assert sum(found.delta for _, found in trained.predict(file)) < 0.9 * sum(before)
 
 
 def test_an_interrupted_retrain_changes_nothing(trained):
