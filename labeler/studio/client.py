@@ -37,6 +37,20 @@ class StudioProject:
     """Tasks, annotations and skips."""
 
 
+def _never_retry(sdk_http: Any) -> None:
+    """The SDK's retries would repeat an import. The loop repeats whole steps, safely.
+
+    The SDK that Label Studio 1.23.0 pins takes this option only call by call.
+    """
+    request = sdk_http.request
+
+    def once(*arguments: Any, request_options: Any = None, **options: Any) -> Any:
+        chosen = (request_options or {}) | {"max_retries": 0}
+        return request(*arguments, request_options=chosen, **options)
+
+    sdk_http.request = once
+
+
 class StudioClient:
     """`token` may be a legacy token or a personal access token."""
 
@@ -51,7 +65,6 @@ class StudioClient:
             event_hooks={"request": [self._stay_at_home]},
         )
         with self._calling("check the token"):
-            # The SDK's retries would repeat an import. The loop repeats whole steps, safely.
             self._sdk: Any = LabelStudio(
                 # Without the slash, a personal access token meant for https://host/studio would
                 # be refreshed at https://host/api.
@@ -59,8 +72,8 @@ class StudioClient:
                 api_key=token,
                 httpx_client=self._http,
                 timeout=_TIMEOUT_SECONDS,
-                max_retries=0,
             )
+        _never_retry(self._sdk._client_wrapper.httpx_client)
 
     def close(self) -> None:
         self._http.close()
