@@ -1,9 +1,9 @@
-"""The teachers with categories and in other languages: test F1 with no retrain.
+"""Categories and other languages: test F1 of the teachers, or with --retrain of a new GMP.
 
-    python benchmarks/own_scheme.py DATA [--corpora NAME...] [--seeds N] [--posts N]
+    python benchmarks/own_scheme.py DATA [--corpora NAME...] [--runs NAME...] [--seeds N] [--retrain]
 
 DATA holds rest16-tuples/ with train.txt, test.txt, few-shot-50.txt and gemma-50.txt, and
-semeval16/{es,fr,nl,ru}/ with train.jsonl and test.jsonl. A project gets every post without its
+semeval16/{es,fr,nl,ru}/ with {train,dev,test}.jsonl. A project gets every post without its
 label, and then the labels of the run. Categories have their names, and no descriptions.
 """
 
@@ -32,21 +32,28 @@ def written(folder, like, lines):
     return file
 
 
-def run(most_posts, train, labels, scheme, suggestions=None):
+def run(retrains, train, labels, dev, scheme, suggestions=None):
     test = train.with_stem("test")
     with tempfile.TemporaryDirectory() as folder, Project(folder) as project, shared_cache():
         project.init(**scheme)
-        # Test posts go in first, so that their twins in train teach nothing.
+        # Test and dev posts go in first, so that their twins in train teach nothing.
         project.import_files(test, split="test", unlabelled=True)
-        project.import_files(train, split="train", unlabelled=True)
+        if retrains and dev:
+            project.import_files(written(folder, train, dev), split="dev", skip_bad=True)
+        pool = [line for line in lines_of(train) if not (retrains and line in dev)]
+        project.import_files(written(folder, train, pool), split="train", unlabelled=True)
         if labels:
             project.import_files(written(folder, train, labels), split="train", skip_bad=True)
         if suggestions:
             project.import_files(suggestions, as_suggestions=True, skip_bad=True)
-        asked = lines_of(test)[:most_posts]
-        scores = project.evaluate(written(folder, test, asked), skip_bad=True).scores
-    left_out = len(asked) - scores.posts
-    return {"f1": scores.f1, "span_f1": scores.span_f1, "posts": scores.posts, "left_out": left_out}
+        facts = {}
+        if retrains:
+            report = project.retrain()
+            project.use_model(report.model.version)
+            on_dev = {"dev_f1": report.model.dev_scores, "teachers_dev_f1": report.rival_scores}
+            facts = {name: scores.f1 for name, scores in on_dev.items() if scores}
+        scores = project.evaluate(test, skip_bad=True).scores
+    return {"f1": scores.f1, "span_f1": scores.span_f1, "posts": scores.posts} | facts
 
 
 def runs(data, corpus, seeds):
@@ -56,17 +63,19 @@ def runs(data, corpus, seeds):
         labels = (ast.literal_eval(line.partition("####")[2]) for line in lines_of(train))
         scheme = {"language": "en", "categories": sorted({x[1] for each in labels for x in each})}
         shots = lines_of(train.with_stem("few-shot-50"))
-        yield "50-shots", 0, (train, shots, scheme)
-        yield "50-shots-and-gemma", 0, (train, shots, scheme, train.with_stem("gemma-50"))
+        yield "50-shots", 0, (train, shots, [], scheme)
+        yield "50-shots-and-gemma", 0, (train, shots, [], scheme, train.with_stem("gemma-50"))
     else:
         train, scheme = data / "semeval16" / corpus / "train.jsonl", {"language": corpus}
     for seed in range(seeds):
-        yield (
-            f"{FEW}-labels",
-            seed,
-            (train, random.Random(seed).sample(lines_of(train), FEW), scheme),
-        )
-    yield "no-labels", 0, (train, [], scheme)
+        labels = random.Random(seed).sample(lines_of(train), FEW)
+        if corpus == TUPLES:
+            held_out = [line for line in lines_of(train) if line not in labels]
+        else:
+            held_out = lines_of(train.with_stem("dev"))
+        dev = random.Random(seed).sample(held_out, FEW)
+        yield f"{FEW}-labels", seed, (train, labels, dev, scheme)
+    yield "no-labels", 0, (train, [], [], scheme)
 
 
 def main():
@@ -74,12 +83,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--corpora", nargs="+", default=[TUPLES, *LANGUAGES])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--posts", type=int, help="score only the first so many test posts")
+    parser.add_argument("--runs", nargs="+", help="such as 138-labels; default: all")
+    parser.add_argument("--retrain", action="store_true")
     options = parser.parse_args()
     for corpus in options.corpora:
-        results = Results(f"own_scheme_{corpus}_{options.posts or 'all'}")
+        results = Results(f"own_scheme_{corpus}_{'gmp' if options.retrain else 'teachers'}")
         for name, seed, arguments in runs(options.data, corpus, options.seeds):
-            results.get(f"{name} {corpus} {seed}", run, options.posts, *arguments)
+            if name in (options.runs or [name]) and not (options.retrain and name == "no-labels"):
+                results.get(f"{name} {corpus} {seed}", run, options.retrain, *arguments)
         results.print_summary()
 
 

@@ -11,13 +11,14 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from labeler.core.posts import SHARED_WORDS, are_near_duplicates, digest, plain_words, text_key
+from labeler.core.posts import SHARED_WORDS, digest, plain_words, text_key
 
 _FEWEST_WORDS = 5  # "The food was good" is not a copy of "The food was not good"
 _HASHES = 64
 _LEAST_EQUAL_HASHES = 38  # near-duplicates have 51 or more on average
 _FACTORS = np.array([int(digest(n)[:8], 16) | 1 for n in range(_HASHES)], np.uint32)
 _AT_ONCE = 500
+_LOW_HALF = 2**32 - 1
 
 
 def sketches(texts: Iterable[Iterable[str]]) -> list[bytes | None]:
@@ -66,29 +67,52 @@ def _matches(
     found: dict[int, int] = {}
     is_open, last_tried = np.ones(len(queries), bool), np.full(len(queries), -1)
     for our_band, their_band in zip(ours.view(np.uint32).T, theirs.view(np.uint32).T, strict=True):
-        values, firsts = np.unique(their_band, return_index=True)
         rows = np.flatnonzero(is_open)
-        places = np.searchsorted(values, our_band[rows]).clip(max=len(values) - 1)
-        tried = firsts[places]
-        is_new = (values[places] == our_band[rows]) & (tried < limits[rows])
-        is_new &= tried != last_tried[rows]
+        rows, tried = _first_sharing(_joined(our_band[rows], rows), their_band)
+        is_new = (tried < limits[rows]) & (tried != last_tried[rows])
         rows, tried = rows[is_new], tried[is_new]
         last_tried[rows] = tried
-        is_likely = (ours[rows] == theirs[tried]).sum(1) >= _LEAST_EQUAL_HASHES
+        equal = np.bitwise_count((ours[rows] == theirs[tried]).view(np.uint64)).sum(1)
         sizes = np.stack([our_sizes[rows], their_sizes[tried]])
-        is_likely &= sizes.min(0) >= SHARED_WORDS * sizes.max(0)  # or too few words can be shared
-        for row, other in zip(rows[is_likely].tolist(), tried[is_likely].tolist(), strict=True):
-            if are_near_duplicates(_words(queries[row]), _words(others[other])):
-                found[row], is_open[row] = other, False
+        # With sizes too far apart, too few words can be shared.
+        is_likely = (equal >= _LEAST_EQUAL_HASHES) & (sizes.min(0) >= SHARED_WORDS * sizes.max(0))
+        likely = np.flatnonzero(is_likely)
+        for start in range(0, len(likely), _AT_ONCE):
+            some = likely[start : start + _AT_ONCE]
+            pairs = zip(rows[some].tolist(), tried[some].tolist(), strict=True)
+            words = b"".join([queries[x][_HASHES:] + others[y][_HASHES:] for x, y in pairs])
+            near = some[_share_enough(np.frombuffer(words, "<u4"), sizes[:, some].sum(0) // 4)]
+            found.update(zip(rows[near].tolist(), tried[near].tolist(), strict=True))
+            is_open[rows[near]] = False
     return found
+
+
+def _joined(high: NDArray[np.integer], low: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """Pairs as sorted single numbers, which numpy sorts many times faster than it does pairs."""
+    return np.sort(high.astype(np.uint64) << 32 | low.astype(np.uint64))
+
+
+def _first_sharing(
+    asked: NDArray[np.uint64], band: NDArray[np.uint32]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Of (value, row) pairs, the rows whose value is in `band`, and where it first is."""
+    known = _joined(band, np.arange(len(band)))
+    first = known[np.searchsorted(known, asked >> 32 << 32).clip(max=len(known) - 1)]
+    is_shared = first >> 32 == asked >> 32
+    rows, places = ((x[is_shared] & _LOW_HALF).astype(np.intp) for x in (asked, first))
+    return rows, places
+
+
+def _share_enough(words: NDArray[np.uint32], counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """`are_near_duplicates` for many pairs, given both texts' words end to end, and how many."""
+    every = _joined(np.repeat(np.arange(len(counts)), counts), words)
+    twice = (every[1:][every[1:] == every[:-1]] >> 32).astype(np.intp)
+    shared = np.bincount(twice, minlength=len(counts))
+    return shared >= SHARED_WORDS * (counts - shared)
 
 
 def _heads(items: Sequence[bytes]) -> NDArray[np.uint8]:
     return np.frombuffer(b"".join([x[:_HASHES] for x in items]), np.uint8).reshape(-1, _HASHES)
-
-
-def _words(sketch: bytes) -> frozenset[int]:
-    return frozenset(memoryview(sketch)[_HASHES:].cast("I"))
 
 
 def resemble(texts: Sequence[str], keys: set[str], others: Sequence[bytes]) -> list[bool]:

@@ -101,10 +101,11 @@ def test_features_captions_and_contexts(trained, cluster, tiny_models, tmp_path,
         project.prepare_pictures(everything=True)
         project.generate_contexts()
 
-    def made(folder, table, column):
+    def made(folder, query):
         with closing(sqlite3.connect(folder / "labeler.db")) as database:
-            return sorted(database.execute(f"SELECT {column} FROM {table}"))
+            return sorted(database.execute(query, {"encoder": tiny_models.image_encoder}))
 
-    tables = {"features": "digest, encoder, features", "captions": "*", "contexts": "post_id, text"}
-    for table, column in tables.items():
-        assert made(trained.folder, table, column) == made(local, table, column) != []
+    # Not the teachers' readings: this process has fewer to make, if other tests ran before.
+    pictures = "SELECT digest, features FROM features WHERE encoder = :encoder"
+    for query in (pictures, "SELECT * FROM captions", "SELECT post_id, text FROM contexts"):
+        assert made(trained.folder, query) == made(local, query) != []

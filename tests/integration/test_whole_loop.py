@@ -33,8 +33,8 @@ def settings(tiny_models):
         "LABELER_TEACHERS__ENTITY_TAGGER": tiny_models.entity_tagger,
         "LABELER_TEACHERS__SENTIMENT": tiny_models.sentiment,
         "LABELER_TEACHERS__POOL_SIZE": "4",
-        "LABELER_CONTEXT__GENERATOR": tiny_models.vlm,
-        "LABELER_CONTEXT__MAX_TOKENS": "8",
+        # Second opinions would change the marks and the order at a moment that cannot be foreseen.
+        "LABELER_CONTEXT__ENABLED": "false",
         "LABELER_TRAINING__MAX_STEPS": "20",
         "LABELER_TRAINING__BATCH_SIZE": "8",
         "LABELER_LOOP__RETRAIN_EVERY": "2",
