@@ -54,7 +54,7 @@ class Teachers:
         self._probe = new_probe(announces=True)
         spans: SpanTeacher = self._probe
         if fine_tunes and labelled:
-            spans = TunedTaggers(settings, cache, progress)
+            spans = TunedTaggers(new_probe(), settings, cache, progress)
         self._spans = AdvisedSpans(spans, new_probe)
         # A source with bad spans seldom meets a label's span, so the rest of it goes untested.
         first_weight = self._spans.weight_of if task.finds_spans else None

@@ -56,7 +56,7 @@ class SpanProbe:
 
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
         texts = [item.post.text for item in items]
-        return self._tagged(texts, self._regression(self._kind(texts))) if texts else []
+        return self._tagged(texts, self._regression(self.kind(texts))) if texts else []
 
     def _tagged(self, texts: Sequence[str], regression: Regression) -> list[Features]:
         found: list[Features] = []
@@ -83,7 +83,7 @@ class SpanProbe:
             self._fitted[kind] = start.fitted(*labels, _PENALTIES) if labels else start
         return self._fitted[kind]
 
-    def _kind(self, asked: Sequence[str]) -> Kind:
+    def kind(self, asked: Sequence[str] = ()) -> Kind:
         if self._kind_of_labels is None:
             self._kind_of_labels = self._likelihoods()
         best = max(self._kind_of_labels.values())

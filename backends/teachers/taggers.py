@@ -1,4 +1,4 @@
-"""The span teacher for a full retrain: taggers that are fine-tuned on the labels."""
+"""The span teacher for a full retrain: the probe, and taggers that are fine-tuned on the labels."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,6 +7,7 @@ import numpy as np
 
 from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, ModelInput
+from labeler.backends.teachers.probe import SpanProbe
 from labeler.backends.teachers.spans import Tagger, open_entity_tagger, open_tagger
 from labeler.backends.words import Tag
 from labeler.core.posts import Post, digest
@@ -14,14 +15,21 @@ from labeler.core.progress import Progress, silent
 from labeler.settings import Settings
 
 _CHUNK = 256
+# Where they disagree, their mean is near a half. Such a word is worth marking more often than not.
+_LEAN = np.array([1, 1.5, 1.5], np.float32)
 
 
 class TunedTaggers:
-    """It needs at least one label. Nothing is loaded for texts in the cache."""
+    """It needs at least one label. Nothing is loaded for texts in the cache.
+
+    The probe has half the say, since it alone knows the starter set. For names it is not asked,
+    if there is an entity tagger, which knows far more of them.
+    """
 
     def __init__(
-        self, settings: Settings, cache: FeatureCache, progress: Progress = silent
+        self, probe: SpanProbe, settings: Settings, cache: FeatureCache, progress: Progress = silent
     ) -> None:
+        self._probe = probe
         self._settings = settings
         self._names = settings.teachers
         self._cache = cache
@@ -30,6 +38,8 @@ class TunedTaggers:
 
     def fit(self, labelled: Sequence[ModelInput]) -> None:
         self._labelled = [item.post for item in labelled]
+        self._probe.sample = [post.text for post in self._labelled]
+        self._probe.fit(labelled)
 
     @cached_property
     def _taggers(self) -> list[Tagger]:
@@ -42,17 +52,27 @@ class TunedTaggers:
         return taggers
 
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
-        """The taggers' mean belief. It is cached under everything that they were made from."""
-        posts = [item.post for item in items]
+        """Their joint belief. It is cached under everything that they were made from."""
         spans = [(post.text, post.given_spans) for post in self._labelled]
-        lessons = digest(self._settings.training.seed, spans)
+        scheme = self._settings.scheme
+        lessons = digest(self._settings.training.seed, scheme.aspects, scheme.language, spans)
         origin = f"{self._names.entity_tagger} {self._names.tagger} {lessons}"
-        texts = {digest(post.text): post.text for post in posts}
+        by_key = {digest(item.post.text): item for item in items}
 
         def tag(missing: Sequence[str]) -> dict[str, Features]:
-            opinions = [tagger.tag([texts[key] for key in missing]) for tagger in self._taggers]
-            return {key: np.mean(each, 0) for key, *each in zip(missing, *opinions, strict=True)}
+            some = [by_key[key] for key in missing]
+            opinions = (tagger.tag([item.post.text for item in some]) for tagger in self._taggers)
+            found = [np.mean(each, 0) for each in zip(*opinions, strict=True)]
+            if not (self._names.entity_tagger and self._probe.kind() == "names"):
+                found = [*map(_joint, found, self._probe.tags(some), strict=True)]
+            return dict(zip(missing, found, strict=True))
 
-        keys = sorted(texts, key=lambda key: len(texts[key]))
+        keys = sorted(by_key, key=lambda key: len(by_key[key].post.text))
         known = self._cache(origin, keys, tag, _CHUNK, "Finding aspects", self._progress)
-        return [known[digest(post.text)].reshape(-1, len(Tag)) for post in posts]
+        return [known[digest(item.post.text)].reshape(-1, len(Tag)) for item in items]
+
+
+def _joint(tuned: Features, probed: Features) -> Features:
+    leaning = _LEAN * (tuned + probed)
+    chances: Features = leaning / leaning.sum(1, keepdims=True)
+    return chances

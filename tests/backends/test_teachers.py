@@ -16,6 +16,7 @@ from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
+from labeler.backends.teachers.probe import SpanProbe
 from labeler.backends.teachers.spans import likeliest_spans
 from labeler.backends.words import Tag, covering_words, tags_of
 from labeler.core.predictions import Prediction
@@ -190,3 +191,20 @@ def test_a_small_pool_is_passed_over_more_often(project, tmp_path):
         watched.retrain()
     options = project.settings.training
     assert steps["Training"] * options.batch_size > options.epochs * (len(LABELLED) + 15)
+
+
+@pytest.mark.parametrize(("kind", "is_asked"), [("things", True), ("both", True), ("names", False)])
+def test_a_full_retrain_keeps_what_the_starter_set_knows_of_things(
+    project, tmp_path, lessons, monkeypatch, kind, is_asked
+):
+    def only_the_first_word(_, items):
+        words = (len(word_spans(item.post.text)) for item in items)
+        return [np.eye(3, dtype=np.float32)[tags_of(count, [range(1)])] for count in words]
+
+    monkeypatch.setenv("LABELER_TRAINING__EPOCHS", "1")
+    monkeypatch.setattr(SpanProbe, "kind", lambda *_: kind)
+    monkeypatch.setattr(SpanProbe, "tags", only_the_first_word)
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(6)), split="train")
+    project.retrain()
+    taught = {x.item.post.text: x.answer for x in lessons if x.tags is not None}
+    assert taught["we hate Oslo day 1"].spans == ((0, 2),) * is_asked + ((8, 12),)
