@@ -1,6 +1,9 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
+# Most of what is installed is never imported, so Python compiles the rest as it comes to it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint install browser docs old-studio
 
 run: install
@@ -28,7 +31,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt constraints-studio.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-deps -r constraints.txt -r constraints-studio.txt --editable .
+	$(BIN)/python -m pip install --no-compile --no-deps -r constraints.txt -r constraints-studio.txt --editable .
 	touch $@
 
 # The browser tests take the system's Chromium, or else the one that Playwright downloads.

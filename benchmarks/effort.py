@@ -36,7 +36,7 @@ from labeler.workspace import Workspace
 
 FOLDS = 5
 REFITS = (25, 50, 100, 200, 300)
-SCORED_AT = (100, 300)
+SCORED_AT = (50, 100, 300)
 RANDOM_ORDERS = 2
 SHUFFLES = 100
 COMBINATIONS = ("NEU", "POS", "NEG", "NEU+POS", "NEG+NEU")
@@ -167,7 +167,7 @@ def measure_corpus(learner, corpus, posts, quota):
     measure(corpus, posts, lambda pool, held_out: learning(learner, pool, held_out))
     if corpus.startswith("twitter"):
         quotas = dict.fromkeys(COMBINATIONS, quota)
-        measure(f"{corpus} quotas of {quota}", posts, lambda x, _: filling(learner, x, quotas, 5))
+        measure(f"{corpus} quotas of {quota}", posts, lambda x, _: filling(learner, x, quotas, 10))
 
 
 def measure_categories(data):
@@ -184,7 +184,7 @@ def measure_categories(data):
 
 def main():
     parser = parser_for(__doc__, [*CORPORA, TUPLES])
-    parser.add_argument("--quota", type=int, default=4, help="of each of five combinations")
+    parser.add_argument("--quota", type=int, default=16, help="of each of five combinations")
     options = parser.parse_args()
     with new_project() as (_, learner):
         for corpus in (x for x in options.corpora if x != TUPLES):

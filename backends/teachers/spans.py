@@ -96,15 +96,20 @@ class Tagger:
         """For each text, (words, 3): the probability of each `Tag`. It cannot adapt afterwards."""
         return self._by_word(texts, lambda windows: self._read(windows)[0].softmax(-1), len(Tag))
 
-    def states(self, texts: Sequence[str], quarters: Sequence[int]) -> list[Features]:
+    def states(
+        self, texts: Sequence[str], quarters: Sequence[int], *, whole_words: bool = False
+    ) -> list[Features]:
         """For each text, (words, 3 + width): the tags' log probabilities, then a state.
 
-        The state is the sum of the layers that are so many `quarters` of the way up.
+        The state is the sum of the layers that are so many `quarters` of the way up. It is that
+        of the word's first token or, with `whole_words`, the mean of all its tokens'.
         """
 
         def joined(windows: list[Window]) -> Tensor:
-            logits, layers = self._read(windows, quarters)
-            return torch.cat([logits.log_softmax(-1), torch.stack(layers).float().sum(0)], -1)
+            logits, layers = self._read(windows)
+            summed = sum(layers[(len(layers) - 1) * quarter // 4].float() for quarter in quarters)
+            shares = _token_shares(windows, layers[0].shape[1], whole_words).to(self._device)
+            return torch.cat([logits.log_softmax(-1), shares @ summed], -1)
 
         return self._by_word(texts, joined, len(Tag) + self._model.config.hidden_size)
 
@@ -115,10 +120,8 @@ class Tagger:
         self._model.eval().to(compute_dtype(self._device))
         return rows_by_word(texts, self._tokenizer, lambda x: compute(x).cpu().numpy(), width)
 
-    def _read(
-        self, windows: Sequence[Window], quarters: Sequence[int] = ()
-    ) -> tuple[Tensor, list[Tensor]]:
-        """At each word: the tags' logits, and the state of each layer that was asked for."""
+    def _read(self, windows: Sequence[Window]) -> tuple[Tensor, Sequence[Tensor]]:
+        """The tags' logits at each word, and every layer's state at each token."""
         special = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
         rows, starts = zip(*(window.row(*special) for window in windows), strict=True)
         ids = padded(rows, self._device)
@@ -126,9 +129,17 @@ class Tagger:
         places = padded(starts, self._device).clamp(min=0)[..., None]
         at_words = output.logits.take_along_dim(places, 1)
         logits = torch.stack([at_words[..., x].float().logsumexp(-1) for x in self._columns], -1)
-        top = len(output.hidden_states) - 1
-        layers = (output.hidden_states[top * quarter // 4] for quarter in quarters)
-        return logits, [layer.take_along_dim(places, 1) for layer in layers]
+        return logits, output.hidden_states
+
+
+def _token_shares(windows: Sequence[Window], tokens: int, whole_words: bool) -> Tensor:
+    """(windows, words, tokens): how much of each word's state comes from each token."""
+    shares = np.zeros((len(windows), max(len(x.words) for x in windows), tokens), np.float32)
+    for rows, window in zip(shares, windows, strict=True):
+        for row, word, start in zip(rows, window.words, window.row(0, 0)[1], strict=False):
+            count = len(word.tokens) if whole_words else 1
+            row[start : start + count] = 1 / count
+    return torch.from_numpy(shares)
 
 
 def open_tagger(settings: Settings) -> Tagger:

@@ -95,8 +95,12 @@ class WordStates:
         return states.mean(0), states.std(0) + 1e-4
 
     def _general(self, texts: Sequence[str]) -> list[_Halves]:
-        name = f"words {self._settings.teachers.tagger}"
-        found = _remembered(name, texts, lambda x: self._tagger.states(x, _TAGGER_LAYERS))
+        # A multilingual vocabulary cuts most words up, and their first piece says little.
+        whole = self._is_multilingual
+        name = f"words {self._settings.teachers.tagger} {whole}"
+        found = _remembered(
+            name, texts, lambda x: self._tagger.states(x, _TAGGER_LAYERS, whole_words=whole)
+        )
         return [each[:, len(Tag) :] for each in found]
 
     def meanings(self, texts: Sequence[str]) -> list[Features]:

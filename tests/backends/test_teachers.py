@@ -17,8 +17,8 @@ from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.probe import SpanProbe
-from labeler.backends.teachers.spans import likeliest_spans
-from labeler.backends.words import Tag, covering_words, tags_of
+from labeler.backends.teachers.spans import Tagger, likeliest_spans
+from labeler.backends.words import Tag, covering_words, split_words, tags_of
 from labeler.core.predictions import Prediction
 from labeler.core.words import word_spans
 from labeler.store import tables
@@ -208,3 +208,14 @@ def test_a_full_retrain_keeps_what_the_starter_set_knows_of_things(
     project.retrain()
     taught = {x.item.post.text: x.answer for x in lessons if x.tags is not None}
     assert taught["we hate Oslo day 1"].spans == ((0, 2),) * is_asked + ((8, 12),)
+
+
+def test_a_words_state_is_its_first_tokens_or_the_mean_of_them_all(tiny_models):
+    tagger = Tagger(tiny_models.tagger, "teachers.tagger", "cpu")
+    texts = ["we love Oslo Qzxwv", "we"]
+    first, whole = (tagger.states(texts, (2, 4), whole_words=x) for x in (False, True))
+    pieces = [len(x.tokens) for x in split_words(texts[0], tagger._tokenizer)]
+    assert {1} < {*pieces}
+    is_same = [np.allclose(x, y, atol=1e-5) for x, y in zip(first[0], whole[0], strict=True)]
+    assert is_same == [count == 1 for count in pieces]
+    assert [len(each) for each in whole] == [4, 1]
