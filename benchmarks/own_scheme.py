@@ -1,6 +1,6 @@
 """Categories and other languages: test F1 of the teachers, or with --retrain of a new GMP.
 
-    python benchmarks/own_scheme.py DATA [--corpora NAME...] [--runs NAME...] [--seeds N] [--retrain]
+    python benchmarks/own_scheme.py DATA [--corpora NAME...] [--seeds N] [--retrain]
 
 DATA holds rest16-tuples/ with train.txt, test.txt, few-shot-50.txt and gemma-50.txt, and
 semeval16/{es,fr,nl,ru}/ with {train,dev,test}.jsonl. A project gets every post without its

@@ -61,18 +61,35 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     project_page = up.printed("Label Studio")
     project, workspace = Project(folder), Workspace(folder)
 
-    def published_model():
-        with workspace.database.read() as connection:
-            ranking = links.published_ranking(connection, links.active_link(connection))
-        return ranking and ranking.model_version
+    opened = []
 
-    def queue(version):
-        """The front of our order, as (post, prediction) pairs."""
-        picks = project.next_posts(4)
-        ids = [pick.post_id for pick in picks]
+    def published():
         with workspace.database.read() as connection:
-            stored = predictions.stored_predictions(connection, version, ids)
-        return [(post, stored[post.id]) for post in project.posts(ids)]
+            return links.published_ranking(connection, links.active_link(connection))
+
+    def serves(version):
+        return (ranking := published()) and ranking.model_version == version
+
+    def front():
+        return next(x for x in published().post_ids if x not in [post.id for post in opened])
+
+    def sees(post):
+        opened.append(post)
+        with workspace.database.read() as connection:
+            stored = predictions.stored_predictions(
+                connection, published().model_version, [post.id]
+            )
+        annotator.sees(post, stored[post.id])
+        return stored[post.id]
+
+    def goes_on(button):
+        """The loop may publish again just before or after Label Studio picks the next post."""
+        before = front()
+        annotator.press(button)
+        text = annotator.post.text_content()
+        [post] = (each for each in project.posts() if each.text == text)
+        assert post.id in (before, front())
+        return post
 
     def ask_backend(path, event=None):
         headers = {"Authorization": backend_credentials(workspace).header}
@@ -84,10 +101,10 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     ask_backend("/webhook", {"action": "START_TRAINING"})
 
     # The hardest post opens, with its picture and GMP's spans.
-    wait_for(lambda: published_model() == 1, 600)
-    (first, suggested), skipped, third, fourth = queue(1)
+    wait_for(lambda: serves(1), 600)
+    [first] = project.posts([project.next_posts(1)[0].post_id])
     annotator = Annotator(page, project_page, up.printed("Email"), up.printed("Password"))
-    annotator.sees(first, suggested)
+    suggested = sees(first)
     page.wait_for_function("document.querySelector('.labeler-picture img')?.naturalWidth == 480")
     if screenshot := os.environ.get("SCREENSHOT"):
         page.wait_for_timeout(2000)
@@ -99,7 +116,7 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     other = Sentiment.NEG if old.sentiment is Sentiment.POS else Sentiment.POS
     corrected = Aspect(old.start, old.end, other)
     annotator.redraw_first_mark(first.text, corrected)
-    annotator.press("Submit current annotation")
+    skipped = goes_on("Submit current annotation")
     assert wait_for(lambda: project.posts([first.id])[0].aspects) == (corrected, *kept)
     with workspace.database.read() as connection:
         query = select(tables.label_revisions).filter_by(post_id=first.id)
@@ -108,25 +125,22 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     assert revision.shown["model_version"].startswith("gmp-1 ")
 
     # A skip gives no label, so it takes one more to start a retrain.
-    annotator.sees(*skipped)
-    annotator.press("skip-task")
-    annotator.sees(*third)
-    annotator.press("Submit current annotation")
-    annotator.sees(*fourth)
+    sees(skipped)
+    sees(goes_on("skip-task"))
+    sees(goes_on("Submit current annotation"))
     wait_for(lambda: project.status().training)
     status = project.status()
-    assert (status.labelled, project.posts([skipped[0].id])[0].aspects) == (50, None)
+    assert (status.labelled, project.posts([skipped.id])[0].aspects) == (50, None)
 
     ask_backend("/health")
     ask_backend("/webhook", {})
     assert project.status().training
 
     # The open task can still be submitted, and the next is the new model's hardest.
-    wait_for(lambda: published_model() == 2, 600)
+    wait_for(lambda: serves(2), 600)
     assert (project.models()[1].labels, project.models()[1].recipe) == (50, "quick")
-    hardest = next(each for each in queue(2) if each[0].id != fourth[0].id)
-    annotator.press("Submit current annotation")
-    annotator.sees(*hardest)
+    assert published().post_ids[0] == project.next_posts(1)[0].post_id
+    sees(goes_on("Submit current annotation"))
 
     # Ctrl-C keeps the last label and stops both servers.
     assert project.status().running.problems == []
