@@ -107,7 +107,8 @@ class Tagger:
 
         def joined(windows: list[Window]) -> Tensor:
             logits, layers = self._read(windows)
-            summed = sum(layers[(len(layers) - 1) * quarter // 4].float() for quarter in quarters)
+            chosen = [layers[(len(layers) - 1) * quarter // 4] for quarter in quarters]
+            summed = torch.stack(chosen).float().sum(0)
             shares = _token_shares(windows, layers[0].shape[1], whole_words).to(self._device)
             return torch.cat([logits.log_softmax(-1), shares @ summed], -1)
 
