@@ -1,8 +1,8 @@
 """What the queue's order saves against a random one, with the teachers serving throughout.
 
-    python benchmarks/effort.py DATA [--corpora NAME...] [--dev 250] [--test 200]
+    python benchmarks/effort.py DATA [--corpora NAME...] [--train 0] [--dev 400] [--test 300]
 
-A corpus is the first posts of its dev and test files, in five folds. Each run holds one fold out,
+A corpus is the first posts of its files, in five folds. Each run holds one fold out,
 and labels the others from a cold start. It is the work of `labeler simulate --fast`, kept in memory
 and with fewer refits, so that a small machine can afford it.
 """
@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, stdev
 
-from corpora import Results
+from corpora import PARTS, Results
 from first_suggestions import CORPORA, as_post, read
 from shared_cache import shared_cache
 
@@ -88,14 +88,14 @@ def parser_for(about, corpora):
     parser = argparse.ArgumentParser(description=about.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--corpora", nargs="+", default=corpora)
-    parser.add_argument("--dev", type=int, default=250, help="posts of that file")
-    parser.add_argument("--test", type=int, default=200, help="posts of that file")
+    for part, posts in (("train", 0), ("dev", 400), ("test", 300)):
+        parser.add_argument(f"--{part}", type=int, default=posts, help="posts of that file")
     return parser
 
 
 def posts_of(corpus, options):
-    dev, test = (read(options.data, corpus, part) for part in ("dev", "test"))
-    return [*map(as_post, dev[: options.dev] + test[: options.test])]
+    parts = (read(options.data, corpus, part)[: getattr(options, part)] for part in PARTS)
+    return [as_post(record) for records in parts for record in records]
 
 
 def fold(posts, number):
@@ -163,8 +163,10 @@ def measure(name, posts, run):
         print(f"{name}, {figure}: {fmean(values):.2f} ± {stdev(values):.2f}", flush=True)
 
 
-def measure_corpus(learner, corpus, posts, quota):
-    measure(corpus, posts, lambda pool, held_out: learning(learner, pool, held_out))
+def measure_corpus(learner, corpus, options):
+    posts, quota = posts_of(corpus, options), options.quota
+    if not options.only_quotas:
+        measure(corpus, posts, lambda pool, held_out: learning(learner, pool, held_out))
     if corpus.startswith("twitter"):
         quotas = dict.fromkeys(COMBINATIONS, quota)
         measure(f"{corpus} quotas of {quota}", posts, lambda x, _: filling(learner, x, quotas, 10))
@@ -185,10 +187,11 @@ def measure_categories(data):
 def main():
     parser = parser_for(__doc__, [*CORPORA, TUPLES])
     parser.add_argument("--quota", type=int, default=16, help="of each of five combinations")
+    parser.add_argument("--only-quotas", action="store_true")
     options = parser.parse_args()
     with new_project() as (_, learner):
         for corpus in (x for x in options.corpora if x != TUPLES):
-            measure_corpus(learner, corpus, posts_of(corpus, options), options.quota)
+            measure_corpus(learner, corpus, options)
     if TUPLES in options.corpora:
         measure_categories(options.data)
 

@@ -51,7 +51,8 @@ CASES = {
 
 def by_teachers(learner, corpus, options):
     """The predictions are saved, since T5 is slow."""
-    path = RESULTS / f"teachers-{Path(corpus).name}-{options.dev}-{options.test}.pickle"
+    sizes = f"{options.train}-{options.dev}-{options.test}"
+    path = RESULTS / f"teachers-{Path(corpus).name}-{sizes}.pickle"
     if not path.exists():
         posts = posts_of(corpus, options)
         one, other = posts[::2], posts[1::2]
