@@ -42,7 +42,7 @@ def tables(data, taught, split_labels, draw):
     def chances_of(column):
         if not column[:taught].any():
             return np.full(len(texts), 0.5 / taught)
-        model = LogisticRegression(C=30, solver="liblinear", random_state=0)
+        model = LogisticRegression(alpha=1 / 30, solver="liblinear", random_state=0)
         return model.fit(vectors[:taught], column[:taught]).predict_proba(vectors)[:, 1]
 
     mentioned = np.column_stack([*map(chances_of, truth.max(2).T)])

@@ -100,10 +100,10 @@ class StandIn:
                 sentiments.append(str(aspect.sentiment))
         # Rows of zeros, so that a class that no label has yet is still possible.
         states = np.concatenate([*(self._states[x] for x in numbers), np.zeros((3, _WIDTH), "f")])
-        tagger = LogisticRegression(C=0.02, tol=1e-3, class_weight={0: 1, 1: 2, 2: 2})
+        tagger = LogisticRegression(alpha=50, tol=1e-3, class_weight={0: 1, 1: 2, 2: 2})
         self._tagger = tagger.fit(states, np.concatenate([*tags, range(3)]))
         rows += [np.zeros(2 * _WIDTH, "f")] * 3
-        judge = LogisticRegression(C=0.005, tol=1e-3)
+        judge = LogisticRegression(alpha=200, tol=1e-3)
         self._judge = judge.fit(rows, [*sentiments, *map(str, Sentiment)])
 
     def predict(self, numbers):
