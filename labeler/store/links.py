@@ -135,11 +135,6 @@ def tasks_by_post(connection: Connection, link: Link, ids: Iterable[str]) -> dic
     return {task.post_id: task for task in tasks if task.post_id and task.review_id is None}
 
 
-def tasks_by_review(connection: Connection, link: Link, ids: Iterable[int]) -> dict[int, KnownTask]:
-    tasks = _tasks(connection, link, studio_tasks.c.review_id, ids)
-    return {task.review_id: task for task in tasks if task.review_id}
-
-
 def labelled_once(connection: Connection, link: Link) -> list[str]:
     """Posts with a label whose task has exactly one annotation, newest first."""
     query = (
