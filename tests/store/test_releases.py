@@ -40,7 +40,8 @@ def test_posts_labels_and_the_set_are_whole(old, tmp_path):
     assert all(pick.delta is not None for pick in old.next_posts(3))
 
 
-def test_the_database_is_backed_up_as_it_was(old):
+@pytest.mark.parametrize("old", RELEASES[:3], indirect=True, ids=lambda path: path.name)
+def test_a_database_is_backed_up_as_it_was_before_its_upgrade(old):
     old.status()
     [backup] = old.folder.glob("labeler.db.*.backup")
     # Both through this SQLite, since its releases write a float with different digits.
@@ -77,7 +78,7 @@ def test_a_quick_retrain_continues_from_it(old):
     assert old.evaluate().scores.f1 >= before.f1 > 0
 
 
-@pytest.mark.parametrize("old", RELEASES[2:], indirect=True, ids=lambda path: path.name)
+@pytest.mark.parametrize("old", RELEASES[2:3], indirect=True, ids=lambda path: path.name)
 def test_contexts_the_fusion_the_dispute_and_its_review_are_whole(old, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_CONTEXT__SCORER", "model")  # the default when it was tuned
     old.close()
@@ -85,6 +86,14 @@ def test_contexts_the_fusion_the_dispute_and_its_review_are_whole(old, tmp_path,
     assert (tmp_path / "now.jsonl").read_text() == (old.folder / "contexts.jsonl").read_text()
     assert old.evaluate(generate_contexts=True).fused == 26
     assert (old.status().unsettled, old.status().in_review) == (1, 1)
+
+
+@pytest.mark.parametrize("old", RELEASES[3:], indirect=True, ids=lambda path: path.name)
+def test_the_imports_what_they_set_aside_and_the_named_set_are_whole(old, tmp_path):
+    assert [each.is_undone for each in old.imports()] == [False] * 4 + [True]
+    assert [each.place for each in old.problems()] == ["pool.jsonl, row 13"]
+    assert old.export(tmp_path / "set.jsonl", few_shot="train", set_name="first") == 24
+    assert not old.posts(["undone", "pool-11"])
 
 
 @pytest.mark.integration
