@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from labeler.backends.endpoint import Chat, Message
-from labeler.core.claims import occurrences
+from labeler.core.locating import occurrences
 from labeler.core.posts import IMPLICIT, Aspect, Post, Span, reading_place, text_key
 from labeler.core.scheme import AspectKinds, Scheme
 from labeler.core.tasks import Task

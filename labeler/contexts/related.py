@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from labeler.core.claims import occurrences
+from labeler.core.locating import occurrences
 from labeler.core.posts import IMPLICIT, Post, Span, are_near_duplicates, one_line, plain_words
 from labeler.core.predictions import Prediction
 from labeler.store import posts

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from labeler.core.claims import Dropped, Names
+from labeler.core.claims import Dropped
 from labeler.core.errors import LabelerError
+from labeler.core.label_reader import Names
 from labeler.core.posts import Post, Role, row_id
 from labeler.core.progress import Progress
 from labeler.core.scheme import NO_ASPECTS, Label

@@ -1,6 +1,6 @@
 """The advice to take a file's labels and categories as the project's scheme."""
 
-from labeler.core.claims import Names
+from labeler.core.label_reader import Names
 from labeler.core.scheme import NO_ASPECTS, ONLY_SPANS, Scheme, offer, plain_name
 from labeler.core.tasks import Task
 

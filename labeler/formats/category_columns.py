@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from labeler.core.claims import Claim, LabelReader, Mark, is_missing
+from labeler.core.claims import Claim, Mark, is_missing
 from labeler.core.columns import is_field_name, is_our_export
+from labeler.core.label_reader import LabelReader
 from labeler.core.tasks import Task
 from labeler.formats.rows import Row, Skipped
 

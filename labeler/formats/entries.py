@@ -6,8 +6,10 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Literal
 
-from labeler.core.claims import Claim, Dropped, LabelReader, Opinion, checked_spans, given_spans
+from labeler.core.claims import Claim, Dropped, Opinion
 from labeler.core.columns import ColumnError, Columns, Plan, is_our_export
+from labeler.core.label_reader import LabelReader
+from labeler.core.locating import checked_spans, given_spans
 from labeler.core.posts import MAX_ASPECTS, Aspect, Post, one_line
 from labeler.core.records import NoTextError, RecordError, check_is_no_address, post_of
 from labeler.core.scheme import Label

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
-from labeler.core.claims import label_key
 from labeler.core.columns import FIELDS, Columns, is_field_name, plain_name
+from labeler.core.label_reader import label_key
 from labeler.formats import msed
 from labeler.formats.rows import Row, RowError, Skipped, excerpt
 

@@ -8,7 +8,8 @@ from itertools import pairwise
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from labeler.core.claims import Claim, Mark, Opinion, located
+from labeler.core.claims import Claim, Mark, Opinion
+from labeler.core.locating import located
 from labeler.core.posts import MAX_TEXT_LENGTH, Post, Role, in_reading_order
 from labeler.formats.rows import Entry
 

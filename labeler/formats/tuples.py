@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from labeler.core.claims import Claim, Mark, occurrences
+from labeler.core.claims import Claim, Mark
+from labeler.core.locating import occurrences
 from labeler.core.posts import MAX_ASPECTS, Span
 from labeler.formats import conll
 from labeler.formats.aspect_lists import literal, term_mark

@@ -9,7 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from labeler.core.claims import Claim, LabelReader, located
+from labeler.core.claims import Claim
+from labeler.core.label_reader import LabelReader
+from labeler.core.locating import located
 from labeler.core.picks import quoted
 from labeler.core.posts import IMPLICIT, Aspect, Post, Span
 from labeler.core.predictions import Prediction

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labeler.core.claims import LabelReader
+from labeler.core.label_reader import LabelReader
 from labeler.core.posts import IMPLICIT, Aspect, Post, Span, in_reading_order
 from labeler.core.scheme import Scheme
 from labeler.core.studio_form import own_form
