@@ -237,6 +237,7 @@ class Project:
         that the posts have had before. A dry run reports the same, and changes nothing.
         """
         from labeler.files.imports import import_files
+        from labeler.models.language import warn_if_no_longer_english
 
         if dry_run and not self.exists:
             with TemporaryDirectory() as folder, Project(folder, progress=self._progress) as empty:
@@ -266,6 +267,8 @@ class Project:
             )
         if is_first:
             report.language = self._record_language()
+        elif not dry_run:
+            warn_if_no_longer_english(workspace, report.added)
         return report
 
     def imports(self) -> list[ImportRecord]:

@@ -42,6 +42,22 @@ def record_language(workspace: Workspace) -> str | None:
     return language
 
 
+def warn_if_no_longer_english(workspace: Workspace, added: int) -> None:
+    """After a later import. The English models would give its posts poor suggestions in silence."""
+    if workspace.settings.labelling.scheme.language != ENGLISH:
+        return
+    with workspace.database.read() as connection:
+        if added <= (1 - _MOST) * sum(posts.count_by_role(connection).values()):
+            return
+        language = language_of(posts.some_texts(connection, _SAMPLE_POSTS))
+    if language != ENGLISH:
+        logger.warning(
+            "Many of the posts are not in English, and the project uses the English models. "
+            "`labeler scheme set --language %s` changes to multilingual ones.",
+            language,
+        )
+
+
 def language_of(texts: Iterable[str]) -> str:
     """English unless the posts clearly say otherwise. Very short ones say little."""
     prose = (" ".join(_NOT_PROSE.sub(" ", text[:_CHARACTERS]).split()) for text in texts)

@@ -184,6 +184,17 @@ def test_only_the_first_import_records_the_language(cli, project, tmp_path):
     assert cli("scheme", "--json").json["language"] == "es"
 
 
+def test_an_english_project_says_when_many_new_posts_are_not_english(cli, tmp_path):
+    def imported(texts):
+        return cli("import", write_jsonl(tmp_path / "a.jsonl", [{"text": x} for x in texts])).err
+
+    imported(ENGLISH[:1])
+    assert "--language" not in imported(ENGLISH)
+    assert "`labeler scheme set --language mul`" in imported(SPANISH)
+    assert "--language" not in imported(SPANISH)
+    assert cli("scheme", "--json").json["language"] == "en"
+
+
 def test_a_project_with_posts_and_no_language_stays_english(cli, project, tmp_path, tiny_settings):
     cli("import", write_jsonl(tmp_path / "en.jsonl", [{"text": ENGLISH[0]}]))
     (project.folder / "labeler.toml").write_text(tiny_settings)
