@@ -37,6 +37,7 @@ class Experiment:
 PAPER_ENCODER = 'model.image_encoder = "microsoft/resnet-50"'
 EXPERIMENTS = {
     "jmasa": Experiment(),
+    "quick": Experiment(),
     "mate": Experiment('task = "mate"'),
     "masc": Experiment('task = "masc"'),
     "masc-fusion": Experiment('task = "masc"'),
@@ -52,7 +53,6 @@ EXPERIMENTS = {
     "retrain-time": Experiment(),
     "paper-time": Experiment(PAPER_ENCODER),
 }
-QUICK_SPLIT = "42"  # both corpora have it
 PAPER_EPOCHS, TIMED_EPOCHS = 70, 2
 
 
@@ -89,7 +89,7 @@ def run(name, data, corpus, split, seed, images=None):
             if name == "paper-time":
                 return paper_time(folder)
             result = retrained(project, images, recipe=experiment.recipe)
-            if name == "jmasa" and split == QUICK_SPLIT:
+            if name == "quick":
                 result["calibration_error"] = calibration_error(project, images)
                 result["quick"] = retrained(project, images, quick=True)
             if name == "masc-fusion":

@@ -15,6 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from corpora import FEW, Results, read_tweets
+from shared_cache import shared_cache
 
 from labeler import Aspect, Post, Project, Sentiment
 from labeler.core.metrics import score_posts
@@ -53,7 +54,7 @@ def tested(scorer, test):
     return {"f1": scores.f1, "span_f1": scores.span_f1}
 
 
-def run(data, corpus, seed, cache):
+def run(data, corpus, seed):
     train, test = read(data, corpus, "train"), read(data, corpus, "test")
     random.Random(seed).shuffle(train)
     train = [each | {"id": f"train-{number}"} for number, each in enumerate(train)]
@@ -63,7 +64,7 @@ def run(data, corpus, seed, cache):
         # Test posts go in without labels, so that their retweets teach nothing.
         add(project, test, split="test", unlabelled=True)
         add(project, train, split="train", unlabelled=True)
-        scorer = Scorer(Workspace(project.folder, project.settings, cache))
+        scorer = Scorer(Workspace(project.folder))
         if seed:
             add(project, train[:25], split="train")
             return {"25": tested(scorer, test_posts)}
@@ -85,12 +86,10 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     results = Results("first_suggestions")
-    with tempfile.TemporaryDirectory() as folder, Project(folder) as shared:
-        shared.init()  # its database keeps T5's readings for all runs
-        cache = Workspace(shared.folder).cache
-        for seed in range(options.seeds):
-            for corpus in options.corpora:
-                results.get(f"{corpus} {seed}", run, options.data, corpus, seed, cache)
+    with shared_cache():
+        for corpus in options.corpora:  # a corpus's runs follow each other, to share its states
+            for seed in range(options.seeds):
+                results.get(f"{corpus} {seed}", run, options.data, corpus, seed)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ _WORDS_AT_ONCE = 4000
 _DECISIVE = 10.0  # the log-likelihood by which labels must favour a kind to overrule the guess
 _CLEARLY_MORE = 1.3
 _GUESS_SIZES = ((32, 1000), (128, 4000))  # posts and words; more are read only for a close call
+_AFTER_AN_ASPECT = np.array([1, 1 / 8, 2], np.float32)  # what each `Tag`'s chance is multiplied by
 _DESCRIPTIONS: dict[Kind, str] = {
     "names": 'names, such as "Paris"',
     "things": 'things, such as "the battery"',
@@ -56,7 +57,8 @@ class SpanProbe:
 
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
         texts = [item.post.text for item in items]
-        return self._tagged(texts, self._regression(self.kind(texts))) if texts else []
+        found = self._tagged(texts, self._regression(self.kind(texts))) if texts else []
+        return [*map(joined_up, found)]
 
     def _tagged(self, texts: Sequence[str], regression: Regression) -> list[Features]:
         found: list[Features] = []
@@ -120,6 +122,15 @@ class SpanProbe:
     def _count(self, kind: Kind, texts: Sequence[str]) -> float:
         tags = self._tagged(texts, self._states.prior(kind))
         return sum(float(each[:, Tag.BEGINS].sum()) for each in tags)
+
+
+def joined_up(tags: Features) -> Features:
+    """The regression tags each word alone, and so cuts phrases in two. Aspects seldom touch."""
+    in_aspect = np.zeros_like(tags[:, :1])
+    in_aspect[1:, 0] = 1 - tags[:-1, Tag.OUTSIDE]
+    weighed = tags * _AFTER_AN_ASPECT**in_aspect
+    chances: Features = weighed / weighed.sum(1, keepdims=True)
+    return chances
 
 
 def _first_words(texts: Sequence[str], most: int) -> list[str]:

@@ -34,6 +34,8 @@ _TRAINING_BATCH = 8
 _MAX_STEPS = 300
 _FROZEN_SHARE = 0.25
 
+_Example = tuple[Window, list[Tag]]
+
 
 class Tagger:
     """An entity tagger keeps its head, with the kinds of entity summed. Others get a new head."""
@@ -60,26 +62,33 @@ class Tagger:
             for letter in _LETTERS
         ]
 
-    def adapt(self, labelled: Sequence[Post], seed: int, progress: Progress = silent) -> None:
-        """Fine-tune on the labels. A tagger that already knows entities needs half as long."""
-        examples = []
-        for post in labelled:
-            words = split_words(post.text, self._tokenizer)
-            tags = tags_in(post.text, post.given_spans)
-            examples += [
-                (window, tags[window.offset : window.offset + len(window.words)])
-                for window in cut_into_windows(words)
-            ]
-        epochs, min_steps, rate = (3, 24, 6e-5) if self.is_pretrained else (6, 72, 1e-4)
+    def adapt(
+        self,
+        labelled: Sequence[Post],
+        seed: int,
+        progress: Progress = silent,
+        *,
+        first: Sequence[Post] = (),
+    ) -> None:
+        """Fine-tune on the labels, after one pass over the `first` posts.
+
+        A tagger that already knows entities, or has learnt those posts, needs half as long.
+        """
         shuffler = random.Random(seed)
-        batches: list[list[tuple[Window, list[Tag]]]] = []
+
+        def one_pass(examples: list[_Example]) -> list[list[_Example]]:
+            return shuffled_batches(examples, _TRAINING_BATCH, lambda x: x[0].size, shuffler)
+
+        epochs, min_steps = (3, 24) if self.is_pretrained or first else (6, 72)
+        rate, examples = 6e-5 if self.is_pretrained else 1e-4, self._examples(labelled)
+        batches: list[list[_Example]] = []
         while len(batches) < min(
             max(min_steps, epochs * len(examples) / _TRAINING_BATCH), _MAX_STEPS
         ):
-            batches += shuffled_batches(examples, _TRAINING_BATCH, lambda x: x[0].size, shuffler)
-        del batches[_MAX_STEPS:]
+            batches += one_pass(examples)
+        batches = one_pass(self._examples(first)) + batches[:_MAX_STEPS]
 
-        def loss_of(batch: list[tuple[Window, list[Tag]]]) -> Tensor:
+        def loss_of(batch: list[_Example]) -> Tensor:
             windows, tags = zip(*batch, strict=True)
             logits, wanted = self._read(windows)[0], padded(tags, self._device)
             return functional.cross_entropy(logits.mT, wanted, ignore_index=PADDING)
@@ -91,6 +100,14 @@ class Tagger:
         head = [] if self.is_pretrained else weights[-2:]
         for step in fit(self._model, loss_of, batches, rate, new_layers=head):
             progress(f"Adapting {self._name}", step, len(batches))
+
+    def _examples(self, posts: Sequence[Post]) -> list[_Example]:
+        tagged = ((post.text, tags_in(post.text, post.given_spans)) for post in posts)
+        return [
+            (window, tags[window.offset : window.offset + len(window.words)])
+            for text, tags in tagged
+            for window in cut_into_windows(split_words(text, self._tokenizer))
+        ]
 
     def tag(self, texts: Sequence[str]) -> list[Features]:
         """For each text, (words, 3): the probability of each `Tag`. It cannot adapt afterwards."""

@@ -9,9 +9,11 @@ from labeler.backends.fitting import seeded
 from labeler.backends.inputs import FeatureCache, Features, ModelInput
 from labeler.backends.teachers.probe import SpanProbe
 from labeler.backends.teachers.spans import Tagger, open_entity_tagger, open_tagger
+from labeler.backends.teachers.starter import prior_key, starter_posts
 from labeler.backends.words import Tag
 from labeler.core.posts import Post, digest
 from labeler.core.progress import Progress, silent
+from labeler.core.scheme import ENGLISH
 from labeler.settings import Settings
 
 _CHUNK = 256
@@ -22,8 +24,8 @@ _LEAN = np.array([1, 1.5, 1.5], np.float32)
 class TunedTaggers:
     """It needs at least one label. Nothing is loaded for texts in the cache.
 
-    The probe has half the say, since it alone knows the starter set. For names it is not asked,
-    if there is an entity tagger, which knows far more of them.
+    The tagger learns the starter set and then the labels, and the probe has half the say. For names
+    an entity tagger takes the place of the probe and the starter set, since it knows far more.
     """
 
     def __init__(
@@ -43,27 +45,34 @@ class TunedTaggers:
 
     @cached_property
     def _taggers(self) -> list[Tagger]:
-        seed = self._settings.training.seed
-        with seeded(seed):
-            taggers = [open_entity_tagger(self._settings)] if self._names.entity_tagger else []
-            taggers.append(open_tagger(self._settings))
+        settings = self._settings
+        with seeded(settings.training.seed):
+            if self._finds_entities():
+                taggers, first = [open_entity_tagger(settings), open_tagger(settings)], []
+            else:
+                taggers = [open_tagger(settings)]
+                multilingual = settings.labelling.scheme.language != ENGLISH
+                first = starter_posts(self._probe.kind(), multilingual=multilingual)
             for tagger in taggers:
-                tagger.adapt(self._labelled, seed, self._progress)
+                tagger.adapt(self._labelled, settings.training.seed, self._progress, first=first)
         return taggers
+
+    def _finds_entities(self) -> bool:
+        return bool(self._names.entity_tagger) and self._probe.kind() == "names"
 
     def tags(self, items: Sequence[ModelInput]) -> list[Features]:
         """Their joint belief. It is cached under everything that they were made from."""
         spans = [(post.text, post.given_spans) for post in self._labelled]
         scheme = self._settings.scheme
         lessons = digest(self._settings.training.seed, scheme.aspects, scheme.language, spans)
-        origin = f"{self._names.entity_tagger} {self._names.tagger} {lessons}"
+        origin = prior_key(f"{self._names.entity_tagger} {self._names.tagger} {lessons}")
         by_key = {digest(item.post.text): item for item in items}
 
         def tag(missing: Sequence[str]) -> dict[str, Features]:
             some = [by_key[key] for key in missing]
             opinions = (tagger.tag([item.post.text for item in some]) for tagger in self._taggers)
             found = [np.mean(each, 0) for each in zip(*opinions, strict=True)]
-            if not (self._names.entity_tagger and self._probe.kind() == "names"):
+            if not self._finds_entities():
                 found = [*map(_joint, found, self._probe.tags(some), strict=True)]
             return dict(zip(missing, found, strict=True))
 

@@ -16,7 +16,7 @@ from labeler.backends.gmp.training import Training
 from labeler.backends.inputs import Lesson, ModelInput
 from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
-from labeler.backends.teachers.probe import SpanProbe
+from labeler.backends.teachers.probe import SpanProbe, joined_up
 from labeler.backends.teachers.spans import Tagger, likeliest_spans
 from labeler.backends.words import Tag, covering_words, split_words, tags_of
 from labeler.core.predictions import Prediction
@@ -59,6 +59,21 @@ def test_the_spans_are_those_of_the_likeliest_valid_tags(rows):
     path = tags_of(len(tags), (words for words, _ in found))
     assert chance(path) == pytest.approx(max(map(chance, valid)))
     assert all(0 < confidence <= 1 for _, confidence in found)
+
+
+@pytest.mark.parametrize(
+    ("second_word", "spans"),
+    [
+        ([0.1, 0.6, 0.3], [range(2)]),
+        ([0.55, 0.05, 0.4], [range(2)]),
+        ([0.01, 0.98, 0.01], [range(1), range(1, 2)]),
+        ([0.9, 0.05, 0.05], [range(1)]),
+    ],
+)
+def test_a_phrase_is_one_aspect_unless_the_probe_is_sure_that_it_is_two(second_word, spans):
+    tags = joined_up(np.array([[0.05, 0.9, 0.05], second_word], np.float32))
+    assert [words for words, _ in likeliest_spans(tags)] == spans
+    assert tags.sum(1) == pytest.approx(1)
 
 
 def test_swapped_aspects_keep_their_tags_and_offsets():
