@@ -18,6 +18,7 @@ from labeler.backends.teachers.aspect_swaps import with_aspects_swapped
 from labeler.backends.teachers.panel import Teachers
 from labeler.backends.teachers.probe import SpanProbe, joined_up
 from labeler.backends.teachers.spans import Tagger, likeliest_spans
+from labeler.backends.teachers.starter import starter_posts
 from labeler.backends.words import Tag, covering_words, split_words, tags_of
 from labeler.core.predictions import Prediction
 from labeler.core.words import word_spans
@@ -212,17 +213,26 @@ def test_a_small_pool_is_passed_over_more_often(project, tmp_path):
 def test_a_full_retrain_keeps_what_the_starter_set_knows_of_things(
     project, tmp_path, lessons, monkeypatch, kind, is_asked
 ):
-    def only_the_first_word(_, items):
-        words = (len(word_spans(item.post.text)) for item in items)
-        return [np.eye(3, dtype=np.float32)[tags_of(count, [range(1)])] for count in words]
+    def marking(word, texts):
+        counts = (len(word_spans(text)) for text in texts)
+        return [np.eye(3, dtype=np.float32)[tags_of(x, [range(word, word + 1)])] for x in counts]
+
+    adapt, learnt_first = Tagger.adapt, []
+
+    def noting(*arguments, first):
+        learnt_first.append(first)
+        adapt(*arguments, first=first)
 
     monkeypatch.setenv("LABELER_TRAINING__EPOCHS", "1")
     monkeypatch.setattr(SpanProbe, "kind", lambda *_: kind)
-    monkeypatch.setattr(SpanProbe, "tags", only_the_first_word)
+    monkeypatch.setattr(SpanProbe, "tags", lambda _, xs: marking(0, (x.post.text for x in xs)))
+    monkeypatch.setattr(Tagger, "tag", lambda _, texts: marking(2, texts))
+    monkeypatch.setattr(Tagger, "adapt", noting)
     project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(6)), split="train")
     project.retrain()
     taught = {x.item.post.text: x.answer for x in lessons if x.tags is not None}
     assert taught["we hate Oslo day 1"].spans == ((0, 2),) * is_asked + ((8, 12),)
+    assert learnt_first == ([starter_posts(kind)] if is_asked else [[], []])
 
 
 def test_a_words_state_is_its_first_tokens_or_the_mean_of_them_all(tiny_models):
