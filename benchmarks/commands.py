@@ -18,7 +18,6 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import httpx
@@ -26,7 +25,6 @@ import peer_tagger
 import transformers
 from corpora import RESULTS, load
 from PIL import Image
-from scale import write_posts
 
 from labeler import Project
 from labeler.backends.vlm import CAPTION_REQUEST, CAPTION_TOKENS
@@ -207,21 +205,6 @@ class Benchmark:
         show("CLI status, with open quotas", status, torch=peer)
 
     def bookkeeping(self):
-        for size in (100, 50_000):
-            file, folder = self.scratch / "made-up.jsonl", self.scratch / f"cli-{size}"
-            write_posts(file, size)
-            with Project(self.scratch / f"python-{size}") as project:
-                steps = {
-                    ("import", file): partial(project.import_files, file),
-                    ("sample", "--per-combo", 4): partial(project.sample_per_combo, 4),
-                    ("status",): project.status,
-                    ("export", "--all"): partial(
-                        project.export, folder / "a.jsonl", unlabelled=True
-                    ),
-                }
-                for arguments, method in steps.items():
-                    show(f"CLI {arguments[0]}, {size} posts", labeler(folder, *arguments))
-                    show(f"Python {arguments[0]}, {size} posts", timed(method))
         folder = self.copy("bookkeeping")
         for arguments in (["evaluate"], ["report"], ["annotators"], ["review", "--dry-run"]):
             show(f"CLI {arguments[0]}, the MAMS project", labeler(folder, *arguments))

@@ -47,7 +47,8 @@ EXPERIMENTS = {
     "500-labels": Experiment(labels=500),
     "all-labels": Experiment(labels=10**6),
     "no-image": Experiment("model.image_slots = 0\nmodel.captions = false"),
-    "small": Experiment("model.encoder_layers = 4\nmodel.decoder_layers = 1"),
+    "whole": Experiment("model.neuron_share = 1"),
+    "small": Experiment("model.neuron_share = 0.3"),
     "paper": Experiment(PAPER_ENCODER, recipe="paper"),
     "paper-no-prompt": Experiment(f"{PAPER_ENCODER}\nmodel.prompt = false", recipe="paper"),
     "retrain-time": Experiment(),
@@ -96,10 +97,7 @@ def run(name, data, corpus, split, seed, images=None):
                 add(folder / "test.jsonl")
                 labelled = [post for post in project.posts() if post.aspects is not None]
                 test, dev = ([x for x in labelled if x.role == role] for role in ("test", "dev"))
-                result["model"] = fusion_scores(project, test, dev)
-                with (folder / "labeler.toml").open("a") as file:
-                    file.write('\ncontext.scorer = "teacher"')
-                result["teacher"] = fusion_scores(project, test, dev)
+                result["fusion"] = fusion_scores(project, test, dev)
             return result
 
 

@@ -1,6 +1,6 @@
 """Sentence-level quality on MSED, and what contexts add, through `Project`.
 
-    python benchmarks/sentence.py MSED [EXPERIMENT...] [--authors FILE] [--ours] [--teachers N]
+    python benchmarks/sentence.py MSED [EXPERIMENT...] [--authors FILE] [--ours] [--posts N]
 
 MSED is a copy of https://github.com/MSEDdataset/MSED. FILE is eval/data/contexts/test.json of
 https://github.com/DreamMr/WisdoM. Those contexts cover only the test posts, so the fusion is tuned
@@ -75,8 +75,9 @@ def run(name, seed, options):
     settings, labels = EXPERIMENTS[name]
     task = Task.MASC if name.startswith("masc") else Task.SENTENCE
     splits = [read(options.msed, split) for split in ("train", "dev", "test")]
-    if options.teachers:
-        splits = random.Random(seed).sample(splits[0], FEW), splits[1][: options.teachers], []
+    if options.posts:
+        sizes = options.posts, FEW, options.posts
+        splits = [*map(random.Random(seed).sample, splits, sizes, strict=True)]
     if task.has_spans:
         splits = [*map(recast, splits)]
     if name.endswith("shuffled"):
@@ -92,10 +93,6 @@ def run(name, seed, options):
                 jsonl.write(posts, Output(task), file)
             return folder / "posts.jsonl"
 
-        if options.teachers:
-            project.import_files(written(dev), split="dev")
-            project.import_files(written(train), split="train")
-            return asdict(project.evaluate().scores)
         if labels == 0:
             started = time.perf_counter()
             result = project.evaluate(written(test[:UNTAUGHT_POSTS]), vlm=name == "vlm")
@@ -108,7 +105,7 @@ def run(name, seed, options):
         model = project.retrain().model
         project.use_model(model.version)
         result = asdict(project.evaluate(written(test)).scores)
-        result |= {"labels": model.labels, "seconds": model.seconds}
+        result |= {"labels": model.labels, "seconds": model.seconds, "won_on_dev": model.active}
 
         if options.ours:
             result["ours"] = fusion_scores(project, rest, third)
@@ -126,13 +123,13 @@ def main():
     parser.add_argument("experiments", nargs="*", default=["pictures"], help=", ".join(EXPERIMENTS))
     parser.add_argument("--authors", type=Path, help="fuse the WisdoM authors' contexts")
     parser.add_argument("--ours", action="store_true", help="generate contexts, and fuse them")
-    parser.add_argument("--teachers", type=int, help="score the teachers on this many dev posts")
+    parser.add_argument("--posts", type=int, help="use only so many train posts, and test posts")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
 
     logging.getLogger("labeler").setLevel(logging.ERROR)
     results = Results("sentence")
-    scored = f"teachers-{options.teachers} msed dev" if options.teachers else "msed test"
+    scored = f"of-{options.posts} msed test" if options.posts else "msed test"
     for seed in options.seeds:
         for name in options.experiments:
             results.get(f"{name} {scored} {seed}", run, name, seed, options)

@@ -1,5 +1,6 @@
 """Child processes that never outlive labeler."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 _GRACE_SECONDS = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Child:
@@ -43,6 +45,11 @@ class Child:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+
+def collect_garbage_seldom() -> None:
+    """For our own processes. Python's habit costs a seventh of loading torch, or a large file."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def exit_with_parent() -> None:

@@ -143,6 +143,12 @@ class ModelSettings(_Section):
         description="How many layers GMP's decoder has; 0 keeps all of BART's, "
         "and `auto` is two for BART and one for another encoder",
     )
+    neuron_share: float = Field(
+        default=0.5,
+        gt=0,
+        le=1,
+        description="How much of BART's feed-forward layers a full retrain keeps; 1 keeps all",
+    )
     image_encoder: str = Field(
         default="google/siglip-base-patch16-224", description="The model that reads pictures"
     )

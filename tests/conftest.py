@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 from mock_endpoint import mock_endpoint
 from support import LABELLED, write_jsonl
-from tiny import build_tiny_models
+from tiny import build_tiny_models, settings_for
 
 from labeler import Project
 from labeler.backends import hub
@@ -35,29 +35,7 @@ def tiny_models(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_settings(tiny_models):
-    """A labeler.toml with which a retrain takes a few seconds."""
-    return f"""
-        [scheme]
-        aspects = "names"
-        [model]
-        backbone = {json.dumps(tiny_models.backbone)}
-        image_encoder = {json.dumps(tiny_models.image_encoder)}
-        captioner = ""
-        [teachers]
-        tagger = {json.dumps(tiny_models.tagger)}
-        entity_tagger = {json.dumps(tiny_models.entity_tagger)}
-        sentiment = {json.dumps(tiny_models.sentiment)}
-        categories = {json.dumps(tiny_models.backbone)}
-        [context]
-        generator = {json.dumps(tiny_models.vlm)}
-        max_tokens = 8
-        [training]
-        epochs = 40
-        batch_size = 8
-        learning_rate = 2e-3
-        [loop]
-        min_dev_posts = 5
-    """
+    return settings_for(tiny_models)
 
 
 @pytest.fixture

@@ -55,6 +55,32 @@ def build_tiny_models(folder):
     return SimpleNamespace(**{each.name: str(each) for each in folder.iterdir()})
 
 
+def settings_for(tiny_models, epochs=40):
+    """A labeler.toml with which a retrain takes a few seconds."""
+    return f"""
+        [scheme]
+        aspects = "names"
+        [model]
+        backbone = {json.dumps(tiny_models.backbone)}
+        image_encoder = {json.dumps(tiny_models.image_encoder)}
+        captioner = ""
+        [teachers]
+        tagger = {json.dumps(tiny_models.tagger)}
+        entity_tagger = {json.dumps(tiny_models.entity_tagger)}
+        sentiment = {json.dumps(tiny_models.sentiment)}
+        categories = {json.dumps(tiny_models.backbone)}
+        [context]
+        generator = {json.dumps(tiny_models.vlm)}
+        max_tokens = 8
+        [training]
+        epochs = {epochs}
+        batch_size = 8
+        learning_rate = 2e-3
+        [loop]
+        min_dev_posts = 5
+    """
+
+
 def _save_vlm(folder):
     import transformers
 

@@ -84,7 +84,22 @@ def empty_backbone(config: BartConfig) -> Backbone:
     if other := other_encoder(config):
         encoder = AutoModel.from_config(AutoConfig.for_model(**other), trust_remote_code=False)
         return EncoderAndDecoder(encoder, config)
-    return BartModel(config)
+    bart = BartModel(config)
+    if neurons := getattr(config, "neurons", None):
+        set_neurons(bart, neurons)
+    return bart
+
+
+def feed_forward_layers(bart: BartModel) -> list[Any]:
+    return [*bart.encoder.layers, *bart.decoder.layers]
+
+
+def set_neurons(bart: BartModel, counts: list[int]) -> None:
+    """Give each layer a new feed-forward part of its own size, which BART's settings cannot."""
+    bart.config.neurons, width = counts, bart.shared.embedding_dim
+    for layer, count in zip(feed_forward_layers(bart), counts, strict=True):
+        layer.fc1 = nn.Linear(width, count, device=bart.device)
+        layer.fc2 = nn.Linear(count, width, device=bart.device)
 
 
 def lower_parts(backbone: Backbone) -> list[nn.Module]:

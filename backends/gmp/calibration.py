@@ -12,16 +12,16 @@ from labeler.backends.fitting import minimise
 from labeler.backends.gmp.model import Gmp
 from labeler.backends.gmp.predictor import GmpPredictor
 from labeler.backends.inputs import ModelInput
-from labeler.core.metrics import Scores, score_posts
+from labeler.core.metrics import Scores, comparable, score_posts
 from labeler.core.posts import Post
 from labeler.core.predictions import Calibration, Distribution, Prediction
 from labeler.core.scheme import Label
+from labeler.core.tasks import Task
 
 logger = logging.getLogger(__name__)
 
 _CHECKED_POSTS = 300
-_INT8_NOISE = 1.0
-"""Points of F1 or accuracy. Rounding tips a few near ties either way, which is no loss."""
+_STANDARD_ERRORS = 2
 
 # Each is worth some aspects, so that a small or flawless dev set moves the model only a little.
 _TEMPERATURE_PENALTY = 2.0
@@ -45,11 +45,11 @@ def calibrate(
 
     exact, served = model.as_served(int8=False), model.as_served(int8=True)
     in_float, in_int8 = exact.predict(checked), served.predict(checked)
-    found, both = in_int8, [scored(checked, x).headline for x in (in_float, in_int8)]
-    if both[1] < both[0] - _INT8_NOISE:
+    found = in_int8
+    if loses([item.post for item in checked], in_int8, in_float, task):
         logger.info(
             "The model will run in float, which is slower: its %s is %.1f, and in int8 only %.1f.",
-            *(task.measure, *both),
+            *(task.measure, *(scored(checked, x).headline for x in (in_float, in_int8))),
         )
         served, found = exact, in_float
     model.architecture = served.architecture
@@ -61,6 +61,23 @@ def calibrate(
     found += served.predict(dev[len(found) :])
     model.calibration = fitted_calibration([x.post for x in dev], found)
     return scored(dev, map(model.calibration.apply, found))
+
+
+def loses(
+    labelled: Sequence[Post], found: Sequence[Prediction], rival: Sequence[Prediction], task: Task
+) -> bool:
+    """Whether `found` has more errors than `rival` by more than chance.
+
+    Rounding tips a few near ties either way, which on a small dev set moves F1 by a point or two.
+    """
+
+    def errors(post: Post, prediction: Prediction) -> int:
+        true, guessed = comparable(post.aspects or (), prediction.likeliest, task)
+        return len(true ^ guessed)
+
+    each_post = zip(labelled, found, rival, strict=True)
+    more = [errors(post, own) - errors(post, other) for post, own, other in each_post]
+    return sum(more) > _STANDARD_ERRORS * math.hypot(*more)
 
 
 def _weigh_pictures(served: GmpPredictor, dev: Sequence[ModelInput]) -> None:

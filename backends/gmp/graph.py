@@ -70,8 +70,9 @@ class Graph:
     def reshape(self, value: str, *shape: int) -> str:
         return self.add("Reshape", value, self.constant(shape, np.int64))
 
-    def linear(self, rows: str, layer: str) -> str:
-        return self.add("Add", self.product(rows, layer), self.weight(f"{layer}.bias"))
+    def linear(self, rows: str, layer: str, *, after_gelu: bool = False) -> str:
+        product = self.product(rows, layer, after_gelu=after_gelu)
+        return self.add("Add", product, self.weight(f"{layer}.bias"))
 
     def product(self, rows: str, layer: str, *, after_gelu: bool = False) -> str:
         """A linear layer on (rows, features) without its bias, for a fused operator to add."""

@@ -80,6 +80,8 @@ def distilled(
         training.run("Training", batches, options.learning_rate, new_layers=model.network.heads())
         if pooled:
             _rehearse(training, training.examples(lessons[:_FINISHING_LABELS]) * 2, pooled)
+        if not start:  # which keeps its shape
+            training.narrow([*labelled, *pooled], settings.model.neuron_share)
     return model
 
 

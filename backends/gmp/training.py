@@ -7,20 +7,24 @@ from itertools import chain, islice
 from typing import Any
 
 from torch import Tensor
+from transformers import BartModel
 
 from labeler.backends.batching import shuffled_batches
 from labeler.backends.fitting import fit
 from labeler.backends.gmp.backbone import lower_parts
 from labeler.backends.gmp.examples import Example, example_of, stack_answers
 from labeler.backends.gmp.model import Gmp
+from labeler.backends.gmp.narrowing import narrow
 from labeler.backends.inputs import Lesson
-from labeler.backends.runtime import attention_kind
+from labeler.backends.runtime import attention_kind, mixed_precision
 from labeler.core.progress import Progress
 from labeler.settings import TrainingSettings
 
 # Posts without a picture or caption are ordinary posts, so training has to meet some.
 _DROPPED_INPUT_SHARE = 0.2
 _BATCHES_PER_STRETCH = 48
+_FEWEST_TO_NARROW = 400
+_MOST_TO_NARROW = 640
 
 
 class Training:
@@ -98,6 +102,21 @@ class Training:
     ) -> None:
         for _ in self.steps(activity, batches, rate, **options):
             pass
+
+    def narrow(self, examples: Sequence[Example], share: float) -> None:
+        """It leaves BART whole if there are too few examples to show which neurons matter."""
+        bart = self.model.network.eval().bart
+        if share == 1 or len(examples) < _FEWEST_TO_NARROW or not isinstance(bart, BartModel):
+            return
+        batches = self.batches(self.sample(examples, _MOST_TO_NARROW), self.settings.batch_size)
+
+        def loss_of(number: int) -> Tensor:
+            self._progress("Making the model smaller", number, len(batches))
+            with mixed_precision(self.model.device):
+                return self._loss(batches[number])
+
+        narrow(bart, share, loss_of, range(len(batches)))
+        self._progress("Making the model smaller", len(batches), len(batches))
 
     def _loss(self, examples: list[Example]) -> Tensor:
         batch = self.model.batch([each.window for each in examples])

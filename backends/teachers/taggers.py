@@ -13,7 +13,6 @@ from labeler.backends.teachers.starter import prior_key, starter_posts
 from labeler.backends.words import Tag
 from labeler.core.posts import Post, digest
 from labeler.core.progress import Progress, silent
-from labeler.core.scheme import ENGLISH
 from labeler.settings import Settings
 
 _CHUNK = 256
@@ -51,7 +50,7 @@ class TunedTaggers:
                 taggers, first = [open_entity_tagger(settings), open_tagger(settings)], []
             else:
                 taggers = [open_tagger(settings)]
-                multilingual = settings.labelling.scheme.language != ENGLISH
+                multilingual = settings.labelling.scheme.is_multilingual
                 first = starter_posts(self._probe.kind(), multilingual=multilingual)
             for tagger in taggers:
                 tagger.adapt(self._labelled, settings.training.seed, self._progress, first=first)

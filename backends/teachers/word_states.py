@@ -16,7 +16,6 @@ from labeler.backends.teachers.spans import Tagger, open_entity_tagger, open_tag
 from labeler.backends.teachers.starter import Kind, other_languages_digest, prior, starter_posts
 from labeler.backends.words import Tag
 from labeler.core.posts import digest
-from labeler.core.scheme import ENGLISH
 from labeler.settings import Settings, TeacherSettings
 
 # The layers whose states are summed, in quarters of the way up. The entity tagger's top layer
@@ -64,7 +63,7 @@ class WordStates:
     def __init__(self, settings: Settings, cache: FeatureCache) -> None:
         self._settings = settings
         self._cache = cache
-        self._is_multilingual = settings.labelling.scheme.language != ENGLISH
+        self._is_multilingual = settings.labelling.scheme.is_multilingual
 
     def rows(self, texts: Sequence[str]) -> list[Features]:
         """For each text, a row per word: the entity tagger's answer, then three states.

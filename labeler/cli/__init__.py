@@ -24,6 +24,7 @@ from labeler.cli import (
 )
 from labeler.cli.output import last_words, start_notes
 from labeler.core.errors import LabelerError
+from labeler.processes import collect_garbage_seldom
 
 app = typer.Typer(
     name="labeler",
@@ -97,6 +98,7 @@ app.command()(simulate.simulate)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    collect_garbage_seldom()
     start_notes()
     try:
         app(arguments, prog_name="labeler")

@@ -1,6 +1,5 @@
 """The `import` command, and what it tells the user."""
 
-import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from labeler.files.reader import ReadOptions
 
 _NOTED_PROBLEMS = 10
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Python's 700 costs a large import a seventh of its time
 _OUTCOMES = {
     "added": "new",
     "already_there": "already there",
@@ -62,7 +60,6 @@ def import_files(
     from labeler.formats.output import post_record
     from labeler.settings import load_settings
 
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     project = open_project(context)
     report = project.import_files(
         *files,

@@ -85,6 +85,11 @@ class Scheme:
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(map(as_label, self.labels)))
 
+    @property
+    def is_multilingual(self) -> bool:
+        """Whether its posts need the multilingual models."""
+        return self.language != ENGLISH
+
     def word(self, name: str) -> str:
         """A label or category as a sentence would have it: "positive", "food quality"."""
         return _WORDS.get(name) or _SEPARATORS.sub(" ", name.lower() if name.isupper() else name)

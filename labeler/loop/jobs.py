@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from labeler.core.errors import LabelerError
-from labeler.processes import Child, exit_with_parent
+from labeler.processes import Child, collect_garbage_seldom, exit_with_parent
 from labeler.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -80,6 +80,7 @@ class BackgroundJob:
 
 def run_as_job(work: Callable[[Workspace], object]) -> None:
     exit_with_parent()
+    collect_garbage_seldom()
     if hasattr(os, "nice"):
         os.nice(10)  # annotators come first
     try:

@@ -44,7 +44,7 @@ def record_language(workspace: Workspace) -> str | None:
 
 def warn_if_no_longer_english(workspace: Workspace, added: int) -> None:
     """After a later import. The English models would give its posts poor suggestions in silence."""
-    if workspace.settings.labelling.scheme.language != ENGLISH:
+    if workspace.settings.labelling.scheme.is_multilingual:
         return
     with workspace.database.read() as connection:
         if added <= (1 - _MOST) * sum(posts.count_by_role(connection).values()):

@@ -11,7 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpResponse, HttpResponseNotFound
 
-from labeler.processes import exit_with_parent
+from labeler.processes import collect_garbage_seldom, exit_with_parent
 from labeler.templates import private_script
 
 _SCRIPT_PATH = "/labeler.js"
@@ -82,6 +82,7 @@ def forget_deleted_predictions() -> None:
 
 def main() -> None:
     exit_with_parent()
+    collect_garbage_seldom()
     # Label Studio pins a django-environ that imports this, which Python 3.14 no longer has.
     vars(pkgutil)["find_loader"] = find_spec
 

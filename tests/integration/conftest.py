@@ -86,7 +86,9 @@ def browser_context():
             route.abort()
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        )
         context = browser.new_context(viewport={"width": 1360, "height": 700})
         context.route("**/*", only_loopback)
         context.set_default_timeout(90_000)  # a page takes 30 s to load on a slow, busy machine
