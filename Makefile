@@ -34,10 +34,11 @@ install: .venv/installed
 	$(BIN)/python -m pip install --no-compile --no-deps -r constraints.txt -r constraints-studio.txt --editable .
 	touch $@
 
-# The browser tests take the system's Chromium, or else the one that Playwright downloads.
+# The browser tests take the system's Chromium, or else the one that Playwright downloads. Its
+# headless shell is the quicker build.
 browser: install
-	@command -v chromium >/dev/null \
-	|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -qy chromium fonts-noto-color-emoji; } \
+	@{ command -v chromium-headless-shell || command -v chromium; } >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -qy chromium-headless-shell fonts-noto-color-emoji; } \
 	|| $(BIN)/playwright install chromium
 
 # A release that treats stored addresses differently. Without it, its one test is skipped.

@@ -20,9 +20,10 @@ from annotator import LOGIN
 from scale import LABELLED_SHARE, made_up_posts
 from studios import migrated_folder, running_studio
 from support import write_jsonl
-from tiny import build_tiny_models, settings_for
+from tiny import as_variables, build_tiny_models, settings_for
 
 from labeler import Project
+from labeler.core.scheme import Scheme
 
 
 def steps(files, url, first_id):
@@ -80,13 +81,12 @@ def run_command(folder, words):
         sys.exit(done.stderr)
 
 
-def run(folder, size, settings, url, side):
+def run(folder, size, url, side):
     files = folder / side
     with Project(files / "project") as project:
-        project.folder.mkdir(parents=True)
-        (project.folder / "labeler.toml").write_text(settings)
+        files.mkdir(parents=True)
         share = max(LABELLED_SHARE, 60 / size)
-        posts = [*made_up_posts(size, project.scheme, share)]
+        posts = [*made_up_posts(size, Scheme(), share)]
         write_jsonl(folder / "posts.jsonl", posts)
         write_jsonl(folder / "few.jsonl", [x for x in posts if "aspects" in x][:1000])
         write_jsonl(folder / "contexts.jsonl", ({"id": x["id"], "context": "Golf."} for x in posts))
@@ -112,11 +112,11 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         (folder / "models").mkdir()
-        settings = settings_for(build_tiny_models(folder / "models"), epochs=2)
+        os.environ |= as_variables(settings_for(build_tiny_models(folder / "models"), epochs=2))
         with running_studio(shutil.copytree(migrated_folder(), folder / "studio")) as studio:
             for size in options.sizes:
                 for side in options.sides:
-                    run(folder / str(size), size, settings, studio.url, side)
+                    run(folder / str(size), size, studio.url, side)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 import json
 import os
 import shutil
-import tomllib
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 from mock_endpoint import mock_endpoint
 from support import LABELLED, write_jsonl
-from tiny import build_tiny_models, settings_for
+from tiny import as_variables, build_tiny_models, settings_for
 
 from labeler import Project
 from labeler.backends import hub
@@ -41,9 +40,8 @@ def tiny_settings(tiny_models):
 @pytest.fixture
 def tiny_variables(tiny_settings, monkeypatch):
     """The same settings, for a project that `init` makes."""
-    for section, values in tomllib.loads(tiny_settings).items():
-        for name, value in values.items():
-            monkeypatch.setenv(f"LABELER_{section}__{name}".upper(), str(value))
+    for name, value in as_variables(tiny_settings).items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Real transformers, small enough to train in a second."""
 
 import json
+import tomllib
 from types import SimpleNamespace
 
 from support import LABELLED, pool
@@ -79,6 +80,11 @@ def settings_for(tiny_models, epochs=40):
         [loop]
         min_dev_posts = 5
     """
+
+
+def as_variables(settings):
+    sections = tomllib.loads(settings).items()
+    return {f"LABELER_{x}__{name}".upper(): str(z) for x, y in sections for name, z in y.items()}
 
 
 def _save_vlm(folder):

@@ -27,7 +27,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from labeler.core.errors import LabelerError
 from labeler.core.tasks import Task
-from labeler.store.tables import metadata
+from labeler.store.tables import metadata, models
 
 SCHEMA_REVISION = "0009"
 """The newest migration. Knowing it spares every command the import of Alembic."""
@@ -109,6 +109,9 @@ class Database:
         if revision is None and not create:
             self.close()
             raise MissingDatabaseError(f"The database {self.name} is empty.")
+        if revision is None:
+            with self.transaction() as connection:
+                revision = _revision(connection) or _create_tables(connection)
         if revision != SCHEMA_REVISION:
             self._migrate(revision)
 
@@ -166,18 +169,18 @@ class Database:
         if self._copy:
             self._copy.cleanup()
 
-    def _migrate(self, revision: str | None) -> None:
+    def _migrate(self, revision: str) -> None:
         from alembic import command
         from alembic.config import Config
 
-        if revision is not None and revision > SCHEMA_REVISION:
+        if revision > SCHEMA_REVISION:
             raise LabelerError(
                 f"The database {self.name} was made by a newer labeler. Upgrade labeler."
             )
         config = Config()
         config.set_main_option("script_location", "labeler.migrations:.")
         with self.transaction() as connection:
-            if revision is not None and self.file and not self.is_read_only:
+            if self.file and not self.is_read_only:
                 self._back_up(revision)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
@@ -222,6 +225,18 @@ def folder_prefix(connection: Connection) -> str:
 def task_of(connection: Connection) -> Task:
     task: Task = connection.get_execution_options().get("task", Task.JMASA)
     return task
+
+
+def _create_tables(connection: Connection) -> str:
+    """Make what the migrations would, in a tenth of their time, and return its revision."""
+    metadata.create_all(connection, checkfirst=False)
+    nothing = {"revision_ids": [], "last_revision_id": 0, "settings": {}, "seconds": 0}
+    flags = dict.fromkeys(("has_weights", "active", "by_loop"), False)
+    connection.execute(models.insert().values(version=0, **nothing, **flags))  # the teachers
+    columns = "version_num VARCHAR(32) NOT NULL PRIMARY KEY"
+    connection.execute(text(f"CREATE TABLE IF NOT EXISTS alembic_version ({columns})"))
+    connection.execute(text("INSERT INTO alembic_version VALUES (:new)"), {"new": SCHEMA_REVISION})
+    return SCHEMA_REVISION
 
 
 def _revision(connection: Connection) -> str | None:

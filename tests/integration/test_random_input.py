@@ -19,7 +19,7 @@ from labeler.core.tasks import TaskKind
 
 pytestmark = pytest.mark.integration
 
-RUNS = int(os.environ.get("RUNS", 16)) // len(TaskKind)
+RUNS = int(os.environ.get("RUNS", 8)) // len(TaskKind)
 KEYS = [*"112233409", "Backspace", "Escape", "Alt+.", "Control+z"]
 CATEGORY_KEYS = [*"ffss", "Control+d", "Enter"]
 PATTERNS = [

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
+from alembic.command import upgrade
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, func, select, text
@@ -30,10 +32,20 @@ def database(url):
         yield opened
 
 
-def test_the_migrations_and_the_tables_agree(database):
-    with database.read() as connection:
+@pytest.mark.parametrize("is_migrated", [True, False])
+def test_the_migrations_and_a_new_database_agree_with_the_tables(url, is_migrated):
+    if is_migrated:
+        with (engine := create_engine(url)).begin() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "labeler.migrations:.")
+            upgrade(config, "head")
+        engine.dispose()
+    with closing(Database(url)) as database, database.read() as connection:
         context = MigrationContext.configure(connection, opts={"compare_type": True})
         assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == SCHEMA_REVISION
+        [teachers] = connection.execute(tables.models.select())
+        assert (teachers.version, teachers.active, teachers.revision_ids) == (0, False, [])
 
 
 def test_the_known_revision_is_the_newest():
