@@ -48,7 +48,7 @@ EXPERIMENTS = {
     "all-labels": Experiment(labels=10**6),
     "no-image": Experiment("model.image_slots = 0\nmodel.captions = false"),
     "whole": Experiment("model.neuron_share = 1"),
-    "small": Experiment("model.neuron_share = 0.3"),
+    "small": Experiment("model.neuron_share = 0.35"),
     "paper": Experiment(PAPER_ENCODER, recipe="paper"),
     "paper-no-prompt": Experiment(f"{PAPER_ENCODER}\nmodel.prompt = false", recipe="paper"),
     "retrain-time": Experiment(),

@@ -21,7 +21,7 @@ PARTS = {
     "own-scheme-gmp": "own_scheme.py DATA --corpora rest16-tuples --retrain",
     "emotion": "emotion.py DATA",
     "few-shot": "few_shot.py DATA jmasa masc mate",
-    "ablations": "few_shot.py DATA no-teachers no-prompt no-caption --splits 42",
+    "ablations": "few_shot.py DATA no-teachers no-prompt no-caption whole small --splits 42",
     "fusion": "few_shot.py DATA masc-fusion --splits 42",
     "tagger": "peer_tagger.py DATA",
     "tagger-languages": f"peer_tagger.py DATA --corpora {LANGUAGES} --rates 1e-4 "
@@ -33,6 +33,9 @@ PARTS = {
     "review": "review.py DATA",
     "scale": "scale.py",
     "insights-scale": "insights_scale.py",
+    "paper": "few_shot.py DATA paper paper-no-prompt --splits 42",
+    "retrain-time": "few_shot.py DATA retrain-time paper-time --corpora twitter15 --splits 42",
+    "pictures": "sentence.py MSED masc-pictures masc-text masc-shuffled --posts 1000",
     "sentence": "sentence.py MSED pictures text --seeds 0 1 2",
 }
 
@@ -67,7 +70,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", choices=PARTS, help="default: all")
-    parser.add_argument("--msed", type=Path, help="without it, `sentence` is left out")
+    parser.add_argument(
+        "--msed", type=Path, help="without it, the parts with pictures are left out"
+    )
     given = parser.parse_args()
     RESULTS.mkdir(exist_ok=True)
     for name in given.parts or PARTS:

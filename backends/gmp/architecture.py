@@ -48,7 +48,7 @@ class Architecture(BaseModel, frozen=True):
     """With the bias, the model's `Calibration`."""
     sentiment_bias: tuple[float, ...] = Calibration().bias
     int8: bool = False
-    """Whether it is served in int8, which was found to be as good as float for these weights."""
+    """Whether it is served in int8, which was found to be no worse than float for these weights."""
 
     @classmethod
     def planned(cls, task: Task, settings: ModelSettings, items: Sequence[ModelInput]) -> Self:
