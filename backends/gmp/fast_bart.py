@@ -78,7 +78,7 @@ def _places(mask: Array) -> Array:
 def _by_head(mask: Array, heads: int) -> tuple[Array, Array]:
     """Indices that take the heads' parts of the real tokens to (windows, heads, tokens), and back.
 
-    One Gather then both pads and transposes, in half the time that the fused attention takes to.
+    One Gather then both pads and transposes, which is quicker than the fused attention.
     """
     there = _places(mask)[:, None] * heads + np.arange(heads)[:, None]
     return there, np.arange(there.size).reshape(there.shape).swapaxes(1, 2)[mask]

@@ -2,9 +2,10 @@ from copy import deepcopy
 
 import pytest
 import torch
-from gmp_support import ITEMS, assert_served_alike, fresh_model, settings_for, train
+from gmp_support import FULL, ITEMS, assert_served_alike, fresh_model, settings_for, train
 from support import post
 
+from labeler.backends import runtime
 from labeler.backends.gmp import recipes
 from labeler.backends.gmp.backbone import feed_forward_layers
 from labeler.backends.gmp.calibration import loses
@@ -15,7 +16,7 @@ from labeler.core.progress import silent
 from labeler.core.tasks import Task
 
 WHOLE = 2 * 64
-MANY = ITEMS * 15
+MANY = ITEMS * 17  # enough even for MASC, which learns nothing from posts with no aspect
 
 
 def neurons(model):
@@ -60,6 +61,21 @@ def test_a_retrain_keeps_half_of_the_neurons_and_all_that_it_learnt(tiny_models,
     settings = settings_for(tiny_models, epochs=1)
     assert neurons(recipes.full(MANY, [], settings, None, silent, tmp_path)) == neurons(model)
     assert neurons(recipes.quick(tmp_path, ITEMS, (), [], settings, silent)) == neurons(model)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"task": "mate"}, {"task": "masc", "prompt": False}, {"encode_prompt": True}],
+    ids=str,
+)
+def test_other_builds_are_narrowed_in_either_precision(
+    tiny_models, tmp_path, monkeypatch, options, dtype
+):
+    monkeypatch.setattr(runtime, "compute_dtype", lambda _: dtype)
+    model = train([FULL, *MANY], tiny_models, epochs=1, **options)
+    assert sum(neurons(model)) == WHOLE / 2
+    assert_served_alike(model, tmp_path)
 
 
 @pytest.mark.parametrize(("items", "share"), [(ITEMS, 0.5), (MANY, 1)], ids=["few posts", "asked"])
