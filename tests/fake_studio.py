@@ -185,8 +185,13 @@ class FakeStudio:
         self._call("close_task")
         self._changed(task_id).is_labeled = True
 
+    def delete_tasks(self, project_id, task_ids):
+        self._call("delete_tasks")
+        for task_id in task_ids:
+            self.delete_task(task_id)
+
     def delete_task(self, task_id):
-        self._call("delete_task")
+        """As a person does it."""
         del self._tasks[_found(self._tasks, task_id).id]
 
     def uploaded_file(self, path):

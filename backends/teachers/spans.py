@@ -1,5 +1,6 @@
 """The span teachers: encoders that tag each word as outside, beginning or inside an aspect."""
 
+import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -183,17 +184,17 @@ def tags_in(text: str, spans: Iterable[Span]) -> list[Tag]:
 
 def likeliest_spans(tags: Features) -> list[tuple[range, float]]:
     """The aspects' words on the likeliest valid path, each with the probability of that span."""
-    steps = np.zeros((len(Tag), len(Tag)))
-    steps[Tag.OUTSIDE, Tag.INSIDE] = -np.inf
-    best = np.array([0, -np.inf, -np.inf])  # the text begins as if after an outside word
+    # Plain numbers, since numpy takes longer to start on three of them than Python to finish.
+    best = [0.0, -math.inf, -math.inf]  # the text begins as if after an outside word
     came_from = []
-    for row in np.log(tags.clip(min=1e-9)):
-        ways = best[:, None] + steps
-        came_from.append(ways.argmax(0))
-        best = ways.max(0) + row
+    for outside, begins, inside in np.log(tags.clip(min=1e-9)).tolist():
+        any_tag = best.index(max(best))
+        in_aspect = Tag.INSIDE if best[Tag.INSIDE] > best[Tag.BEGINS] else Tag.BEGINS
+        came_from.append((any_tag, any_tag, in_aspect))
+        best = [best[any_tag] + outside, best[any_tag] + begins, best[in_aspect] + inside]
 
     found = []
-    tag, stop = best.argmax(), len(tags)
+    tag, stop = best.index(max(best)), len(tags)
     for index in reversed(range(len(tags))):
         if tag == Tag.BEGINS:
             chance = tags[index, Tag.BEGINS] * tags[index + 1 : stop, Tag.INSIDE].prod()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import batched
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -206,10 +207,19 @@ class StudioClient:
         with self._calling(f"update task {task_id}"):
             self._sdk.tasks.update(str(task_id), **fields)
 
-    def delete_task(self, task_id: int) -> None:
-        """With its annotations, drafts and predictions."""
-        with self._calling(f"delete task {task_id}"):
-            self._sdk.tasks.delete(str(task_id))
+    def delete_tasks(self, project_id: int, task_ids: Sequence[int]) -> None:
+        """With their annotations, drafts and predictions.
+
+        The last goes by itself: if a batch empties a project, Label Studio deletes its tabs too.
+        """
+        action = {"id": "delete_tasks", "project": project_id}
+        with self._calling("delete tasks"):
+            # No batch is empty, which would stand for every task.
+            for batch in batched(task_ids[:-1], _PAGE_SIZE, strict=False):
+                chosen = {"selectedItems": {"all": False, "included": batch}}
+                self._request("POST", "api/dm/actions/", params=action, json=chosen)
+            for task_id in task_ids[-1:]:
+                self._sdk.tasks.delete(str(task_id))
 
     def uploaded_file(self, path: str) -> bytes:
         """The token goes with it, so the path must stay among the files, and is not redirected."""

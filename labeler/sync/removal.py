@@ -59,8 +59,7 @@ def delete_marked_tasks(workspace: Workspace, remote: Remote) -> None:
             pictures_in_use.add(remote.layout.image_of(task.data))
         if task.id in quoting:
             TaskWriter(workspace, remote).unquote(quoting.pop(task.id))
-    for task_id in doomed:
-        remote.client.delete_task(task_id)
+    remote.client.delete_tasks(remote.link.project_id, doomed)
     if remote.link.private:
         launcher.erase_leftovers(workspace.studio_folder, pictures_in_use)
     with workspace.database.write() as connection:

@@ -123,10 +123,18 @@ def test_projects_and_tasks(scene):
     assert [task.id for task in client.tasks(scene.id, changed)] == [first]
     assert [task.id for task in client.tasks(scene.id)] == scene.task_ids
 
-    client.delete_task(last)
+    client.delete_tasks(scene.id, [last])
     assert client.task_ids(scene.id) == {*scene.task_ids} - {last}
     assert (scene.task(last), status_of(client.task_data, scene.id, last)) == (None, 404)
     assert client.import_tasks(scene.id, [data("it gets the same id")]) == [last]
+
+
+@pytest.mark.parametrize("count", range(4))
+def test_only_the_named_tasks_are_deleted(scene, count):
+    scene.ann.submit(scene.task_ids[0], marking("NEG"))
+    scene.client.delete_tasks(scene.id, scene.task_ids[:count])
+    assert scene.client.task_ids(scene.id) == {*scene.task_ids[count:]}
+    assert scene.project.totals == (3 - count, int(not count), 0)
 
 
 def test_annotators_get_different_tasks_in_the_served_order(scene):

@@ -50,6 +50,17 @@ def test_a_mass_deletion_waits_to_be_accepted(cli, trained, url, api, tmp_path):
     assert (trained.status().labelled, trained.status().problems) == (len(LABELLED), [])
 
 
+def test_an_undone_import_takes_its_tasks_and_leaves_the_tabs(trained, url, api, tmp_path):
+    trained.import_files(write_jsonl(tmp_path / "a.jsonl", pool(20)))
+    ours = {"project": int(trained.connect(url).split("/")[-2])}
+    trained.sync()
+    api.post("/api/dm/views/", json=ours | {"data": {"title": "Mine"}}).raise_for_status()
+    assert api.get("/api/tasks/", params=ours).json()["total"] == 20
+    trained.undo_import(2)
+    assert api.get("/api/tasks/", params=ours).json()["total"] == 0
+    assert [x["data"]["title"] for x in api.get("/api/dm/views/", params=ours).json()] == ["Mine"]
+
+
 def test_old_rankings_go_and_an_open_task_can_still_be_submitted(
     trained, url, api, tmp_path, as_private
 ):
@@ -80,8 +91,9 @@ def test_remove_leaves_no_trace_in_a_stopped_private_studio(
 ):
     monkeypatch.setenv("LABELER_TEACHERS__ENABLED", "false")
     monkeypatch.setenv("LABELER_SERVER__STUDIO_PORT", str(free_port()))
-    rows = [{"id": x, "text": f"{x} was here", "image": f"{x}.png"} for x in ("Zyxwv", "Abcde")]
-    for row, colour in zip(rows, ("red", "blue"), strict=True):
+    names = "Zyxwv", "Zyxwvut", "Abcde"
+    rows = [{"id": x, "text": f"{x} was here", "image": f"{x}.png"} for x in names]
+    for row, colour in zip(rows, ("red", "green", "blue"), strict=True):
         Image.new("RGB", (20, 20), colour).save(tmp_path / row["image"])
     project.import_files(write_jsonl(tmp_path / "a.jsonl", rows))
     workspace = Workspace(project.folder)
@@ -101,9 +113,9 @@ def test_remove_leaves_no_trace_in_a_stopped_private_studio(
             for kind in ("annotations/", "drafts"):
                 reply = api.post(f"/api/tasks/{task['id']}/{kind}", json={"result": [mark]})
                 reply.raise_for_status()
-    assert (bool(files_with(b"Zyxwv")), len([*folder.rglob("*.jpg")])) == (True, 2)
+    assert (bool(files_with(b"Zyxwv")), len([*folder.rglob("*.jpg")])) == (True, 3)
 
-    project.remove("Zyxwv")
+    project.remove("Zyxwv", "Zyxwvut")
     assert (files_with(b"Zyxwv"), bool(files_with(b"Abcde")), project.problems()) == ([], True, [])
     [kept] = folder.rglob("*.jpg")
     assert Image.open(kept).getpixel((0, 0))[2] > 200
