@@ -77,7 +77,8 @@ def run(name, seed, options):
     splits = [read(options.msed, split) for split in ("train", "dev", "test")]
     if options.posts:
         sizes = options.posts, FEW, options.posts
-        splits = [*map(random.Random(seed).sample, splits, sizes, strict=True)]
+        fewer = [*map(random.Random(seed).sample, splits, sizes, strict=True)]
+        splits = [splits[0] if labels is None else fewer[0], *fewer[1:]]
     if task.has_spans:
         splits = [*map(recast, splits)]
     if name.endswith("shuffled"):
@@ -123,7 +124,7 @@ def main():
     parser.add_argument("experiments", nargs="*", default=["pictures"], help=", ".join(EXPERIMENTS))
     parser.add_argument("--authors", type=Path, help="fuse the WisdoM authors' contexts")
     parser.add_argument("--ours", action="store_true", help="generate contexts, and fuse them")
-    parser.add_argument("--posts", type=int, help="use only so many train posts, and test posts")
+    parser.add_argument("--posts", type=int, help="so many test posts, and train posts unless -all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
 
