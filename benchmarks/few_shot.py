@@ -35,7 +35,6 @@ class Experiment:
 
 
 PAPER_ENCODER = 'model.image_encoder = "microsoft/resnet-50"'
-SMALL_POOL = "teachers.pool_size = 700"
 EXPERIMENTS = {
     "jmasa": Experiment(),
     "quick": Experiment(),
@@ -47,8 +46,7 @@ EXPERIMENTS = {
     "no-caption": Experiment("model.captions = false"),
     "500-labels": Experiment(labels=500),
     "all-labels": Experiment(labels=10**6),
-    "jmasa-700": Experiment(SMALL_POOL),
-    "mate-700": Experiment(f'task = "mate"\n{SMALL_POOL}'),
+    "jmasa-700": Experiment("teachers.pool_size = 700"),
     "no-image": Experiment("model.image_slots = 0\nmodel.captions = false"),
     "whole": Experiment("model.neuron_share = 1"),
     "small": Experiment("model.neuron_share = 0.35"),
