@@ -136,22 +136,29 @@ class StudioClient:
         return newest[0].updated_at.isoformat() if newest else None
 
     def tasks(self, project_id: int, changed_since: datetime | None = None) -> Iterator[StudioTask]:
-        query: dict[str, Any] = {"ordering": ["tasks:id"]}
+        conditions = []
         if changed_since is not None:
-            condition = {
-                "filter": "filter:tasks:updated_at",
-                "operator": "greater_or_equal",
-                "type": "Datetime",
-                "value": changed_since.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
-            }
-            query["filters"] = {"conjunction": "and", "items": [condition]}
-        with self._calling("list tasks"):
-            yield from map(_parsed, self._list(project_id, query))
+            moment = changed_since.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            conditions.append(_at_least("updated_at", "Datetime", moment))
+        return map(_parsed, self._all(project_id, conditions, _PAGE_SIZE))
 
     def task_ids(self, project_id: int) -> set[int]:
-        query = {"ordering": ["tasks:id"]}
-        with self._calling("list tasks"):
-            return {task.id for task in self._list(project_id, query, size=1000, only="id")}
+        return {task.id for task in self._all(project_id, [], size=1000, only="id")}
+
+    def _all(
+        self, project_id: int, conditions: Sequence[Mapping[str, Any]], size: int, only: str = ""
+    ) -> Iterator[Any]:
+        """Each page starts after the last id. Numbered pages shift when a task is deleted."""
+        first = 0
+        while True:
+            items = [*conditions, _at_least("id", "Number", first)]
+            query = {"ordering": ["tasks:id"], "filters": {"conjunction": "and", "items": items}}
+            with self._calling("list tasks"):
+                page = self._list(project_id, query, size, only).items
+            if not page:
+                return
+            yield from page
+            first = page[-1].id + 1
 
     def task(self, project_id: int, task_id: int) -> StudioTask | None:
         with self._calling(f"read task {task_id}"):
@@ -335,6 +342,11 @@ class StudioClient:
             f"Label Studio at {self.url} would not {purpose} "
             f"(HTTP {error.status_code}: {str(detail)[:300]})."
         )
+
+
+def _at_least(field: str, kind: str, value: object) -> dict[str, Any]:
+    name = f"filter:tasks:{field}"
+    return {"filter": name, "operator": "greater_or_equal", "type": kind, "value": value}
 
 
 def _selecting(task_id: int) -> dict[str, Any]:

@@ -106,10 +106,7 @@ def _read_tasks(
 
 
 def _keep_only(workspace: Workspace, remote: Remote, listed: set[int]) -> None:
-    """Forget the tasks that are gone, if the listing adds up.
-
-    A task deleted while we paged shifts the pages, and may hide another, which we would send again.
-    """
+    """Forget the tasks that are gone, if the listing adds up. One that it missed would go twice."""
     if len(listed) == remote.client.project(remote.link.project_id).totals[0]:
         with workspace.database.write() as connection:
             links.keep_only_tasks(connection, remote.link, listed)

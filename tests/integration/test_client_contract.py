@@ -187,3 +187,11 @@ def test_edits_stars_and_deletions(scene):
     ann.update(hers, was_cancelled=True)
     bob.delete(his)
     assert scene.project.totals == (3, 0, 1)
+
+
+def test_a_task_that_is_deleted_during_a_listing_hides_no_other(scene, monkeypatch):
+    monkeypatch.setattr("labeler.studio.client._PAGE_SIZE", 2)
+    listing = scene.client.tasks(scene.id)
+    first = next(listing)
+    scene.client.delete_tasks(scene.id, [first.id])
+    assert [first.id, *(task.id for task in listing)] == scene.task_ids
