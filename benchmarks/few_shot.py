@@ -7,7 +7,7 @@ few-shot/SPLIT/{train,dev}.json, and mams/ with its three XML files. Each result
 comes, and a second run does only what is missing.
 
 The tweets' pictures are read from DIR/twitter15 and DIR/twitter17, or from DIR itself, and those
-results are kept apart. The runs share the teachers' cached work, except `retrain-time`.
+results are kept apart. The runs share the teachers' cached work, except the timed ones.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import json
 import logging
 import tempfile
 import time
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,10 @@ from fusing import fusion_scores
 from shared_cache import shared_cache
 
 from labeler import Project
+from labeler.models.pool_scores import score_pool
+from labeler.models.scoring import Scorer
+from labeler.store.models import TEACHERS
+from labeler.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ EXPERIMENTS = {
     "paper": Experiment(PAPER_ENCODER, recipe="paper"),
     "paper-no-prompt": Experiment(f"{PAPER_ENCODER}\nmodel.prompt = false", recipe="paper"),
     "retrain-time": Experiment(),
+    "read-ahead-time": Experiment(),
     "paper-time": Experiment(PAPER_ENCODER),
 }
 PAPER_EPOCHS, TIMED_EPOCHS = 70, 2
@@ -90,6 +95,8 @@ def run(name, data, corpus, split, seed, images=None):
             add(folder / "pool.jsonl", split="train", unlabelled=True)
             if name == "paper-time":
                 return paper_time(folder)
+            if name == "read-ahead-time":
+                read_ahead(folder)
             result = retrained(project, images, recipe=experiment.recipe)
             if name == "quick":
                 result["calibration_error"] = calibration_error(project, images)
@@ -102,12 +109,20 @@ def run(name, data, corpus, split, seed, images=None):
             return result
 
 
+def read_ahead(folder):
+    """What the live loop does while people label: the serving teachers score the pool."""
+    workspace = Workspace(folder)
+    with closing(workspace.database):
+        score_pool(workspace, Scorer(workspace), TEACHERS, beyond_head=True)
+
+
 def retrained(project, images, **options):
     """The new model is scored whether or not it won on dev."""
+    started = time.process_time()
     model = project.retrain(**options).model
+    times = {"seconds": model.seconds, "cpu_seconds": round(time.process_time() - started)}
     project.use_model(model.version)
-    facts = {"labels": model.labels, "seconds": model.seconds, "won_on_dev": model.active}
-    return tested(project, images) | facts
+    return tested(project, images) | times | {"labels": model.labels, "won_on_dev": model.active}
 
 
 def tested(project, images):

@@ -34,7 +34,8 @@ PARTS = {
     "scale": "scale.py",
     "insights-scale": "insights_scale.py",
     "paper": "few_shot.py DATA paper paper-no-prompt --splits 42",
-    "retrain-time": "few_shot.py DATA retrain-time paper-time --corpora twitter15 --splits 42",
+    "retrain-time": "few_shot.py DATA retrain-time read-ahead-time paper-time"
+    " --corpora twitter15 --splits 42",
     "pictures": "sentence.py MSED masc-pictures masc-text masc-shuffled --posts 1000",
     "sentence": "sentence.py MSED pictures text --seeds 0 1 2",
 }
