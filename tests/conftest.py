@@ -11,9 +11,11 @@ from tiny import as_variables, build_tiny_models, settings_for
 from labeler import Project
 from labeler.backends import hub
 from labeler.cli import main
+from labeler.processes import collect_garbage_seldom
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
+collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +44,12 @@ def tiny_variables(tiny_settings, monkeypatch):
     """The same settings, for a project that `init` makes."""
     for name, value in as_variables(tiny_settings).items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    """For a test that does not ask what GMP has learnt."""
+    monkeypatch.setenv("LABELER_TRAINING__MAX_STEPS", "3")
 
 
 @pytest.fixture(autouse=True)

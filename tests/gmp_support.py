@@ -21,13 +21,16 @@ FULL = ModelInput(post("we love [Paris+]", caption="good night"), FEATURES[0])
 ITEMS = [ModelInput(post(marked)) for marked in MARKED]
 
 
-def settings_for(tiny_models, task="jmasa", epochs=60, rate=2e-3, seed=0, scheme=None, **model):
+def settings_for(
+    tiny_models, task="jmasa", epochs=60, steps=1000, rate=2e-3, seed=0, scheme=None, **model
+):
+    training = {"epochs": epochs, "max_steps": steps, "learning_rate": rate, "seed": seed}
     return Settings(
         task=task,
         scheme=scheme or {},
         model={"backbone": tiny_models.backbone, **model},
         teachers={"enabled": False},
-        training={"epochs": epochs, "batch_size": 8, "learning_rate": rate, "seed": seed},
+        training=training | {"batch_size": 8},
     )
 
 

@@ -37,6 +37,7 @@ def test_the_example_files_are_read(tmp_path, index, name):
     assert [post.text[each.start : each.end] for each in post.aspects] == ["Paris"]
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_the_python_example_runs(tmp_path, monkeypatch, tiny_settings):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "reviews").mkdir()

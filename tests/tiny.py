@@ -75,6 +75,7 @@ def settings_for(tiny_models, epochs=40):
         max_tokens = 8
         [training]
         epochs = {epochs}
+        max_steps = 150
         batch_size = 8
         learning_rate = 2e-3
         [loop]

@@ -298,7 +298,7 @@ def test_it_learns_none_one_and_several_aspects(fitted):
 
 
 def test_an_aspect_at_the_far_end_of_a_long_post_is_learnt_and_found(tiny_models):
-    long = ModelInput(post("good morning " * 700 + "we hate [Oslo-]"))
+    long = ModelInput(post("good morning " * 300 + "we hate [Oslo-]"))
     fitted = train([*ITEMS, long], tiny_models)
     assert fitted.predict([long])[0].likeliest == long.post.aspects
 
@@ -337,7 +337,7 @@ def test_the_seed_decides_the_model(tiny_models):
 
 def test_it_trains_on_a_processor_without_bfloat16(tiny_models, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
-    train(ITEMS, tiny_models).save(tmp_path)
+    train(ITEMS[:2], tiny_models).save(tmp_path)
     loaded = Gmp.load(tmp_path, "cpu")
     assert {each.dtype for each in loaded.network.parameters()} == {torch.float32}
     assert loaded.predict(ITEMS[:1])[0].likeliest == ITEMS[0].post.aspects

@@ -58,7 +58,7 @@ def test_a_retrain_keeps_half_of_the_neurons_and_all_that_it_learnt(tiny_models,
 
     assert_served_alike(model, tmp_path)
     assert neurons(Gmp.load(tmp_path, "cpu")) == neurons(model)
-    settings = settings_for(tiny_models, epochs=1)
+    settings = settings_for(tiny_models, steps=3)
     assert neurons(recipes.full(MANY, [], settings, None, silent, tmp_path)) == neurons(model)
     assert neurons(recipes.quick(tmp_path, ITEMS, (), [], settings, silent)) == neurons(model)
 
@@ -73,14 +73,14 @@ def test_other_builds_are_narrowed_in_either_precision(
     tiny_models, tmp_path, monkeypatch, options, dtype
 ):
     monkeypatch.setattr(runtime, "compute_dtype", lambda _: dtype)
-    model = train([FULL, *MANY], tiny_models, epochs=1, **options)
+    model = train([FULL, *MANY], tiny_models, steps=3, **options)
     assert sum(neurons(model)) == WHOLE / 2
     assert_served_alike(model, tmp_path)
 
 
 @pytest.mark.parametrize(("items", "share"), [(ITEMS, 0.5), (MANY, 1)], ids=["few posts", "asked"])
 def test_it_can_stay_whole(tiny_models, items, share):
-    assert sum(neurons(train(items, tiny_models, epochs=1, neuron_share=share))) == WHOLE
+    assert sum(neurons(train(items, tiny_models, steps=3, neuron_share=share))) == WHOLE
 
 
 @pytest.mark.parametrize(

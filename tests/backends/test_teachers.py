@@ -34,7 +34,7 @@ def rows_in(project, table):
 
 
 @pytest.fixture
-def lessons(monkeypatch):
+def lessons(monkeypatch, brief_training):
     """Every lesson that GMP is given."""
     given_lessons, examples = [], Training.examples
 
@@ -118,6 +118,7 @@ def test_the_teachers_score_only_the_head_of_the_queue(project, tmp_path, monkey
         assert [x.delta is not None for x in project.next_posts(12)] == [True] * 10 + [False] * 2
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_the_teachers_serve_until_a_gmp_is_no_worse(cli, project, tmp_path, monkeypatch):
     project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED), split="train")
     project.import_files(write_jsonl(tmp_path / "dev.jsonl", DEV))
@@ -167,7 +168,8 @@ def test_the_pool_is_capped(trained, tmp_path, lessons, monkeypatch):
     assert sum(each.tags is not None for each in lessons) == 7
 
 
-def test_a_seed_repeats_a_run_even_after_an_interruption(trained, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("brief_training")
+def test_a_seed_repeats_a_run_even_after_an_interruption(trained, tmp_path):
     def interrupt(activity, done, total):
         if activity == "Training":
             raise KeyboardInterrupt
@@ -176,7 +178,6 @@ def test_a_seed_repeats_a_run_even_after_an_interruption(trained, tmp_path, monk
         name = trained.retrain(seed=seed).model.name
         return (trained.folder / "models" / name / "gmp.safetensors").read_bytes()
 
-    monkeypatch.setenv("LABELER_TRAINING__EPOCHS", "2")
     trained.import_files(write_jsonl(tmp_path / "pool.jsonl", pool(30)))
     first = weights(1)
     with Workspace(trained.folder).database.write() as connection:
@@ -200,13 +201,18 @@ def test_the_wrong_kind_of_teacher_is_named(
     assert f"teachers.{setting.lower()}" in result.err
 
 
-def test_a_small_pool_is_passed_over_more_often(project, tmp_path):
-    steps = {}
+def test_a_small_pool_is_passed_over_more_often(project, tmp_path, monkeypatch):
+    def stop_at_training(activity, _, steps):
+        if activity == "Training":
+            raise KeyboardInterrupt(steps)
+
     project.import_files(write_jsonl(tmp_path / "a.jsonl", LABELLED + pool(20)), split="train")
-    with Project(project.folder, progress=lambda x, _, total: steps.update({x: total})) as watched:
+    monkeypatch.setenv("LABELER_TRAINING__MAX_STEPS", "1000")
+    watched = Project(project.folder, progress=stop_at_training)
+    with watched, pytest.raises(KeyboardInterrupt) as stopped:
         watched.retrain()
-    options = project.settings.training
-    assert steps["Training"] * options.batch_size > options.epochs * (len(LABELLED) + 15)
+    options, [steps] = project.settings.training, stopped.value.args
+    assert steps * options.batch_size > options.epochs * (len(LABELLED) + 15)
 
 
 @pytest.mark.parametrize(("kind", "is_asked"), [("things", True), ("both", True), ("names", False)])

@@ -118,6 +118,7 @@ def test_spans_given_in_python_are_checked(project):
 
 
 @pytest.mark.usefixtures("mate")
+@pytest.mark.usefixtures("brief_training")
 def test_a_model_for_another_task_is_refused_and_replaced(trained):
     with pytest.raises(LabelerError, match="trained for jmasa"):
         next(trained.predict([Post("", "Oslo")]))

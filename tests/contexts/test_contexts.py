@@ -244,6 +244,7 @@ def test_the_vlm_classifies_given_spans(cli, project, tiny_models, tmp_path, mon
     assert 0 <= result["macro_f1"] <= 100
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_the_vlm_teaches_in_t5s_place(cli, trained, tiny_models, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_TEACHERS__VLM", tiny_models.vlm)
     monkeypatch.setenv("LABELER_TEACHERS__SENTIMENT", str(tmp_path))  # it would fail to load

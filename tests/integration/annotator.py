@@ -79,17 +79,19 @@ def invited(lead):
 
 
 class Annotator:
-    def __init__(self, page, address, email, password):
+    def __init__(self, page, address, email, password, *, by_the_list=False):
+        """The list of tasks is slow to draw, so only `by_the_list` goes there first."""
         self.page = page
         self.post = page.locator(".labeler-post")
         self.marks = self.post.locator(".htx-highlight")
         self.reason = page.locator(".labeler-why")
-        page.goto(address)
+        page.goto(address if by_the_list else f"{address}?labeling=1")
         if "/login" in page.url:
             page.fill("#email", email)
             page.fill("#password", password)
             page.keyboard.press("Enter")
-        page.get_by_role("button", name="Label All Tasks").click()
+        if by_the_list:
+            page.get_by_role("button", name="Label All Tasks").click()
 
     def sees(self, post, prediction, unjudged="Aspect"):
         expect(self.post).to_have_text(post.text, timeout=60_000)

@@ -1,12 +1,11 @@
 import shutil
 from contextlib import closing
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from annotator import LOGIN
+from chromium import new_page, running_chromium
 from command import Command
-from playwright.sync_api import sync_playwright
 from studios import migrated_folder, running_studio
 
 from labeler.studio.access import private_client
@@ -75,29 +74,14 @@ def personal_token(url):
 
 
 @pytest.fixture(scope="module")
-def browser_context():
-    """A Chromium that can reach nothing but loopback."""
-
-    def only_loopback(route):
-        url = urlsplit(route.request.url)
-        if url.hostname == "127.0.0.1" and not url.path.startswith("/heidi-tips"):
-            route.continue_()
-        else:
-            route.abort()
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium-headless-shell") or shutil.which("chromium")
-        )
-        context = browser.new_context(viewport={"width": 1360, "height": 700})
-        context.route("**/*", only_loopback)
-        context.set_default_timeout(90_000)  # a page takes 30 s to load on a slow, busy machine
+def browser_context(tmp_path_factory):
+    with running_chromium(tmp_path_factory.getbasetemp() / "chromium") as context:
+        context.clear_cookies()  # they may be of another Label Studio
         yield context
-        browser.close()
 
 
 @pytest.fixture
 def page(browser_context):
-    browser_context.clear_cookies()
-    with browser_context.new_page() as opened:
+    """It stays logged in from one test to the next."""
+    with new_page(browser_context) as opened:
         yield opened

@@ -21,6 +21,14 @@ from labeler import Project
 
 pytestmark = pytest.mark.integration
 
+PICTURES_AND_CONTEXTS = """
+import sys, labeler
+with labeler.Project(sys.argv[1]) as project:
+    assert project.settings.cluster
+    project.prepare_pictures(everything=True)
+    project.generate_contexts()
+"""
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -58,11 +66,15 @@ def cluster():
                 left.kill()
 
 
+def environment_for(cluster):
+    return cluster.environment | {k: v for k, v in os.environ.items() if k.startswith("LABELER")}
+
+
 def labeler(project, cluster, *arguments):
     command = [sys.executable, "-m", "labeler", "--project", project.folder]
     return subprocess.Popen(
         [*command, "--cluster", cluster.address, *arguments],
-        env=cluster.environment | {k: v for k, v in os.environ.items() if k.startswith("LABELER")},
+        env=environment_for(cluster),
         stdout=subprocess.PIPE,
         text=True,
     )
@@ -93,10 +105,10 @@ def test_features_captions_and_contexts(trained, cluster, tiny_models, tmp_path,
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows))
     trained.close()
     local = shutil.copytree(trained.folder, tmp_path / "local")
-    for arguments in (("pictures", "--all"), ("context",)):
-        process = labeler(trained, cluster, *arguments)
-        process.communicate(timeout=300)
-        assert process.returncode == 0
+    environment = environment_for(cluster) | {"LABELER_CLUSTER": cluster.address}
+    # One process, since each would start its own workers.
+    command = [sys.executable, "-c", PICTURES_AND_CONTEXTS, trained.folder]
+    subprocess.run(command, env=environment, check=True, timeout=300)
     with Project(local) as project:
         project.prepare_pictures(everything=True)
         project.generate_contexts()

@@ -42,13 +42,6 @@ def desk_for(project, url, monkeypatch):
     return desk
 
 
-@pytest.fixture
-def page(browser_context):
-    """It stays logged in, which saves a page load."""
-    with browser_context.new_page() as opened:
-        yield opened
-
-
 def test_five_labels_categories_and_an_implicit_aspect(desk_for, page, tmp_path):
     (guideline := tmp_path / "guideline.txt").write_text(GUIDELINE)
     desk = desk_for(

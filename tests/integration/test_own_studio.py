@@ -150,6 +150,7 @@ def test_an_order_changed_by_hand_is_put_back(trained, connected, sdk):
     assert sdk.projects.get(connected).sampling == "Uncertainty sampling"
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_serve_hears_webhooks_and_start_training(cli, trained, connected, sdk, api, start):
     # With polling all but off, only an authenticated webhook can bring a label in.
     serve = start(trained.folder, "serve", LABELER_LOOP__POLL_SECONDS="3600")

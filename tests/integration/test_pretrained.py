@@ -57,6 +57,7 @@ def test_the_vlm_classifies_plain_cases(tmp_path):
         assert project.evaluate(file).scores.accuracy == 100
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELER_MODEL__CAPTIONER", ContextSettings().generator)
     monkeypatch.setenv("LABELER_QUEUE__HEAD", "1")

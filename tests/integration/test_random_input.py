@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 from annotator import is_annotation
+from chromium import OUR_SCRIPT, blocking
 from desk import Desk
 from playwright.sync_api import TimeoutError as NothingSent
 from playwright.sync_api import expect
@@ -95,8 +96,7 @@ def test_what_was_shown_is_stored_or_comes_back(project, url, monkeypatch, page,
     owed, outcomes = {}, Counter()
     while (run := outcomes.total()) < RUNS or owed:
         if run == RUNS // 2 and not category:  # only the script writes a category on its mark
-            page.route("**/labeler.js", lambda route: route.abort())
-            page.reload()
+            blocking(page, OUR_SCRIPT).reload()
         annotator.post.wait_for()
         row = by_text[annotator.post.text_content()]
         text = row["text"]

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from annotator import LOGIN, api_client, invited, marking
+from chromium import OUR_SCRIPT, blocking
 from desk import Desk
 from PIL import Image
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 from support import post
 
 from labeler.core.progress import silent
@@ -26,17 +27,10 @@ def desk_for(project, url, monkeypatch):
     return partial(Desk, project, url, monkeypatch)
 
 
-@pytest.fixture(scope="module")
-def page(browser_context):
-    return browser_context.new_page()
-
-
-@pytest.fixture(scope="module")
-def plain_page(browser_context):
+@pytest.fixture
+def plain_page(page):
     """As in a team's Label Studio, which lacks the script that labeler adds to the private one."""
-    page = browser_context.new_page()
-    page.route("**/labeler.js", lambda route: route.abort())
-    return page
+    return blocking(page, OUR_SCRIPT)
 
 
 @pytest.fixture
@@ -58,6 +52,15 @@ def answer(person, task, result=(), **more):
 def go_back(annotator, text):
     annotator.page.get_by_role("button", name="Previous task").click()
     annotator.opens(text)
+
+
+def test_the_browser_reaches_only_what_it_should(plain_page, url):
+    assert plain_page.goto(f"{url}/health").ok
+    for path in ("/heidi-tips", "/labeler.js"):
+        with pytest.raises(Error, match="Failed to fetch"):
+            plain_page.evaluate("path => fetch(path)", path)
+    with pytest.raises(Error, match="NAME_NOT_RESOLVED"):
+        plain_page.goto(f"{url}/health".replace("127.0.0.1", "localhost"))
 
 
 def test_a_mark_replaces_the_suggestion_that_it_is_drawn_over(desk_for, plain_page):

@@ -46,6 +46,7 @@ def test_mate(project, annotator_for):
     assert project.retrain(quick=True).model.labels == len(LABELLED) + 1
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_masc(project, annotator_for, page):
     annotator = annotator_for("masc")
     (post, suggested), (blind, _) = project.predict(project.posts(["train", "dev"]))
@@ -67,6 +68,7 @@ def test_masc(project, annotator_for, page):
     assert project.retrain(quick=True).model.labels == len(LABELLED) + 1
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_sentence(project, annotator_for, page):
     annotator = annotator_for("sentence", SENTENCES)
     (post, suggested), (blind, _) = project.predict(project.posts(["train", "dev"]))

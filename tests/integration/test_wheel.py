@@ -54,6 +54,7 @@ def installed(tmp_path):
     return python.parent
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_the_tutorial_runs_from_the_wheel(installed, tiny_variables, unused_studio, tmp_path):
     start, *steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
     home = tmp_path / "home"

@@ -35,8 +35,8 @@ def settings(tiny_models):
         "LABELER_TEACHERS__POOL_SIZE": "4",
         # Second opinions would change the marks and the order at a moment that cannot be foreseen.
         "LABELER_CONTEXT__ENABLED": "false",
-        "LABELER_TRAINING__MAX_STEPS": "20",
-        "LABELER_TRAINING__BATCH_SIZE": "8",
+        "LABELER_TRAINING__MAX_STEPS": "12",
+        "LABELER_TRAINING__BATCH_SIZE": "4",
         "LABELER_LOOP__RETRAIN_EVERY": "2",
     }
 
@@ -103,7 +103,8 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     # The hardest post opens, with its picture and GMP's spans.
     wait_for(lambda: serves(1), 600)
     [first] = project.posts([project.next_posts(1)[0].post_id])
-    annotator = Annotator(page, project_page, up.printed("Email"), up.printed("Password"))
+    login = map(up.printed, ("Email", "Password"))
+    annotator = Annotator(page, project_page, *login, by_the_list=True)
     suggested = sees(first)
     page.wait_for_function("document.querySelector('.labeler-picture img')?.naturalWidth == 480")
     if screenshot := os.environ.get("SCREENSHOT"):

@@ -139,6 +139,7 @@ def test_a_task_id_may_be_any_number(trained, http, monkeypatch):
     assert [x["result"][0]["value"]["text"] for x in results] == ["Oslo"] * 4
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_the_model_is_loaded_once_and_follows_a_retrain(trained, http, monkeypatch):
     loads, load = [], fast.load_for_serving
     monkeypatch.setattr(

@@ -235,6 +235,7 @@ def test_a_request_that_is_always_refused_is_an_error_and_uses_no_budget(cli, pr
     assert usage(project) is None
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_it_labels_the_pool_for_gmp_which_then_serves_alone(cli, trained, llm, posts, tmp_path):
     held_out = {"text": "we love Oslo by night", "split": "test"}
     trained.import_files(posts, write_jsonl(tmp_path / "test.jsonl", [held_out]))
