@@ -4,6 +4,13 @@ BIN := .venv/bin
 # Most of what is installed is never imported, so Python compiles the rest as it comes to it.
 unexport PYTHONDONTWRITEBYTECODE
 
+# uv, if it is there, installs in half of pip's time.
+ifneq ($(shell command -v uv),)
+into = uv pip install --python $(1)/bin/python
+else
+into = $(1)/bin/python -m pip install --no-compile
+endif
+
 .PHONY: run test lint install browser docs old-studio
 
 run: install
@@ -31,7 +38,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt constraints-studio.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-compile --no-deps -r constraints.txt -r constraints-studio.txt --editable .
+	$(call into,.venv) --no-deps -r constraints.txt -r constraints-studio.txt --editable .
 	touch $@
 
 # The browser tests take the system's Chromium, or else the one that Playwright downloads. Its
@@ -46,5 +53,5 @@ old-studio: .venv-old-studio/installed
 
 .venv-old-studio/installed:
 	$(PYTHON) -m venv .venv-old-studio
-	.venv-old-studio/bin/python -m pip install --quiet --no-compile label-studio==1.22.0
+	$(call into,.venv-old-studio) --quiet label-studio==1.22.0
 	touch $@
