@@ -2,6 +2,7 @@
 
 import pytest
 from annotator import LOGIN, api_client
+from chromium import OUR_SCRIPT, blocking
 from desk import Desk
 from playwright.sync_api import expect
 
@@ -86,7 +87,7 @@ def test_five_labels_categories_and_an_implicit_aspect(desk_for, page, tmp_path)
 
 def test_without_our_script_a_mark_with_no_category_comes_back(desk_for, page):
     desk = desk_for("masc", [VIEW, SOUP], labels=[*SCALE, "Undecided"], categories=CATEGORIES)
-    page.route("**/labeler.js", lambda route: route.abort())
+    blocking(page, OUR_SCRIPT)
     annotator = desk.annotator(page)
     annotator.sends()
     annotator.opens(SOUP.text)
