@@ -2,6 +2,9 @@
 
 document.body.classList.add("labeler-script");
 
+// "Label All Tasks" stores this. Without it, a colleague's link to the screen goes by the list's order.
+localStorage["dm:labelstream:mode"] ??= "all";
+
 const NO_KEY = "∅";
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const annotation = () => window.Htx.annotationStore.selected;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from annotator import LOGIN, api_client, invited, marking
-from chromium import OUR_SCRIPT, blocking
+from chromium import OUR_SCRIPT, blocking, new_page
 from desk import Desk
 from PIL import Image
 from playwright.sync_api import Error, expect
@@ -210,6 +210,19 @@ def test_a_lone_annotator_gets_a_skipped_post_last(desk_for, page):
     annotator.opens(desk.text(0))
     annotator.sends()
     assert desk.label(0) == [("New York", "POS")]
+
+
+def test_a_link_to_the_screen_keeps_our_order(desk_for, page, browser_context):
+    desk = desk_for("jmasa", [NEW_YORK, *OTHERS])
+    annotator = desk.annotator(page)
+    desk.suggest({"p1": post(desk.text(1))})  # it is now the surest, and so comes last
+    desk.turn()
+    annotator.sends()
+    annotator.opens(desk.text(2))
+    page.evaluate("localStorage.clear()")
+    with new_page(browser_context) as newcomer:
+        newcomer.goto(page.url)
+        expect(newcomer.locator(".labeler-post")).to_have_text(desk.text(2))
 
 
 def test_a_skipped_review_comes_last(desk_for, lead):
