@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+from annotationlib import Format, get_annotations
 from pathlib import Path
 
 from typer import Context
@@ -15,6 +16,7 @@ from labeler.settings import setting_fields
 
 DOCS = Path(__file__).parent
 MARK = "<!-- The rest is written by `make docs`. -->\n"
+TYPE_NAME = re.compile(r" <(str|path|list\[\w+\])>")
 READING = set(inspect.signature(reads_posts(lambda reading: None)).parameters)
 
 
@@ -44,7 +46,7 @@ def table(parameters):
     context = Context(get_command(app))
     records = (each.get_help_record(context) for each in parameters)
     cells = ([" ".join(text.split()).replace("|", "\\|") for text in each] for each in records)
-    rows = (f"| `{spelling}` | {meaning} |" for spelling, meaning in cells)
+    rows = (f"| `{TYPE_NAME.sub('', spelling)}` | {meaning} |" for spelling, meaning in cells)
     return "\n".join(["| Give | Meaning |", "|---|---|", *rows])
 
 
@@ -58,7 +60,7 @@ def methods():
 
 def signature(name, member):
     if isinstance(member, property):
-        return f"{name}: {member.fget.__annotations__['return']}"
+        return f"{name}: {get_annotations(member.fget, format=Format.STRING)['return']}"
     source = inspect.getsource(member)
     head = " ".join(re.search(r"def (.*?):\n", source, re.DOTALL)[1].split())
     return re.sub(r"\( ?self(, )? ?", "(", re.sub(r",? \)", ")", head))

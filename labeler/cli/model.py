@@ -48,7 +48,7 @@ def retrain(
         str | None, typer.Option(metavar="NAME", help="Train on this few-shot set, not the newest.")
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Continue from the serving model, in seconds.")
+        bool, typer.Option("--quick", help="Continue from the serving model, which is far quicker.")
     ] = False,
     recipe: Annotated[
         Literal["full", "paper"],
