@@ -4,6 +4,7 @@ import pkgutil
 import sys
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from http import HTTPStatus
 from importlib.util import find_spec
 from typing import Any
@@ -56,12 +57,20 @@ def waiting_for_next_task(respond: Respond) -> Respond:
         _ = request.body  # kept from now on, so that it can be read again
         deadline = time.monotonic() + _SECONDS_FOR_NEXT_TASK
         response = respond(request)
-        while response.status_code == HTTPStatus.NOT_FOUND and time.monotonic() < deadline:
+        while _is_early(response) and time.monotonic() < deadline:
             time.sleep(0.5)
             response = respond(request)
         return response
 
     return wait
+
+
+def _is_early(response: Any) -> bool:
+    """There is no task, or one so new that its marks, which are sent after it, have yet to come."""
+    if response.status_code != HTTPStatus.OK:
+        return bool(response.status_code == HTTPStatus.NOT_FOUND)
+    age = datetime.now(UTC) - datetime.fromisoformat(response.data["created_at"])
+    return not response.data["predictions"] and age.total_seconds() < _SECONDS_FOR_NEXT_TASK
 
 
 def forget_deleted_predictions() -> None:

@@ -1,5 +1,6 @@
 """What the annotator sees at Submit is what is stored, or else the post comes back."""
 
+import time
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from support import post
 
 from labeler.core.progress import silent
 from labeler.quality.review import review
+from labeler.studio.client import StudioClient
 
 pytestmark = pytest.mark.integration
 
@@ -196,7 +198,13 @@ def test_a_sentences_key_never_unticks_it(desk_for, plain_page):
         assert annotator.ticked() == [then]
 
 
-def test_a_lone_annotator_gets_a_skipped_post_last(desk_for, page):
+def test_a_lone_annotator_gets_a_skipped_post_last(desk_for, page, monkeypatch):
+    def late(*arguments):
+        time.sleep(1)  # the waiting screen finds the task before its marks are there
+        send(*arguments)
+
+    send = StudioClient.import_predictions
+    monkeypatch.setattr(StudioClient, "import_predictions", late)
     desk = desk_for("jmasa", [NEW_YORK, OTHERS[0]])
     annotator = desk.annotator(page)
     annotator.sends(SKIP)
@@ -208,6 +216,7 @@ def test_a_lone_annotator_gets_a_skipped_post_last(desk_for, page):
     annotator.sends(SKIP)  # the private Label Studio waits for the turn that brings it back
     desk.turn()
     annotator.opens(desk.text(0))
+    assert annotator.shown() == [(6, 14, "POS")]
     annotator.sends()
     assert desk.label(0) == [("New York", "POS")]
 
