@@ -45,7 +45,8 @@ install: .venv/installed
 # headless shell is the quicker build.
 browser: install
 	@{ command -v chromium-headless-shell || command -v chromium; } >/dev/null \
-	|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -qy chromium-headless-shell fonts-noto-color-emoji; } \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -qy --no-install-recommends \
+		chromium-headless-shell fonts-liberation fonts-noto-color-emoji; } \
 	|| $(BIN)/playwright install chromium
 
 # A release that treats stored addresses differently. Without it, its one test is skipped.
