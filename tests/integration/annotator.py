@@ -85,10 +85,8 @@ class Annotator:
         self.post = page.locator(".labeler-post")
         self.marks = self.post.locator(".htx-highlight")
         self.reason = page.locator(".labeler-why")
-        if not by_the_list:
-            page.add_init_script(
-                'localStorage["dm:labelstream:mode"] = "all"'
-            )  # as its button does
+        if not by_the_list:  # do what the list's button would
+            page.add_init_script('localStorage["dm:labelstream:mode"] = "all"')
         page.goto(address if by_the_list else f"{address}?labeling=1")
         if "/login" in page.url:
             page.fill("#email", email)
