@@ -18,9 +18,11 @@ from labeler.loop.backend import ProjectBackend
 from labeler.loop.turn import Loop
 from labeler.models.language import record_language
 from labeler.models.scoring import Scorer
+from labeler.models.versions import serving_version
 from labeler.report.status import RunState, save_run_state
 from labeler.store import posts
 from labeler.store.links import Link
+from labeler.store.models import TEACHERS
 from labeler.store.schemes import SchemeChangedError, recorded_scheme
 from labeler.studio import access
 from labeler.studio.address import LOOPBACK
@@ -98,14 +100,14 @@ def _run_until_scheme_changes(
                 "Starting Label Studio.%s", " Its first start can take a minute." * is_first
             )
             loop.retrain_job.start_if_due()  # it has no need to wait for Label Studio
-            _import_model_code()
+            _load_model_code(workspace, scorer, has_pictures=has_pictures)
             studio.wait_until_ready()
             client = stack.enter_context(closing(access.private_client(workspace)))
             link = connect.connect_private(workspace, client)
             stack.callback(_last_pull, workspace, client)
         else:
             client = stack.enter_context(closing(access.open_client(workspace, link)))
-            _import_model_code()
+            _load_model_code(workspace, scorer, has_pictures=has_pictures)
 
         credentials = access.backend_credentials(workspace)
         app = create_app(ProjectBackend(workspace, scorer, loop.wake), credentials)
@@ -181,9 +183,18 @@ def _backend_socket(workspace: Workspace, private: bool) -> tuple[socket.socket,
     return listener, public_url.rstrip("/") or str(url)
 
 
-def _import_model_code() -> None:
-    """Before serving, since loading torch stalls every thread past Label Studio's one second."""
-    for module in ("gmp.model", "teachers.panel", "vision", "vlm"):
+def _load_model_code(workspace: Workspace, scorer: Scorer, *, has_pictures: bool) -> None:
+    """Before serving, since loading torch stalls every thread past Label Studio's one second.
+
+    Most GMPs read texts without it, and then the start is spared its ten seconds.
+    """
+    modules = ["vision", "vlm"] if has_pictures else []
+    if (version := serving_version(workspace)) == TEACHERS:
+        modules.append("teachers.panel")
+    elif version is not None:
+        with suppress(LabelerError):  # the first turn reports it
+            scorer.load(version)
+    for module in modules:
         importlib.import_module(f"labeler.backends.{module}")
 
 

@@ -3,6 +3,7 @@
 import stat
 
 import httpx
+import psutil
 import pytest
 from annotator import LOGIN
 from label_studio_sdk import LabelStudio
@@ -175,6 +176,8 @@ def test_serve_hears_webhooks_and_start_training(cli, trained, connected, sdk, a
     api.post(f"/api/ml/{backend.id}/train").raise_for_status()
     wait_for(lambda: sdk.projects.get(connected).model_version.startswith("gmp-2 "), 180)
     assert trained.models()[1].labels == len(LABELLED) + 1
+    loaded = "".join(each.path for each in psutil.Process(serve.process.pid).memory_maps())
+    assert ("onnxruntime" in loaded, "libtorch" in loaded) == (True, False)
 
     # On another port, it moves its backend and webhook instead of adding more.
     assert serve.interrupt() == 0
