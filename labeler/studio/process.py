@@ -14,6 +14,11 @@ from labeler.studio import private
 from labeler.studio.address import LOOPBACK, announcing
 
 
+class _Handler(basehttp.WSGIRequestHandler):
+    # A reply is written in pieces, and the second would wait 40 ms for the first's acknowledgement.
+    disable_nagle_algorithm = True
+
+
 def main(folder: Path, ports: list[int]) -> None:
     http = _bind(ports)
     url = os.environ["LABEL_STUDIO_HOST"] = f"http://{LOOPBACK}:{http.server_port}"
@@ -37,7 +42,7 @@ def _bind(ports: list[int]) -> basehttp.WSGIServer:
         try:
             return basehttp.ThreadedWSGIServer(
                 (LOOPBACK, port),
-                basehttp.WSGIRequestHandler,
+                _Handler,
                 allow_reuse_address=os.name != "nt",  # on Windows it lets two servers share a port
             )
         except OSError as error:
