@@ -1,5 +1,6 @@
 """Contexts and the LLM teacher, from a real OpenAI-compatible server."""
 
+import json
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from PIL import Image
 from rig import free_port
 from support import LABELLED, wait_for, write_jsonl
 
+from labeler.backends.hub import model_files, model_folder
 from labeler.settings import ContextSettings
 from labeler.store import suggestions
 from labeler.studio.launcher import LOOPBACK
@@ -42,13 +44,26 @@ def server():
         process.wait()
 
 
-def test_it_writes_contexts(cli, trained, server, tmp_path, monkeypatch):
-    Image.new("RGB", (256, 32), "red").save(tmp_path / "a.png")
+@pytest.fixture
+def untiled_model(tmp_path):
+    """The default generator, except that it reads a picture once and not in five tiles or more."""
+    (folder := tmp_path / "model").mkdir()
+    for file in model_files(model_folder(ContextSettings().generator)):
+        if file.name == "preprocessor_config.json":
+            untiled = json.loads(file.read_text()) | {"do_image_splitting": False}
+            (folder / file.name).write_text(json.dumps(untiled))
+        else:
+            (folder / file.name).symlink_to(file)
+    return str(folder)
+
+
+def test_it_writes_contexts(cli, trained, server, untiled_model, tmp_path, monkeypatch):
+    Image.new("RGB", (64, 64), "red").save(tmp_path / "a.png")
     rows = [{"text": "we love Oslo day", "image": "a.png"}, {"text": "we hate Oslo day"}]
     trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
     (trained.folder / "templates").mkdir()
     (trained.folder / "templates" / "colour.txt").write_text("What colour is the picture?")
-    settings = {"URL": server, "GENERATOR": ContextSettings().generator, "TEMPLATE": "colour"}
+    settings = {"URL": server, "GENERATOR": untiled_model, "TEMPLATE": "colour"}
     for key, value in (settings | {"ALPHA": "1", "MAX_TOKENS": "16"}).items():
         monkeypatch.setenv(f"LABELER_CONTEXT__{key}", value)
     assert cli("context", "--json").json["generated"] == 2

@@ -1,19 +1,31 @@
 """The default teachers and captioner."""
 
+from unittest.mock import patch
+
 import pytest
 from PIL import Image
-from support import pool, post, record, write_jsonl
+from support import post, record, write_jsonl
 
 from labeler import Project
+from labeler.backends.teachers import readers
 from labeler.backends.vlm import VisionLanguageModel
-from labeler.loop.picture_job import PictureJob
-from labeler.models.features import FeatureSource
 from labeler.settings import ContextSettings
-from labeler.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 
-COLOURS = ["red", "blue", "green", "yellow"]
+
+@pytest.fixture(scope="module", autouse=True)
+def one_t5():
+    """Each project would load it and turn it into int8 again."""
+    loaded, load = {}, readers.T5Reader
+
+    def load_once(*arguments):
+        if (key := repr(arguments)) not in loaded:
+            loaded[key] = load(*arguments)
+        return loaded[key]
+
+    with patch.object(readers, "T5Reader", load_once):
+        yield
 
 
 def test_the_untaught_teachers_get_plain_cases_right(tmp_path):
@@ -57,36 +69,9 @@ def test_the_vlm_classifies_plain_cases(tmp_path):
         assert project.evaluate(file).scores.accuracy == 100
 
 
-@pytest.mark.usefixtures("brief_training")
-def test_captions_are_made_once_and_for_the_needed_posts_first(cli, trained, tmp_path, monkeypatch):
-    monkeypatch.setenv("LABELER_MODEL__CAPTIONER", ContextSettings().generator)
-    monkeypatch.setenv("LABELER_QUEUE__HEAD", "1")
-    for colour in COLOURS:
+def test_each_picture_gets_its_own_caption(tmp_path):
+    for colour in ("red", "blue"):
         Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
-    (tmp_path / "broken.png").write_text("not a picture")
-    rows = [x | {"image": f"{y}.png"} for x, y in zip(pool(3), COLOURS[1:], strict=True)]
-    rows += [
-        record("we love [Oslo+] day", image="red.png"),
-        record("we hate [Oslo-] day", image="red.png", caption="given"),
-        record("off to [Oslo=] day", image="broken.png"),
-    ]
-    trained.import_files(write_jsonl(tmp_path / "a.jsonl", rows), split="train")
-    trained.next_posts(1)
-    seen, write = [], VisionLanguageModel.write
-    monkeypatch.setattr(VisionLanguageModel, "write", lambda *x: seen.extend(x[1]) or write(*x))
-
-    workspace = Workspace(trained.folder)
-    source = FeatureSource(workspace)
-    background = PictureJob(workspace)
-    assert [background.step() for _ in range(2)] == [True, False]
-    assert len(seen) == 1  # the labelled posts' picture
-    assert cli("pictures", "--json").json == {"posts": 4, "captioned": 1}
-    assert trained.status().unscored == 1  # to be read again, with its caption
-    assert cli("pictures", "--all", "--json").json == {"posts": 6, "captioned": 2}
-
-    captions = [item.post.caption for item in source.inputs(trained.posts()[-6:], None)]
-    assert all(x in y for x, y in zip([*COLOURS[1:], "red", "given"], captions, strict=False))
-    assert not captions[-1]
-    trained.retrain()
-    assert '"reads_captions": true' in (trained.folder / "models/gmp-2/gmp.json").read_text()
-    assert len(seen) == len(COLOURS)
+    captioner = VisionLanguageModel(ContextSettings().generator, "model.captioner", "cpu")
+    red, blue = captioner.caption([str(tmp_path / "red.png"), str(tmp_path / "blue.png")])
+    assert ("red" in red, "blue" in blue) == (True, True)

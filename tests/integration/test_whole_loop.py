@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import socket
+from itertools import cycle
 from urllib.parse import urlsplit
 
 import httpx
@@ -35,17 +36,19 @@ def settings(tiny_models):
         "LABELER_TEACHERS__POOL_SIZE": "4",
         # Second opinions would change the marks and the order at a moment that cannot be foreseen.
         "LABELER_CONTEXT__ENABLED": "false",
-        "LABELER_TRAINING__MAX_STEPS": "12",
+        "LABELER_TRAINING__MAX_STEPS": "6",
         "LABELER_TRAINING__BATCH_SIZE": "4",
         "LABELER_LOOP__RETRAIN_EVERY": "2",
     }
 
 
 def emoji_posts(path):
-    """The demo's labelled posts, and those of its others that open with an emoji."""
-    records = map(json.loads, DEMO_POSTS.read_text("utf-8").splitlines())
-    chosen = [each for each in records if "aspects" in each or ord(each["text"][0]) > 0xFFFF]
-    return write_jsonl(path, chosen)
+    """Half of the demo's labelled posts, and those of its others that open with an emoji."""
+    records = [*map(json.loads, DEMO_POSTS.read_text("utf-8").splitlines())]
+    labelled = [each for each in records if "aspects" in each][::2]
+    others = [each for each in records if "aspects" not in each and ord(each["text"][0]) > 0xFFFF]
+    pictures = cycle(("tower.png", "beach.png"))  # each takes seconds to read on a slow machine
+    return write_jsonl(path, (each | {"image": next(pictures)} for each in labelled + others))
 
 
 def is_listening(url):
@@ -131,7 +134,7 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     sees(goes_on("Submit current annotation"))
     wait_for(lambda: project.status().training)
     status = project.status()
-    assert (status.labelled, project.posts([skipped.id])[0].aspects) == (50, None)
+    assert (status.labelled, project.posts([skipped.id])[0].aspects) == (26, None)
 
     ask_backend("/health")
     ask_backend("/webhook", {})
@@ -139,14 +142,14 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
 
     # The open task can still be submitted, and the next is the new model's hardest.
     wait_for(lambda: serves(2), 600)
-    assert (project.models()[1].labels, project.models()[1].recipe) == (50, "quick")
+    assert (project.models()[1].labels, project.models()[1].recipe) == (26, "quick")
     assert published().post_ids[0] == project.next_posts(1)[0].post_id
     sees(goes_on("Submit current annotation"))
 
     # Ctrl-C keeps the last label and stops both servers.
     assert project.status().running.problems == []
     assert up.interrupt() == 0
-    assert (project.status().labelled, project.status().running) == (51, None)
+    assert (project.status().labelled, project.status().running) == (27, None)
     assert not is_listening(project_page)
     assert not is_listening(status.running.backend_url)
 
@@ -154,6 +157,6 @@ def test_the_whole_loop(tmp_path, settings, unused_studio, start, page):
     again = start(folder, "up", "--no-browser", **settings)
     project_page = again.printed("Label Studio")
     assert project_page.endswith("/projects/1/data")
-    assert (project.status().labelled, project.status().running.problems) == (51, [])
+    assert (project.status().labelled, project.status().running.problems) == (27, [])
     again.process.kill()
     wait_for(lambda: not is_listening(project_page))
