@@ -14,7 +14,7 @@ from labeler.studio import private
 from labeler.studio.address import LOOPBACK, announcing
 
 
-class _Handler(basehttp.WSGIRequestHandler):
+class _Handler(basehttp.WSGIRequestHandler):  # type: ignore[misc]
     # A reply is written in pieces, and the second would wait 40 ms for the first's acknowledgement.
     disable_nagle_algorithm = True
 
