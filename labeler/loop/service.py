@@ -192,7 +192,7 @@ def _load_model_code(workspace: Workspace, scorer: Scorer, *, has_pictures: bool
     if (version := serving_version(workspace)) == TEACHERS:
         modules.append("teachers.panel")
     elif version is not None:
-        with suppress(LabelerError):  # the first turn reports it
+        with suppress(Exception):  # the first turn reports it, and labels still sync
             scorer.load(version)
     for module in modules:
         importlib.import_module(f"labeler.backends.{module}")
